@@ -1,0 +1,1 @@
+"""All that runs on a host. Standard library only, Python 3.8 and later."""

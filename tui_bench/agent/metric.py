@@ -1,0 +1,44 @@
+"""A measured value, in the shape that JSON output gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from tui_bench.agent.plan import Scalar
+
+
+class Metric(TypedDict):
+    """Metrics with equal labels form one row."""
+
+    name: str
+    labels: dict[str, Scalar]
+    value: float | None
+    unit: str | None
+    better: str | None  # "higher" or "lower"
+    samples: list[float]  # raw, in `unit`
+    stddev: float | None  # the spread that the tool states
+    detail: bool  # supporting figure: in JSON and CSV, but left out of tables
+
+
+def metric(
+    name: str,
+    value: float | None,
+    unit: str | None = None,
+    better: str | None = None,
+    *,
+    labels: Mapping[str, Scalar] | None = None,
+    samples: Iterable[float] = (),
+    stddev: float | None = None,
+    detail: bool = False,
+) -> Metric:
+    return {
+        "name": name,
+        "labels": dict(labels or {}),
+        "value": value,
+        "unit": unit,
+        "better": better,
+        "samples": list(samples),
+        "stddev": stddev,
+        "detail": detail,
+    }

@@ -1,0 +1,106 @@
+"""A plan: the plain data that a profile becomes, and all that an agent needs to run it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, TypedDict, Union
+
+Scalar = Union[str, int, float, bool]
+
+
+class Expression(TypedDict):
+    """A `check` or an `expr`: the user's text, and the tree that `expression.evaluate` takes."""
+
+    text: str
+    tree: list[Any]
+
+
+class MetricRule(TypedDict, total=False):
+    """One entry of a step's `metrics`. It has one of `regex`, `field` and `expr`."""
+
+    regex: str
+    field: str
+    expr: Expression
+    unit: str
+    better: str
+
+
+class IndexRow(TypedDict):
+    path: str
+    columns: dict[str, Scalar]
+
+
+class Repeat(TypedDict, total=False):
+    """`max` runs; with `until`, fewer once the 95% interval's half-width is that fraction of the value."""
+
+    max: int
+    until: float
+
+
+@dataclass
+class Job:
+    """One step for one combination of axes. `cwd` is absolute; other paths are as written, relative to it."""
+
+    id: str
+    step: str
+    command: str
+    cwd: str
+    params: Mapping[str, Scalar] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    tty: bool = False
+
+    needs: Sequence[str] = ()  # job ids
+    after: Sequence[int] = ()  # places in Plan.groups
+    gather: Sequence[int] = ()  # places in Plan.groups
+    skip: str = ""  # why it does not run, when the planner already knows
+    skip_if_missing: Sequence[str] = ()
+
+    inputs: Sequence[str] = ()  # a folder's name ends in "/"
+    outputs: Sequence[str] = ()  # includes `stdout`
+    stdout: str = ""
+    stderr: str = ""
+    always: bool = False
+    rerun_on: Sequence[str] = ()
+
+    exclusive: bool = False
+    locks: Sequence[str] = ()
+    timeout: float = 0  # seconds; 0 is no limit
+    retries: int = 0
+    cooldown: float = 0
+    finally_command: str = ""
+
+    parse: str = ""
+    parse_from: str = ""
+    metrics: Mapping[str, MetricRule] = field(default_factory=dict)
+    check: Expression | None = None
+    index: IndexRow | None = None
+
+    def path(self, name: str) -> str:
+        """The absolute form of one of the job's paths, without a folder's final slash."""
+        return os.path.normpath(os.path.join(self.cwd, name))
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields that are set, which `Job(**fields)` takes back. Every default is false or empty."""
+        return {name: value for name, value in vars(self).items() if value or name in _REQUIRED}
+
+
+_REQUIRED = frozenset(f.name for f in fields(Job) if f.default is MISSING and f.default_factory is MISSING)
+
+
+@dataclass
+class Plan:
+    """Jobs in the order that a nested shell loop would run them, and what they share."""
+
+    profile: str  # the short name
+    source: str  # the profile's absolute path where it was planned
+    workdir: str
+    jobs: list[Job]
+    # Sets of job ids that other jobs wait for as a whole. They keep N jobs after M from costing N x M.
+    groups: list[list[str]] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)  # all of the profile's, selected or not
+    limit: int = 1  # jobs at once
+    fail_fast: bool = False
+    files: dict[str, str] = field(default_factory=dict)  # the profile's `files`: name to SHA-256
+    probes: dict[str, str] = field(default_factory=dict)  # "name" or "name[axis=value]" to what it printed

@@ -1,0 +1,1 @@
+"""Reaching an agent, and speaking to it."""

@@ -1,0 +1,1 @@
+"""Finished jobs as tables, comparisons and exports."""
