@@ -1,0 +1,42 @@
+"""Turns what a tool wrote into the text that a person would have read on the terminal."""
+
+from __future__ import annotations
+
+import codecs
+import re
+
+# A string sequence (OSC, DCS and their kin) ends at the line's end at the latest, so that one that was
+# cut short cannot swallow the rest of a log.
+_CONTROL = re.compile(
+    r"""
+    [\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]
+    (?: (?:(?<=\x1b)\[|(?<=\x9b)) [0-?]*[ -/]*[@-~]?
+      | (?:(?<=\x1b)[]PX^_]|(?<=[\x90\x98\x9d-\x9f])) [^\x07\x1b\x9c\n]*
+      | (?<=\x1b) [ -/]*[0-~]
+    )?
+    """,
+    re.VERBOSE,
+)
+
+
+def decode(data: bytes) -> str:
+    """Reads UTF-8 or UTF-16, with or without a byte order mark. Other bytes become U+FFFD."""
+    return data.decode(_encoding(data[:256]), "replace")
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # Without a mark, UTF-16 shows as a zero in every second byte of mostly ASCII text.
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > max(1, len(head) // 4):
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8-sig"
+
+
+def plain(text: str) -> str:
+    """Drops control codes but tabs and newlines. A line redrawn with CR keeps its last state."""
+    text = _CONTROL.sub("", text).replace("\r\n", "\n")
+    if "\r" not in text:
+        return text
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
