@@ -1,0 +1,88 @@
+"""A table as plain data, which every export and the TUI draw from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tui_bench.agent.plan import Scalar
+from tui_bench.results.job import finite, spelled
+from tui_bench.results.units import Notation, notation
+
+# An axis or a label says which row this is. Usage is what tui-bench itself measured of the job.
+Kind = Literal["axis", "label", "state", "metric", "usage"]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    key: str  # unique in its table: [step.]name[.variant]
+    title: str
+    kind: Kind
+    name: str
+    unit: str | None = None  # of the cells' values, which are never scaled
+    better: str | None = None  # "higher" or "lower"
+    step: str = ""
+    variant: tuple[str, ...] = ()  # label values, such as ("pp512",)
+    detail: bool = False  # shown only when asked for
+
+    @property
+    def names_row(self) -> bool:
+        return self.kind in ("axis", "label")
+
+    @property
+    def is_figure(self) -> bool:
+        return self.kind in ("metric", "usage")
+
+
+class Cell(NamedTuple):
+    value: Scalar | None = None
+    spread: float | None = None  # standard deviation
+    state: str = ""  # empty when sound; else "spoiled", or the state of a job that gave no value
+    best: bool = False
+    job: int | None = None  # its place in the list that the table was built from
+
+
+EMPTY = Cell()
+
+
+@dataclass
+class Table:
+    title: str  # its steps
+    columns: list[Column]
+    rows: list[list[Cell]] = field(default_factory=list)
+
+    def notation(self, place: int) -> Notation:
+        column = self.columns[place]
+        values = [value for row in self.rows if (value := finite(row[place].value)) is not None]
+        return notation(values, column.unit, digits=3 if column.kind == "usage" else 4)
+
+    def texts(self, place: int) -> tuple[str, list[tuple[str, str]]]:
+        """A column's scaled unit, and each cell's value (or else its state) and spread in that unit."""
+        cells = [row[place] for row in self.rows]
+        if not self.columns[place].is_figure:
+            return "", [(spelled(cell.value), "") for cell in cells]
+        chosen = self.notation(place)
+        return chosen.unit, [
+            (cell.state, "")
+            if (value := finite(cell.value)) is None
+            else (chosen.show(value), "" if cell.spread is None else chosen.show_spread(cell.spread))
+            for cell in cells
+        ]
+
+    def mark_best(self) -> None:
+        """Flags each column's best sound value, among rows with the same labels, unless all are equal."""
+        labels = [place for place, column in enumerate(self.columns) if column.kind == "label"]
+        rivals: dict[tuple[Scalar | None, ...], list[list[Cell]]] = {}
+        for row in self.rows:
+            rivals.setdefault(tuple(row[place].value for place in labels), []).append(row)
+        for place, column in enumerate(self.columns):
+            if column.kind != "metric" or not column.better:
+                continue
+            choose = max if column.better == "higher" else min
+            for rows in rivals.values():
+                sound = [None if row[place].state else finite(row[place].value) for row in rows]
+                values = {value for value in sound if value is not None}
+                best = choose(values) if len(values) > 1 else None
+                for row, value in zip(rows, sound, strict=True):
+                    if row[place].best != (value is not None and value == best):
+                        row[place] = row[place]._replace(best=not row[place].best)

@@ -1,0 +1,36 @@
+"""The complete report, which `compare` reads back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import orjson
+
+from tui_bench.results.exports import Options
+from tui_bench.results.job import JobResult
+
+FORMAT = 1
+
+
+def render(jobs: Sequence[JobResult], options: Options) -> str:
+    """One job a line, so that two reports diff well."""
+    lines = ",".join(f"\n{encoded(job)}" for job in jobs)
+    return f'{{"format": {FORMAT}, "jobs": [{lines}\n]}}\n'
+
+
+def encoded(value: object) -> str:
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_representable(value)).decode()
+
+
+def _representable(value: object) -> object:
+    """A path may hold bytes that are not UTF-8, and a count may pass 64 bits; orjson refuses both."""
+    if isinstance(value, dict):
+        return {_representable(key): _representable(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_representable(item) for item in value]
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return float(value) if isinstance(value, int) and abs(value) >= 2**63 else value

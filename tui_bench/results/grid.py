@@ -1,0 +1,81 @@
+"""Lays texts out in aligned columns that fit a width."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tui_bench.results.text import Paint, padded, printable, shortened, width_of, wrapped
+
+_GAP = "  "
+_NARROWEST = 8
+
+
+@dataclass
+class Strip:
+    """One column of texts. Those that name the row are repeated when the grid is split."""
+
+    title: str
+    texts: Sequence[str]
+    roles: Sequence[str] = ()
+    unit: str = ""
+    right: bool = False
+    names_row: bool = False
+    width: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.title, self.unit = printable(self.title), printable(self.unit)
+        self.texts = [printable(text) for text in self.texts]
+        self.width = max(self.tight_width(), width_of(self.title))
+
+    def tight_width(self) -> int:
+        """The width it needs once its title wraps."""
+        words = [min(width_of(word), 2 * _NARROWEST) for word in (*self.title.split(), self.unit)]
+        return max(1, *words, *map(width_of, self.texts))
+
+
+def draw(strips: Sequence[Strip], width: int, paint: Paint) -> list[str]:
+    """Wraps titles if it must, then shortens long names, then continues below with the columns left over."""
+    for strip in sorted(strips, key=lambda strip: strip.tight_width() - strip.width):
+        if _span(strips) > width:
+            strip.width = strip.tight_width()
+    names = [strip for strip in strips if strip.names_row]
+    others = [strip for strip in strips if not strip.names_row]
+    for strip in others:
+        strip.width = min(strip.width, max(width // 2, _NARROWEST))
+    room = width - max((strip.width + len(_GAP) for strip in others), default=0)
+    while _span(names) > room and (widest := max(names, key=lambda s: s.width)).width > _NARROWEST:
+        widest.width -= 1
+    if _span(strips) <= width:
+        return _block(strips, paint)
+
+    groups: list[list[Strip]] = [[]]
+    for strip in others:
+        if groups[-1] and _span([*names, *groups[-1], strip]) > width:
+            groups.append([])
+        groups[-1].append(strip)
+    return [line for group in groups for line in ("", *_block([*names, *group], paint))][1:]
+
+
+def _span(strips: Sequence[Strip]) -> int:
+    return max(0, sum(strip.width + len(_GAP) for strip in strips) - len(_GAP))
+
+
+def _block(strips: Sequence[Strip], paint: Paint) -> list[str]:
+    titles = [wrapped(strip.title, strip.width) for strip in strips]
+    height = max(map(len, titles), default=0)
+    has_units = any(strip.unit for strip in strips)
+    columns = []
+    for strip, title in zip(strips, titles, strict=True):
+        entries = [(line, "header") for line in [""] * (height - len(title)) + title]
+        entries += [(strip.unit, "dim")] * has_units
+        entries.append(("─" * strip.width, "dim"))
+        entries += zip(strip.texts, strip.roles or [""] * len(strip.texts), strict=True)
+        columns.append([_painted(strip, text, role, paint) for text, role in entries])
+    return [_GAP.join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
+def _painted(strip: Strip, text: str, role: str, paint: Paint) -> str:
+    text = padded(shortened(text, strip.width), strip.width, strip.right)
+    core = text.strip()
+    return text.replace(core, paint(core, role), 1) if role and core else text

@@ -1,0 +1,54 @@
+"""A job's result as JSON gives it. A saved report may lack any field but `id`, `step` and `state`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tui_bench.agent.plan import Scalar
+
+JobResult = Mapping[str, Any]
+Measured = Mapping[str, Any]  # one of its `metrics`
+
+SUCCEEDED = ("done", "kept")
+
+
+def outcome(job: JobResult) -> str:
+    """Why the job's figures are missing or in doubt, in a word; empty when they are sound."""
+    state: str = job["state"]
+    if state in SUCCEEDED:
+        return "spoiled" if job.get("spoiled") else ""
+    return state
+
+
+def metrics_of(job: JobResult) -> list[Measured]:
+    """What a failed job printed is no result."""
+    return (job.get("metrics") or []) if job["state"] in SUCCEEDED else []
+
+
+def finite(value: object) -> float | None:
+    return value if isinstance(value, (int, float)) and math.isfinite(value) else None
+
+
+def samples_of(metric: Measured) -> list[float]:
+    return [sample for sample in metric.get("samples") or () if finite(sample) is not None]
+
+
+def spread_of(metric: Measured) -> float | None:
+    """The standard deviation: as the tool states it, else of the samples."""
+    stated = finite(metric.get("stddev"))
+    if stated is not None and not metric.get("repeats"):
+        return stated
+    samples = samples_of(metric)
+    if len(samples) < 2:
+        return stated
+    mean = sum(samples) / len(samples)
+    return math.hypot(*(sample - mean for sample in samples)) / math.sqrt(len(samples) - 1)
+
+
+def spelled(value: Scalar | None) -> str:
+    """An axis's or a label's value as a profile writes it."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "" if value is None else str(value)

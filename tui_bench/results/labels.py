@@ -1,0 +1,121 @@
+"""Decides where the labels of one step's metrics go: into column titles, into rows, or nowhere."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+
+from tui_bench.agent.plan import Scalar
+from tui_bench.results.job import JobResult, Measured, metrics_of, spelled
+
+_MOST_VARIANTS = 4  # of one metric, side by side
+_MOST_COLUMNS = 10
+_LONGEST_CONSTANT = 12  # A short label that never changes, such as pp512, says what a column measured.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A label in neither list follows from the job's axes, or from the other labels."""
+
+    rows: Sequence[str] = ()
+    titles: Sequence[str] = ()
+    echoed: str = ""  # an axis whose value is part of the labels in titles, as 512 is of pp512
+    steady: Container[str] = ()  # words that stay the same whatever that axis is, as tg512 might
+
+    def variant(self, job: JobResult, metric: Measured) -> tuple[str, ...]:
+        """The words that tell this metric's column from the others of its name."""
+        labels = metric.get("labels")
+        if not labels or not self.titles:
+            return ()
+        words = [(name, spelled(labels[name])) for name in self.titles if name in labels]
+        if echo := _axis_value(job, self.echoed):
+            words = [(name, self._generalised(word, echo)) for name, word in words]
+        return tuple(word if word[:1].isalpha() else f"{name}={word}" for name, word in words)
+
+    def _generalised(self, word: str, echo: str) -> str:
+        if word in self.steady:
+            return word
+        return re.sub(rf"(?<!\d){re.escape(echo)}(?!\d)", lambda _: f"<{self.echoed}>", word)
+
+
+def _axis_value(job: JobResult, axis: str) -> str:
+    return spelled((job.get("params") or {}).get(axis))
+
+
+def _steady_words(jobs: Sequence[JobResult], axis: str) -> set[str]:
+    first_seen_at: dict[str, str] = {}
+    return {
+        word
+        for job in (jobs if axis else ())
+        for metric in metrics_of(job)
+        for word in map(spelled, (metric.get("labels") or {}).values())
+        if first_seen_at.setdefault(word, _axis_value(job, axis)) != _axis_value(job, axis)
+    }
+
+
+def lay_out(jobs: Sequence[JobResult]) -> Layout:
+    values: dict[str, set[Scalar]] = {}
+    varying: dict[str, None] = {}  # within one job
+    varying_shown: set[str] = set()
+    for job in jobs:
+        seen: dict[tuple[str, str], Scalar] = {}
+        labelled = [metric for metric in metrics_of(job) if metric.get("labels")]
+        bare = {metric["name"] for metric in metrics_of(job) if not metric.get("labels")} if labelled else ()
+        for metric in labelled:
+            for name, value in metric["labels"].items():
+                values.setdefault(name, set()).add(value)
+                if seen.setdefault((metric["name"], name), value) != value or metric["name"] in bare:
+                    varying[name] = None
+                    if not metric.get("detail"):
+                        varying_shown.add(name)
+    names = [name for name in values if name in varying]
+    if not varying_shown:
+        constants = [name for name, found in values.items() if len(found) == 1 and _is_tag(next(iter(found)))]
+        return Layout(titles=names or constants[:1])
+
+    axes = list(jobs[0].get("params") or ())
+    telling = _telling(jobs, names)
+    for echoed in ("", *axes):
+        layout = Layout(titles=telling, echoed=echoed, steady=_steady_words(jobs, echoed))
+        if _fits_in_columns(jobs, layout):
+            return layout
+    return Layout(
+        rows=[name for name in names if name in varying_shown],
+        titles=[name for name in names if name not in varying_shown],
+    )
+
+
+def _is_tag(value: Scalar) -> bool:
+    return isinstance(value, str) and len(value) <= _LONGEST_CONSTANT
+
+
+def _telling(jobs: Sequence[JobResult], names: Sequence[str]) -> list[str]:
+    """Those labels that tell apart what the ones before them do not."""
+    kept: list[str] = []
+    most = 0
+    for name in names:
+        trial = [*kept, name]
+        count = sum(len({_picked(metric, trial) for metric in metrics_of(job)}) for job in jobs)
+        if count > most:
+            kept, most = trial, count
+    return kept
+
+
+def _picked(metric: Measured, names: Sequence[str]) -> tuple[Scalar | None, ...]:
+    labels: Mapping[str, Scalar] = metric.get("labels") or {}
+    return (metric["name"], *map(labels.get, names))
+
+
+def _fits_in_columns(jobs: Sequence[JobResult], layout: Layout) -> bool:
+    """Whether the columns would be few, and one job would fill them all."""
+    columns: set[tuple[str, tuple[str, ...]]] = set()
+    fullest = 0
+    for job in jobs:
+        own = [(m["name"], layout.variant(job, m)) for m in metrics_of(job) if not m.get("detail")]
+        columns.update(own)
+        fullest = max(fullest, len(own))
+        variants = {variant for _, variant in columns if variant}
+        if len(set(own)) < len(own) or len(columns) > _MOST_COLUMNS or len(variants) > _MOST_VARIANTS:
+            return False
+    return fullest == len(columns)

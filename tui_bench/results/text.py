@@ -1,0 +1,73 @@
+"""Users' text, made safe to show and measured in terminal cells."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+# Dresses a piece of text for its role: "header", "best", "failed", "warning" or "dim".
+Paint = Callable[[str, str], str]
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def unpainted(text: str, role: str) -> str:
+    return text
+
+
+def printable(text: str) -> str:
+    """Control codes, line breaks and direction overrides become visible escapes, such as \\x1b."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def width_of(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def padded(text: str, width: int, right: bool = False) -> str:
+    gap = " " * (width - width_of(text))
+    return gap + text if right else text + gap
+
+
+def shortened(text: str, width: int) -> str:
+    """Cuts out the middle, since paths and model names differ at either end."""
+    if width_of(text) <= width:
+        return text
+    head = _start(text, (width - 1) // 2)
+    return f"{head}…{_start(text[::-1], width - 1 - width_of(head))[::-1]}"
+
+
+def _start(text: str, width: int) -> str:
+    for place, character in enumerate(text):
+        width -= _character_width(character)
+        if width < 0:
+            return text[:place]
+    return text
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Breaks at spaces, then after underscores and slashes, and only then inside a word."""
+    lines = [""]
+    for word in text.split():
+        pieces = [word] if width_of(word) <= width else re.findall(r"[^_/]+[_/]*|[_/]+", word)
+        for place, piece in enumerate(pieces):
+            joint = " " if lines[-1] and not place else ""
+            if width_of(lines[-1] + joint + piece) <= width:
+                lines[-1] += joint + piece
+                continue
+            while piece:
+                head = _start(piece, width) or piece[0]
+                lines.append(head)
+                piece = piece[len(head) :]
+    return [line for line in lines if line]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

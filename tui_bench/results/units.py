@@ -1,0 +1,81 @@
+"""Units that convert into each other, and the notation that suits a set of numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# Each ladder lists the units that a column may be shown in, smallest first.
+_LADDERS: list[dict[str, float]] = [
+    {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1},
+    {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40},
+    {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
+    {"B/s": 1, "kB/s": 1e3, "MB/s": 1e6, "GB/s": 1e9, "TB/s": 1e12},
+    {"KiB/s": 2**10, "MiB/s": 2**20, "GiB/s": 2**30, "TiB/s": 2**40},
+    {"J": 1, "kJ": 1e3, "MJ": 1e6},
+]
+_SPELLINGS = {"us": "µs", "\u03bcs": "µs", "sec": "s", "seconds": "s", "bytes": "B", "bytes/s": "B/s"}
+_LADDER_OF = {unit: ladder for ladder in _LADDERS for unit in ladder}
+_SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6}
+
+
+def conversion(source: str | None, target: str | None) -> float | None:
+    """What to multiply by to turn one unit into the other, or None if they measure different things."""
+    source, target = _usual(source), _usual(target)
+    if source == target:
+        return 1
+    ladder = _LADDER_OF.get(source, {})
+    return ladder[source] / ladder[target] if target in ladder else None
+
+
+def _usual(unit: str | None) -> str:
+    return _SPELLINGS.get(unit or "", unit or "")
+
+
+class Notation(NamedTuple):
+    """One unit and one count of decimals for a whole column, so that its numbers compare at a glance."""
+
+    unit: str
+    factor: float = 1
+    decimals: int = 0
+    suffix: str = ""
+
+    def show(self, value: float) -> str:
+        scaled = value * self.factor
+        vanishes = scaled and not round(scaled, self.decimals)
+        if vanishes or abs(scaled) >= 1e12:
+            return f"{scaled:.2g}{self.suffix}"
+        return f"{scaled:.{self.decimals}f}{self.suffix}"
+
+    def show_spread(self, spread: float) -> str:
+        """Unlike a value, a spread too small for the column's decimals may read as zero."""
+        return self.show(round(spread * self.factor, self.decimals) / self.factor)
+
+
+def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Notation:
+    """Gives the largest value `digits` significant digits, and the smallest two where that is cheap."""
+    unit = _usual(unit)
+    sizes = sorted(abs(value) for value in values if value)
+    if not sizes:
+        return Notation(unit)
+    typical = sizes[(len(sizes) - 1) // 2]
+    factor, suffix = 1.0, ""
+    if ladder := _LADDER_OF.get(unit):
+        fitting = [name for name, size in ladder.items() if size <= typical * ladder[unit]]
+        shown = fitting[-1] if fitting else next(iter(ladder))
+        factor, unit = ladder[unit] / ladder[shown], shown
+    else:
+        suffix = next((name for name, size in _SUFFIXES.items() if size <= typical), "")
+        factor = 1 / _SUFFIXES.get(suffix, 1)
+    if factor == 1 and all(size == int(size) for size in sizes):
+        return Notation(unit)
+    smallest, largest = (math.floor(math.log10(size) + math.log10(factor)) for size in (sizes[0], sizes[-1]))
+    decimals = max(digits - 1 - largest, min(1 - smallest, digits + 2 - largest), 0)
+    return Notation(unit, factor, min(decimals, 9), suffix)
+
+
+def quantity(value: float, unit: str | None) -> str:
+    """One number with its unit, such as "1.25 ms"."""
+    chosen = notation([value], unit, digits=3)
+    return f"{chosen.show(value)} {chosen.unit}".rstrip()
