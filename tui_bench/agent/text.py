@@ -20,18 +20,21 @@ _CONTROL = re.compile(
 
 
 def decode(data: bytes) -> str:
-    """Reads UTF-8 or UTF-16, with or without a byte order mark. Other bytes become U+FFFD."""
-    return data.decode(_encoding(data[:256]), "replace")
-
-
-def _encoding(head: bytes) -> str:
+    """Reads UTF-8 or UTF-16, with or without a byte order mark, or else Windows-1252. It never fails."""
+    head = data[:256]
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
+        return data.decode("utf-16", "replace")
     # Without a mark, UTF-16 shows as a zero in every second byte of mostly ASCII text.
     even, odd = head[::2].count(0), head[1::2].count(0)
     if abs(even - odd) > max(1, len(head) // 4):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8-sig"
+        return data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        # One whole character of UTF-8, or the start of one at the very end, shows that this is UTF-8.
+        cut = error.reason == "unexpected end of data"
+        legacy = not cut and data.decode("utf-8", "ignore").isascii()
+        return data.decode("cp1252" if legacy else "utf-8-sig", "replace")
 
 
 def plain(text: str) -> str:
