@@ -1,0 +1,71 @@
+"""What a result depends on, and a sentence for the first part of it that has changed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from tui_bench.agent.outcome import Fingerprint, Success
+from tui_bench.agent.plan import Job
+from tui_bench.agent.stamps import Stamp, digest_text
+
+
+def fingerprint_of(
+    job: Job, files: Mapping[str, str], upstream: Mapping[str, str], inputs: Mapping[str, Stamp]
+) -> Fingerprint:
+    parts: Fingerprint = {"command": digest_text(job.command), "cwd": job.cwd}
+    if job.env:
+        parts["env"] = {name: digest_text(value) for name, value in job.env.items()}
+    if job.rerun_on:
+        parts["rerun_on"] = digest_text("\0".join(job.rerun_on))
+    if files:
+        parts["files"] = files
+    if inputs:
+        parts["inputs"] = {name: found[0] for name, found in inputs.items()}
+    if upstream:
+        parts["upstream"] = upstream
+    return parts
+
+
+def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
+    old = last["fingerprint"]
+    if old["cwd"] != new["cwd"]:
+        return f"its folder was {old['cwd']}"
+    if old["command"] != new["command"]:
+        return "the command changed" + _changed_words(last.get("command", ""), job.command)
+    if old.get("rerun_on") != new.get("rerun_on"):
+        return "its rerun_on text changed"
+    for part, sentence in (
+        ("env", "the variable {} changed"),
+        ("files", "the profile's file {} changed"),
+        ("inputs", "the input {} changed"),
+        ("upstream", "{}, from a job it needs, changed"),
+    ):
+        before, now = old.get(part, {}), new.get(part, {})
+        for name in (*now, *before):
+            if before.get(name) != now.get(name):
+                inside = part == "upstream" and name.startswith(job.cwd + "/")
+                return sentence.format(os.path.relpath(name, job.cwd) if inside else name)
+    return "what it depends on changed"
+
+
+def _changed_words(old: str, new: str) -> str:
+    before, now = old.split(), new.split()
+    if not before or before == now:
+        return ""
+    start = _shared_length(before, now)
+    end = _shared_length(before[start:][::-1], now[start:][::-1])
+    if start and before[start - 1].startswith("-"):
+        start -= 1  # A value means little without its flag.
+    removed, added = (_shorten(" ".join(words[start : len(words) - end])) for words in (before, now))
+    if removed and added:
+        return f": '{removed}' became '{added}'"
+    return f": '{added}' is new" if added else f": '{removed}' is gone"
+
+
+def _shared_length(one: list[str], other: list[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other)) if a != b), min(len(one), len(other)))
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= 48 else f"{text[:22]}...{text[-23:]}"

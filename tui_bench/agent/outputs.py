@@ -1,0 +1,249 @@
+"""Guards a job's outputs with claims and receipts, kept in `.tui-bench/` beside them.
+
+    claims/NAME     a job is writing NAME, or was killed while it did
+    receipts/NAME   who wrote NAME and from what; without stamps, that a job failed to write it
+    previous/NAME   the old NAME, while a job runs
+    partial/NAME    a `stdout` file, until its job has succeeded
+    failed/NAME     what a job that failed left
+    replaced/NAME   an old NAME that no receipt accounted for
+
+Each step is a rename, in an order that leaves a claim in place for as long as NAME cannot be trusted.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import stat
+from collections.abc import Callable
+from typing import TypeVar
+
+from tui_bench.agent.outcome import Success
+from tui_bench.agent.plan import Job
+from tui_bench.agent.protocol import to_json
+from tui_bench.agent.stamps import BOOKKEEPING, Stamp, stamp, walk
+
+RECEIPT_FORMAT = 1
+# Locks cost a descriptor each, and two jobs that share outputs nearly always share their first ones.
+_MOST_LOCKED = 64
+
+_T = TypeVar("_T")
+
+
+class OutputError(Exception):
+    """An output cannot be guarded, or the job did not leave it."""
+
+
+class Output:
+    def __init__(self, job: Job, name: str) -> None:
+        self.name = name
+        self.path = job.path(name)
+        self.is_folder = name.endswith("/")
+        self._parent, _, self._base = self.path.rpartition("/")
+        self._lock: int | None = None
+        self._had_old = False
+
+    def shelf(self, kind: str) -> str:
+        return f"{self._parent}/{BOOKKEEPING}/{kind}/{self._base}"
+
+    def is_claimed(self) -> bool:
+        return os.access(self.shelf("claims"), os.F_OK)
+
+    def receipt(self) -> Success | None:
+        """None when there is none; empty when it vouches for nothing."""
+        try:
+            with open(self.shelf("receipts"), "rb") as file:
+                found = json.load(file)
+            success: Success = found["success"] if found["format"] == RECEIPT_FORMAT else {}
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, KeyError, TypeError):
+            return {}
+        return success
+
+    def claim(self, lock: bool) -> None:
+        """Mark the output as untrusted, and move an old file out of the job's way."""
+        self._refuse_wrong_kind()
+        claim = self.shelf("claims")
+        try:
+            self._lock = _with_parents(claim, lambda: os.open(claim, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666))
+            abandoned = False
+        except FileExistsError:
+            self._lock = os.open(claim, os.O_RDWR)
+            abandoned = True
+        self._take_lock(self._lock)
+        if abandoned:
+            os.ftruncate(self._lock, 0)
+        if not lock:
+            self.unlock()
+        if self.is_folder:
+            return
+        if abandoned:
+            self._shelve_own()
+            self._had_old = os.path.lexists(self.shelf("previous"))
+        elif os.path.lexists(self.path):
+            if os.path.lexists(self.shelf("previous")):
+                shelve(self.shelf("previous"), self.shelf("replaced"))
+            _move(self.path, self.shelf("previous"))
+            self._had_old = True
+
+    def written(self) -> Stamp:
+        self._refuse_wrong_kind()
+        found = stamp(self.path)
+        if found is None:
+            raise OutputError(f"it exited 0 but did not write {self.name}")
+        return found
+
+    def accept(self, receipt: bytes, durable: bool) -> None:
+        """Turn the claim into a receipt, then let go of the old file."""
+        old_is_ours = self._had_old and self._accounts_for(self.shelf("previous"))
+        if durable:
+            for path, _ in walk(self.path) if self.is_folder else [(self.path, None)]:
+                sync(path)
+        if self._lock is None or not os.fstat(self._lock).st_nlink:  # A job may clean its folder out.
+            self.unlock()
+            self._lock = create(self.shelf("claims"))
+        if os.write(self._lock, receipt) < len(receipt):
+            raise OutputError(f"the disk has no room for the receipt of {self.name}")
+        if durable:
+            os.fsync(self._lock)
+        _move(self.shelf("claims"), self.shelf("receipts"))
+        if old_is_ours:
+            os.unlink(self.shelf("previous"))
+        elif self._had_old and os.path.lexists(self.shelf("previous")):
+            shelve(self.shelf("previous"), self.shelf("replaced"))
+
+    def reject(self) -> None:
+        """Set aside what the job left and bring the old file back. A folder stays, and stays claimed."""
+        if self.is_folder:
+            return
+        self._shelve_own()
+        if not os.path.lexists(self.shelf("receipts")):
+            # The old file was judged out of date, so it must not be adopted next time.
+            self.write_receipt(b"")
+        if os.path.lexists(self.shelf("previous")):
+            os.rename(self.shelf("previous"), self.path)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.shelf("claims"))
+
+    def write_receipt(self, receipt: bytes) -> None:
+        path = self.shelf("receipts")
+        with _with_parents(path, lambda: open(path, "wb")) as file:  # noqa: SIM115
+            file.write(receipt)
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _take_lock(self, claim: int) -> None:
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.unlock()
+            raise OutputError(f"a job of another host or state folder is writing {self.name}") from None
+        except OSError:
+            pass  # Some cluster file systems have no locks; the queue still keeps its own jobs apart.
+
+    def _shelve_own(self) -> None:
+        for path in (self.path, self.shelf("partial")):
+            if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):
+                shelve(path, self.shelf("failed"))
+
+    def _refuse_wrong_kind(self) -> None:
+        try:
+            mode = os.lstat(self.path).st_mode
+        except FileNotFoundError:
+            return
+        if stat.S_ISLNK(mode) or (stat.S_ISDIR(mode) if self.is_folder else stat.S_ISREG(mode)):
+            return
+        if stat.S_ISDIR(mode):
+            raise OutputError(f"the output {self.name} is a folder; write it as '{self.name}/'")
+        raise OutputError(f"the output {self.name} is not a {'folder' if self.is_folder else 'regular file'}")
+
+    def _accounts_for(self, path: str) -> bool:
+        """Whether the receipt describes this very content, which alone allows deleting it."""
+        stamps = (self.receipt() or {}).get("outputs", {})
+        found = stamp(path)
+        return found is not None and any(found[0] == known[0] for known in stamps.values())
+
+
+class Outputs:
+    """All the outputs of one attempt."""
+
+    def __init__(self, job: Job) -> None:
+        self.each = [Output(job, name) for name in job.outputs]
+        self._claimed: list[Output] = []
+
+    def claim(self) -> None:
+        for number, output in enumerate(self.each):
+            output.claim(lock=number < _MOST_LOCKED)
+            self._claimed.append(output)
+
+    def reclaim(self) -> None:
+        """Take over the claims of an attempt whose keeper died."""
+        for output in self.each:
+            if output.is_claimed():
+                with contextlib.suppress(OutputError):
+                    output.claim(lock=False)
+                    self._claimed.append(output)
+
+    def accept(self, success: Success, durable: bool) -> None:
+        receipt = receipt_for(success)
+        while self._claimed:
+            self._claimed[-1].accept(receipt, durable)
+            self._claimed.pop().unlock()
+
+    def reject(self) -> list[str]:
+        """Returns a warning for each output that could not be put back."""
+        warnings = []
+        for output in self._claimed:
+            try:
+                output.reject()
+            except OSError as error:
+                warnings.append(f"the old {output.name} stays in {output.shelf('previous')}: {error.strerror}")
+            output.unlock()
+        return warnings
+
+
+def receipt_for(success: Success) -> bytes:
+    public = {key: value for key, value in success.items() if key != "command"}
+    return to_json({"format": RECEIPT_FORMAT, "success": public}).encode()
+
+
+def shelve(path: str, place: str) -> None:
+    """Move a file to `place`, or to the first free numbered name beside it."""
+    stem = os.fsdecode(os.fsencode(os.path.basename(place))[:240].decode(errors="ignore"))
+    numbered = (f"{os.path.dirname(place)}/{stem}.{number}" for number in itertools.count(2))
+    _move(path, next(name for name in itertools.chain([place], numbered) if not os.path.lexists(name)))
+
+
+def sync(path: str) -> None:
+    """Best effort: links, special files and some file systems cannot be synced."""
+    with contextlib.suppress(OSError):
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            os.fsync(file)
+        finally:
+            os.close(file)
+
+
+def create(path: str) -> int:
+    """Open a file to write it afresh, making its folders."""
+    return _with_parents(path, lambda: os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666))
+
+
+def _move(source: str, target: str) -> None:
+    _with_parents(target, lambda: os.rename(source, target))
+
+
+def _with_parents(path: str, action: Callable[[], _T]) -> _T:
+    """Folders nearly always exist, so try first and make them on failure."""
+    try:
+        return action()
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return action()

@@ -1,0 +1,114 @@
+"""A plan in the queue: each job's state, and who waits for whom."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+from tui_bench.agent.context import Context
+from tui_bench.agent.outcome import BLOCKED, QUEUED, SKIPPED, UNFINISHED, UNSUCCESSFUL, Outcome
+from tui_bench.agent.plan import Job, Plan
+
+
+class Options(TypedDict, total=False):
+    force: bool
+    keep_existing: bool
+
+
+class Group:
+    """Jobs that others wait for as a whole: followers until all have succeeded, gatherers until all have ended."""
+
+    def __init__(self, members: list[Entry]) -> None:
+        self.members = members
+        self.followers: list[Entry] = []
+        self.gatherers: list[Entry] = []
+        self.remaining = sum(member.state in UNFINISHED for member in members)
+        self.obstacle = next((member for member in members if member.state in UNSUCCESSFUL), None)
+
+
+class Entry:
+    """A job's place in a run."""
+
+    __slots__ = (
+        *("attempts", "dependants", "failures", "forced", "groups", "job", "needs", "outcome"),
+        *("position", "rank", "run", "state", "stopping", "ticket", "waiting"),
+    )
+
+    def __init__(self, run: Run, position: int, job: Job) -> None:
+        self.run = run
+        self.position = position
+        self.job = job
+        self.state = QUEUED
+        self.outcome: Outcome = {}
+        self.rank = 0  # lower goes first
+        self.attempts = 0
+        self.failures = 0  # that `retries` has forgiven
+        self.forced = False
+        self.stopping = False
+
+        self.needs: Sequence[Entry] = ()
+        self.dependants: list[Entry] = []
+        self.groups: Sequence[Group] = ()  # that it is a member of
+        self.waiting = 0  # jobs and groups
+        self.ticket = 0
+
+    def obstacle(self) -> Entry | None:
+        """A job whose end means that this one cannot run."""
+        for need in self.needs:
+            if need.state in UNSUCCESSFUL or need.state == SKIPPED:
+                return need
+        return next(filter(None, (self.run.groups[number].obstacle for number in self.job.after)), None)
+
+    def gathered(self) -> list[Entry]:
+        return [member for number in self.job.gather for member in self.run.groups[number].members]
+
+    def prerequisites(self) -> Iterator[Entry]:
+        yield from self.needs
+        for number in self.job.after:
+            yield from self.run.groups[number].members
+        if self.state in UNFINISHED:  # Once finished, a gatherer was held up by nothing.
+            yield from self.gathered()
+
+    def affected(self) -> Iterator[Entry]:
+        """Finished jobs whose state may differ if this one runs again."""
+        yield from (entry for entry in self.dependants if entry.state not in UNFINISHED)
+        for group in self.groups:
+            yield from (entry for entry in group.gatherers if entry.state not in UNFINISHED)
+            yield from (entry for entry in group.followers if entry.state == BLOCKED)
+
+
+class Run:
+    def __init__(self, run_id: str, number: int, plan: Plan, context: Context, options: Options) -> None:
+        self.id = run_id
+        self.number = number  # in order of arrival
+        self.plan = plan
+        self.context = context
+        self.options = options
+        self.entries = [Entry(self, position, job) for position, job in enumerate(plan.jobs)]
+        self.groups: list[Group] = []
+        self.unfinished = len(self.entries)
+        self.halted = False  # by fail_fast
+        self.cancelled = False  # as a whole
+        self.revision = len(self.entries)  # counts changes, so that a client can ask for the new ones
+
+    def link(self) -> None:
+        """Work out from the entries' states who still waits for whom."""
+        by_id = {entry.job.id: entry for entry in self.entries}
+        self.unfinished = sum(entry.state in UNFINISHED for entry in self.entries)
+        self.groups = [Group([by_id[name] for name in names]) for names in self.plan.groups]
+        for entry in self.entries:
+            entry.dependants, entry.groups, entry.waiting = [], (), 0
+        for group in self.groups:
+            for member in group.members:
+                member.groups = (*member.groups, group)
+        for entry in self.entries:
+            entry.needs = tuple(by_id[name] for name in entry.job.needs)
+            for need in entry.needs:
+                need.dependants.append(entry)
+                entry.waiting += need.state in UNFINISHED
+            for number in entry.job.after:
+                self.groups[number].followers.append(entry)
+                entry.waiting += self.groups[number].remaining > 0
+            for number in entry.job.gather:
+                self.groups[number].gatherers.append(entry)
+                entry.waiting += self.groups[number].remaining > 0

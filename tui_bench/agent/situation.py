@@ -1,0 +1,38 @@
+"""Gathers what the queue knows that bears on whether a job is kept."""
+
+from __future__ import annotations
+
+from tui_bench.agent.outcome import KEPT, SKIPPED, SUCCEEDED, Success
+from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.protocol import to_json
+from tui_bench.agent.resume import Situation
+from tui_bench.agent.run import Entry
+from tui_bench.agent.stamps import digest_text
+
+
+def result_key(plan: Plan, job: Job) -> str:
+    """A job is known by its outputs, so that renaming a step or moving the profile loses nothing."""
+    parts = sorted(map(job.path, job.outputs)) or [plan.source, plan.workdir, job.id]
+    return digest_text("\0".join(parts))
+
+
+def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Situation:
+    run = entry.run
+    upstream = {path: digest for need in entry.needs for path, digest in need.outcome.get("digests", {}).items()}
+    gathered = entry.gathered()
+    if gathered:
+        results = [
+            [e.job.id, e.state in SUCCEEDED or e.state, e.outcome.get("digests", {}), e.outcome.get("metrics", [])]
+            for e in gathered
+        ]
+        upstream["a gathered result"] = digest_text(to_json(results))
+    return Situation(
+        host,
+        logs,
+        run.plan.files,
+        upstream,
+        needs_kept=all(other.state in (KEPT, SKIPPED) for other in (*entry.needs, *gathered)),
+        last=last,
+        force=entry.forced or run.options.get("force", False),
+        keep_existing=run.options.get("keep_existing", False),
+    )

@@ -1,0 +1,105 @@
+"""Compares files and folders by content, with their size and times as a shortcut."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from typing import Optional
+
+# [digest, shortcut]: the digest stands for the content; while the shortcut is unchanged, so is the digest.
+Stamp = Sequence[str]
+MaybeStamp = Optional[Stamp]
+
+BOOKKEEPING = ".tui-bench"
+LARGE_BYTES = 1 << 30
+_QUICK_BYTES = 1 << 16
+
+# Many jobs read one model. Only big files go in, as a small one can change twice within a clock tick.
+_hashed: dict[tuple[str, str], str] = {}
+
+
+class TooSlowError(Exception):
+    """A quick look was asked for, and this takes real work."""
+
+
+def digest_text(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:32]
+
+
+def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: bool = False) -> MaybeStamp:
+    """The stamp of what is at `path`, or None when nothing is. Links are followed only for inputs."""
+    try:
+        found = os.stat(path, follow_symlinks=follow)
+    except OSError:
+        return None
+    if stat.S_ISDIR(found.st_mode):
+        if quick:
+            raise TooSlowError
+        return _stamp_folder(path, known, follow)
+    shortcut = shortcut_of(found)
+    if known and known[1] == shortcut:
+        return known
+    if quick and _QUICK_BYTES < found.st_size <= LARGE_BYTES:
+        raise TooSlowError
+    return [_digest_file(path, found), shortcut]
+
+
+def shortcut_of(found: os.stat_result) -> str:
+    # The change time catches edits that put the old modification time back, as `cp -p` does.
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
+
+
+def _digest_file(path: str, found: os.stat_result) -> str:
+    by_size_and_time = f"{found.st_size}:{found.st_mtime_ns}"
+    try:
+        if stat.S_ISLNK(found.st_mode):
+            return digest_text("link to " + os.readlink(path))
+        if not stat.S_ISREG(found.st_mode):
+            return "special"
+        if found.st_size > LARGE_BYTES:
+            return by_size_and_time
+        if found.st_size <= _QUICK_BYTES:
+            return _hash_file(path)
+        key = (path, shortcut_of(found))
+        if key not in _hashed:
+            if len(_hashed) >= 1000:
+                _hashed.clear()
+            _hashed[key] = _hash_file(path)
+        return _hashed[key]
+    except OSError:
+        return by_size_and_time
+
+
+def _hash_file(path: str) -> str:
+    content = hashlib.sha256()
+    file = os.open(path, os.O_RDONLY)
+    try:
+        while block := os.read(file, _QUICK_BYTES):
+            content.update(block)
+    finally:
+        os.close(file)
+    return content.hexdigest()[:32]
+
+
+def _stamp_folder(path: str, known: MaybeStamp, follow: bool) -> Stamp:
+    files = sorted(walk(path, follow), key=lambda item: item[0])
+    shortcut = digest_text(repr([(name, shortcut_of(found)) for name, found in files]))
+    if known and known[1] == shortcut:
+        return known
+    contents = [(os.path.relpath(name, path), _digest_file(name, found)) for name, found in files]
+    return [digest_text(repr(contents)), shortcut]
+
+
+def walk(folder: str, follow: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+    """Every file and link below a folder. A link to a folder is never entered."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != BOOKKEEPING]
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        for name in files + links:
+            path = os.path.join(parent, name)
+            try:
+                yield path, os.stat(path, follow_symlinks=follow and name not in links)
+            except OSError:
+                continue  # It went away, or is a dangling link.

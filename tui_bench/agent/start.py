@@ -1,0 +1,22 @@
+"""The script that every process on a host starts from: `start.py agent|keeper ARGUMENT...`."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+
+def command(role: str, *arguments: str, script: str = __file__) -> list[str]:
+    """Starts this interpreter, deaf to the user's Python settings."""
+    # Site packages only slow the start, except where there is no /proc and psutil stands in for it.
+    site = ["-S"] if os.path.isdir("/proc/self") else []
+    return [sys.executable, "-I", *site, "-X", "utf8", script, role, *arguments]
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+    from importlib import import_module
+
+    _role, *_arguments = sys.argv[1:]
+    _modules = {"agent": "daemon", "keeper": "keeper"}
+    import_module(f"tui_bench.agent.{_modules[_role]}").main(*_arguments)

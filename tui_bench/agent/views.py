@@ -1,0 +1,38 @@
+"""A job as JSON output shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Dict
+
+JobView = Dict[str, Any]
+
+
+def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], host: str) -> JobView:
+    """`spec` is `Job.to_json()`. What is not known is null."""
+    known = outcome.get
+    return {
+        "id": spec["id"],
+        "step": spec["step"],
+        "params": spec.get("params", {}),
+        "host": host,
+        "state": state,
+        "cause": known("cause"),
+        "reason": known("reason", "waiting for its turn"),
+        "exit_code": known("exit_code"),
+        "seconds": known("seconds"),
+        "cpu_seconds": known("cpu_seconds"),
+        "peak_memory_mib": known("peak_memory_mib"),
+        "metrics": known("metrics", []),
+        "gpu": known("gpu"),
+        "warnings": known("warnings", []),
+        "why_run": known("why_run"),
+        "started": known("started"),
+        "ended": known("ended"),
+        "command": spec["command"],
+        "cwd": spec["cwd"],
+        "env": spec.get("env", {}),
+        "outputs": spec.get("outputs", []),
+        "log": known("log"),
+        "log_bytes": known("log_bytes"),
+    }
