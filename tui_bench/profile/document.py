@@ -1,0 +1,65 @@
+"""A profile's files merged into one tree, in which each value knows where it was written."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tui_bench.agent.errors import suggest
+from tui_bench.profile import catalog
+from tui_bench.profile.files import parse_toml, read_text
+from tui_bench.profile.problems import BadValueError, Origin, Source
+
+
+class Entry(NamedTuple):
+    value: Any  # a scalar, a list of entries or a dict of entries
+    origin: Origin
+
+
+def read_layers(path: Path) -> list[Entry]:
+    """The file and those that it extends, the furthest first."""
+    layers: list[Entry] = []
+    seen = [path]
+    asker = Origin(None, ("--profile",))
+    while True:
+        try:
+            source = Source(path, read_text(path))
+        except BadValueError as error:
+            raise asker.blame(error) from error
+        layers.insert(0, _entry(parse_toml(source), Origin(source)))
+        if "extends" not in layers[0].value:
+            return layers
+        name, asker = layers[0].value["extends"]
+        path = _base(name, path, asker)
+        if any(os.path.samefile(path, earlier) for earlier in seen):
+            circle = " → ".join(file.name for file in [*seen, path])
+            raise asker.error(f"profiles extend each other: {circle}", "Remove one `extends`.")
+        seen.append(path)
+
+
+def merge(base: Entry, override: Entry) -> Entry:
+    if not (isinstance(base.value, dict) and isinstance(override.value, dict)):
+        return override
+    merged = dict(base.value)
+    for name, entry in override.value.items():
+        merged[name] = merge(merged[name], entry) if name in merged else entry
+    return Entry(merged, override.origin)
+
+
+def _entry(value: Any, origin: Origin) -> Entry:
+    if isinstance(value, dict):
+        value = {name: _entry(item, origin.child(name)) for name, item in value.items()}
+    elif isinstance(value, list):
+        value = [_entry(item, origin.child(place)) for place, item in enumerate(value)]
+    return Entry(value, origin)
+
+
+def _base(name: object, path: Path, origin: Origin) -> Path:
+    if not isinstance(name, str):
+        raise origin.error("must be one profile's name or path", 'Write extends = "base.toml".')
+    # The file itself comes last, so that a user's `quickstart.toml` can extend the shipped one.
+    found = sorted(catalog.candidates(name, path.parent), key=lambda other: os.path.samefile(other, path))
+    if not found:
+        near = [*path.parent.glob("*.toml"), *catalog.shipped_folder().glob("*.toml")]
+        advice = suggest(name.removesuffix(".toml"), (other.stem for other in near if other != path))
+        raise origin.error(f"no profile '{name}' beside this one or among those shipped", advice)
+    return found[0]

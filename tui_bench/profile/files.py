@@ -1,0 +1,58 @@
+"""Reads the files that people save: profiles, and the cases that `load()` takes."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tui_bench.profile.problems import BadValueError, Problem, ProfileError, Source
+
+_MAX_BYTES = 64 * 2**20
+
+# The first pattern that the line or tomllib's message matches gives the advice.
+_SYNTAX_ADVICE = (
+    (r"[“”‘’]", "Replace the curly quotes with straight ones."),
+    (r"[\u00a0\u200b\u202f\u3000\ufeff]", "The line holds an invisible character; type its spaces again."),
+    (r"Unescaped '\\'|Invalid hex", "Double the backslash, or put the text in 'single quotes'."),
+    (r"Cannot (overwrite|declare)|Duplicate", "A key or table may stand only once; remove or rename one."),
+    (r"Invalid value", "Put text and templates in quotes; true and false are lower case."),
+    (r"Illegal character|Unterminated|invalid char", "Close the quotes; text of many lines goes in '''…'''."),
+    (r"inline table|initial character", "Keep a { table } on one line, with commas only between its keys."),
+    (r"Unclosed array", "Put commas between the items, and close the list with ]."),
+    (r"Expected newline", "Write one key a line; text that holds quotes or starts with 0 goes in '''…'''."),
+    (r"", "Write key = value lines under [table] headings."),
+)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise BadValueError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
+    if len(raw) > _MAX_BYTES:
+        raise BadValueError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB", "Check the path.")
+    encoding = "utf-8-sig"
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-le" if raw[0] else "utf-16-be"
+    try:
+        return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise BadValueError(f"line {line} of {path.name} is not UTF-8", "Save the file as UTF-8.") from error
+
+
+def parse_toml(source: Source) -> dict[str, Any]:
+    try:
+        return tomllib.loads(source.text)
+    except (ValueError, RecursionError) as error:
+        cause, _, place = str(error).partition(" (at ")
+        number = re.search(r"\d+", place)
+        line = int(number[0]) if number else source.text.rstrip().count("\n") + 1
+        text = source.lines[line - 1].strip(" \t")
+        advice = next(advice for sign, advice in _SYNTAX_ADVICE if re.search(sign, f"{cause} {text}"))
+        problem = Problem(source.shown, line, "", text, f"not valid TOML: {cause}", advice)
+        raise ProfileError([problem]) from error

@@ -1,0 +1,64 @@
+"""The host as templates see it. Each question is put once, and only when a template asks it."""
+
+import posixpath
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tui_bench.profile.facts import HostFacts, ProbeResult
+from tui_bench.profile.luggage import Luggage
+from tui_bench.profile.values import Environment, Items, Table, text
+
+
+class Host:
+    def __init__(self, facts: HostFacts, luggage: Luggage) -> None:
+        self._facts = facts
+        self._info = cache(facts.info)
+        self._probes: dict[tuple[object, ...], ProbeResult] = {}
+        self.default_workdir = cache(facts.default_workdir)
+        self.here = cache(lambda folder: facts.place(folder, luggage.files_in(folder)))
+        self._glob = cache(lambda pattern, cwd: Items(sorted(facts.glob(pattern, cwd))))
+        self._which = cache(facts.which)
+        self._load = cache(_load)
+
+    def fields(self, names: set[str]) -> Table:
+        """`host`, with these of its fields."""
+        readers = {
+            "name": lambda: self._facts.name,
+            "home": lambda: self._info().home,
+            "env": lambda: Environment(self._info().env),
+            "python": lambda: self._info().python,
+        }
+        return Table({name: read() for name, read in readers.items() if name in names})  # type: ignore[no-untyped-call]
+
+    def expand(self, path: str) -> str:
+        return self._info().home.rstrip("/") + path[1:] or "/" if path.split("/", 1)[0] == "~" else path
+
+    def absolute(self, path: str, start: str) -> str:
+        return posixpath.normpath(posixpath.join(start, self.expand(path)))
+
+    def glob(self, cwd: str, pattern: Any) -> Items:
+        return self._glob(self.expand(text(pattern)), cwd)
+
+    def which(self, cwd: str, name: Any) -> str:
+        return self._which(self.expand(text(name)), cwd)
+
+    def load(self, folder: Path, path: Any) -> Any:
+        return self._load(folder / Path(text(path)).expanduser())
+
+    def probe(self, command: str, cwd: str, env: Mapping[str, str]) -> ProbeResult:
+        key = (command, cwd, *env.items())
+        if key not in self._probes:
+            self._probes[key] = self._facts.probe(command, cwd, env)
+        return self._probes[key]
+
+    @property
+    def any_probe_failed(self) -> bool:
+        return any(result.exit_code for result in self._probes.values())
+
+
+def _load(path: Path) -> Any:
+    from tui_bench.profile.cases import load_cases
+
+    return load_cases(path)

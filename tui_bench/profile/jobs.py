@@ -1,0 +1,83 @@
+"""Turns one step into its jobs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tui_bench.agent.plan import Job
+from tui_bench.profile import keys
+from tui_bench.profile.graph import LINKS
+from tui_bench.profile.loader import Step
+from tui_bench.profile.matrix import Point, name_of, projection
+from tui_bench.profile.problems import Problems, ProfileError
+from tui_bench.profile.requirements import Requirements
+from tui_bench.profile.scope import Scope, remember
+
+_EMPTY: Mapping[str, Any] = {}  # shared, so that a job does not cost two more dicts
+
+
+class StepJobs:
+    def __init__(self, name: str, step: Step, scope: Scope, needs: Sequence["StepJobs"]) -> None:
+        self.name = name
+        self.origin = step.origin
+        self._step, self._scope, self._needs = step, scope, needs
+        bound = {key: scope.bind(node) for key, node in step.keys.items() if key not in LINKS}
+        self.axes = frozenset[int]().union(*(part.axes for part in [*bound.values(), *needs]))
+        self.key_of = projection(self.axes)
+        # A value that reads all of the step's axes is never wanted twice.
+        self._getters = {key: (b if b.axes == self.axes else remember(b)).get for key, b in bound.items()}
+        self._fields = [
+            (field, get) for key, get in self._getters.items() if (field := keys.STEP.keys[key].field)
+        ]
+        self.points: list[Point] = []
+        self.jobs: dict[Any, Job] = {}  # by `key_of` a point
+
+    def build(self, requirements: Requirements) -> None:
+        """The steps that it needs are built first."""
+        labels = self._scope.matrix.labeller(self.axes)
+        for point in self.points:
+            params = labels(point)
+            job = Job(
+                name_of(self.name, params), self.name, "", self._scope.workdir, params, _EMPTY, metrics=_EMPTY
+            )
+            try:
+                self._fill(job, point, requirements)
+            except ProfileError as error:
+                raise self._all_problems(error, job, point) from error
+            self.jobs[self.key_of(point)] = job
+
+    def _fill(self, job: Job, point: Point, requirements: Requirements) -> None:
+        getters = self._getters
+        if self._needs:
+            needed = [step.jobs[step.key_of(point)] for step in self._needs]
+            job.needs = [other.id for other in needed]
+            job.skip = next((f"needs {other.id}, which is skipped" for other in needed if other.skip), "")
+        if "if" in getters and not job.skip and (condition := getters["if"](point)):
+            job.skip = "`if` is false" if condition == "false" else f"`if` is false: {condition}"
+        if job.skip:
+            return
+        if "require" in getters:  # First, so that its hints are known if a probe fails.
+            cwd, env = (getters[key](point) if key in getters else None for key in ("cwd", "env"))
+            folder = self._scope.host.absolute(cwd or ".", job.cwd)
+            origin = self._step.keys["require"].origin
+            requirements.add(getters["require"](point) or (), origin, folder, env or _EMPTY, job.id)
+        job.always = None  # type: ignore[assignment]
+        for field, get in self._fields:
+            if (value := get(point)) is not None:
+                setattr(job, field, value)
+        if "cwd" in getters:
+            job.cwd = self._scope.host.absolute(job.cwd, self._scope.workdir)
+        if job.stdout and job.path(job.stdout) not in map(job.path, job.outputs):
+            job.outputs = (*job.outputs, job.stdout)
+        if len(job.outputs) > 1:
+            job.outputs = tuple(dict.fromkeys(job.outputs))
+        if job.always is None:
+            job.always = not (job.outputs or job.parse or job.metrics)
+
+    def _all_problems(self, first: ProfileError, job: Job, point: Point) -> ProfileError:
+        """One job's problems stand for the step's: the others would repeat them."""
+        problems = Problems()
+        problems.found += first.problems
+        for get in self._getters.values():
+            with problems.at(self.origin):
+                get(point)
+        return ProfileError(problems.found)

@@ -1,0 +1,117 @@
+"""Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
+
+from tui_bench.agent import parsers
+from tui_bench.profile.kinds import Anything, Command, Condition, Key, ListOf, Record, RowExpression, TableOf
+from tui_bench.profile.scalars import (
+    CELL,
+    DURATION,
+    FLAG,
+    PATH,
+    REGEX,
+    TEXT,
+    Choice,
+    check_variable_name,
+    count,
+)
+
+ANYTHING = Anything()
+COMMAND = Command()
+CONDITION = Condition()
+NAMES = ListOf(TEXT)
+PATHS = ListOf(PATH)
+ENV = TableOf(TEXT, check_variable_name)
+
+PROBE = Record(
+    [
+        Key("run", COMMAND, "The command whose trimmed output is the value.", required=True),
+        Key("default", ANYTHING, "The value if the command fails."),
+    ]
+)
+
+REQUIREMENT = Record(
+    [
+        Key("executable", PATH, "A program on the PATH, or the path of one."),
+        Key("path", PATH, "A file or folder that must exist."),
+        Key("run", COMMAND, "A command that must succeed."),
+        Key("hint", TEXT, "What to do when it is not met."),
+    ],
+    one_of=("executable", "path", "run"),
+)
+
+METRIC = Record(
+    [
+        Key("regex", REGEX, "Finds the number in the job's output."),
+        Key("field", TEXT, "A field that the parser read."),
+        Key("expr", RowExpression(), "Arithmetic over other metrics."),
+        Key("unit", TEXT, "Shown beside the value."),
+        Key("better", Choice("direction", ("higher", "lower")), "Which way is an improvement."),
+    ],
+    one_of=("regex", "field", "expr"),
+)
+
+INDEX = Record(
+    [
+        Key("path", PATH, "The CSV file to write.", required=True),
+        Key("columns", TableOf(CELL), "Each column's name and value.", required=True),
+    ]
+)
+
+STEP = Record(
+    [
+        Key(
+            "run", COMMAND, "The command, which runs as under `bash -euo pipefail`.", "command", required=True
+        ),
+        Key("cwd", PATH, "The folder it runs in, from the work folder.", "cwd"),
+        Key("env", ENV, "Environment variables, over those of `[env]`.", "env"),
+        Key("tty", FLAG, "Give the command a terminal.", "tty"),
+        Key("needs", NAMES, "Steps whose job of the same combination must succeed first."),
+        Key("after", NAMES, "Steps to wait for, if they are selected."),
+        Key("gather", NAMES, "Steps whose jobs must all end first, however they end."),
+        Key("if", CONDITION, "Skip the job unless this holds."),
+        Key("skip_if_missing", PATHS, "Skip the job when one of these is absent.", "skip_if_missing"),
+        Key("require", ListOf(REQUIREMENT), "What the host must have if the job is to run."),
+        Key("inputs", PATHS, "Files and folders/ that it reads.", "inputs"),
+        Key("outputs", PATHS, "Files and folders/ that it must leave.", "outputs"),
+        Key("stdout", PATH, "A file for its standard output, which is an output.", "stdout"),
+        Key("stderr", PATH, "A file for its standard error.", "stderr"),
+        Key("always", FLAG, "Run every time.", "always"),
+        Key("rerun_on", NAMES, "More text that counts for resume.", "rerun_on"),
+        Key("exclusive", FLAG, "Have the host to itself.", "exclusive"),
+        Key("lock", NAMES, "Names that no two running jobs share.", "locks"),
+        Key("timeout", DURATION, "End the job after this long.", "timeout"),
+        Key("retries", count(0), "Further attempts after a failure.", "retries"),
+        Key("cooldown", DURATION, "A pause after the job.", "cooldown"),
+        Key("finally", COMMAND, "A command that runs however the job ends.", "finally_command"),
+        Key("parse", Choice("parser", parsers.NAMES), "The parser that reads its output.", "parse"),
+        Key("parse_from", PATH, "A file to read in place of its output.", "parse_from"),
+        Key("metrics", TableOf(METRIC), "Numbers to record.", "metrics"),
+        Key("check", RowExpression(), "Must hold for every parsed row.", "check"),
+        Key("index", INDEX, "A CSV file with a row for each job.", "index"),
+    ]
+)
+
+# Top-level keys that hold one value, which may be a template.
+SETTINGS = Record(
+    [
+        Key("workdir", PATH, "The folder that jobs run in."),
+        Key("jobs", count(1), "Jobs at once."),
+        Key("fail_fast", FLAG, "Stop at the first failure."),
+        Key("require", ListOf(REQUIREMENT), "What the host must have before anything is queued."),
+        Key("env", ENV, "Environment variables for every job."),
+    ]
+)
+
+# Top-level keys that give the profile its shape, and so cannot be templates as a whole.
+SECTIONS = Record(
+    [
+        Key("description", TEXT, "A line for the list of profiles."),
+        Key("extends", TEXT, "Another profile, whose tables this one overrides."),
+        Key("files", PATHS, "Files beside the profile that travel to the host."),
+        Key("vars", TableOf(ANYTHING), "Named values."),
+        Key("probes", TableOf(PROBE), "Values that a command on the host prints."),
+        Key("matrix", TableOf(ANYTHING), "Axes, and `where` to drop combinations."),
+        Key("defaults", STEP, "Step keys for every step."),
+        Key("steps", TableOf(STEP), "What to run."),
+        Key("targets", TableOf(NAMES), "Named lists of steps and targets."),
+    ]
+)

@@ -1,0 +1,187 @@
+"""Loads a profile, with every check that needs no host."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tui_bench.agent.errors import suggest
+from tui_bench.profile import keys, nodes
+from tui_bench.profile.document import Entry, merge, read_layers
+from tui_bench.profile.graph import LINKS, Graph, Names, find_circle
+from tui_bench.profile.kinds import Record, TableOf, expect
+from tui_bench.profile.luggage import Luggage, read_luggage
+from tui_bench.profile.matrix import read_axis
+from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
+from tui_bench.profile.problems import Origin
+
+_JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
+_NAMED = {"vars": "a var", "probes": "a probe", "matrix": "an axis"}
+
+
+class Step(NamedTuple):
+    origin: Origin
+    keys: Mapping[str, Node]  # with `[defaults]` and `[env]` folded in
+
+
+class Profile(NamedTuple):
+    """Its tables iterate as names, in file order."""
+
+    name: str
+    path: Path
+    origin: Origin
+    description: str
+    vars: Mapping[str, Node]
+    probes: Mapping[str, Mapping[str, Node]]
+    axes: Mapping[str, Node]
+    where: list[Node]
+    steps: Mapping[str, Step]
+    targets: Mapping[str, Node]
+    settings: Mapping[str, Node]
+    luggage: Luggage
+
+    @property
+    def files(self) -> list[Path]:
+        """The files and folders that `files` lists, here and in the profiles that this one extends."""
+        return [folder / name for folder, names in self.luggage.entries.items() for name in names]
+
+    def graph(self, evaluate: Callable[[Node], Any]) -> Graph:
+        def names(node: Node, step: str = "") -> Names:
+            # A link in `[defaults]` is meant for every other step.
+            own = step if node.origin.keys[0] == "defaults" else None
+            return Names([name for name in evaluate(node) or () if name != own], node.origin)
+
+        links = {
+            name: {key: names(step.keys[key], name) for key in LINKS if key in step.keys}
+            for name, step in self.steps.items()
+        }
+        return Graph(links, {name: names(node) for name, node in self.targets.items()})
+
+
+def load_profile(path: Path) -> Profile:
+    path = Path(os.path.abspath(path))
+    layers = read_layers(path)
+    root = reduce(merge, layers)
+    sections = _Sections(root)
+    compiler = sections.compiler
+    written_settings = {name: entry for name, entry in root.value.items() if name in keys.SETTINGS.keys}
+    settings = keys.SETTINGS.compile_fields(Entry(written_settings, root.origin), compiler)
+    profile = Profile(
+        name=path.stem,
+        path=path,
+        origin=root.origin,
+        description=sections.description(),
+        vars={name: keys.ANYTHING.compile(entry, compiler) for name, entry in sections["vars"].items()},
+        probes={name: sections.probe(entry) for name, entry in sections["probes"].items()},
+        axes={name: sections.axis(entry) for name, entry in sections["matrix"].items() if name != "where"},
+        where=sections.where(),
+        steps=sections.steps(settings),
+        targets={name: keys.NAMES.compile(entry, compiler) for name, entry in sections["targets"].items()},
+        settings=settings,
+        luggage=read_luggage(layers, compiler),
+    )
+    _check_reads(profile, compiler)
+    profile.graph(lambda node: node.fixed_value() if node.is_fixed else ()).check(compiler)
+    compiler.raise_any()
+    return profile
+
+
+class _Sections:
+    """Compiles the tables that give a profile its shape."""
+
+    def __init__(self, root: Entry) -> None:
+        self._root = root
+        self._declared: dict[str, str] = {}
+        self.compiler = Compiler([name for section in _NAMED for name in self[section]])
+        for name, entry in root.value.items():
+            self._check_top_level(name, entry)
+        for section, what in _NAMED.items():
+            for name, entry in self[section].items():
+                self._declare(name, what, entry.origin)
+        for name, entry in [*self["steps"].items(), *self["targets"].items()]:
+            if not re.fullmatch(r"\w[\w.:+-]*", name):
+                self.compiler.add(entry.origin, f"'{name}' cannot be a name", "Use letters, digits, _ and -.")
+
+    def __getitem__(self, section: str) -> dict[str, Entry]:
+        entry = self._root.value.get(section)
+        return entry.value if entry and isinstance(entry.value, dict) else {}
+
+    def _check_top_level(self, name: str, entry: Entry) -> None:
+        known = {**keys.SECTIONS.keys, **keys.SETTINGS.keys}
+        if name not in known:
+            advice = "It belongs under [steps.NAME] or [defaults]." if name in keys.STEP.keys else ""
+            self.compiler.add(entry.origin, f"unknown key '{name}'", advice or suggest(name, known))
+        elif name in keys.SECTIONS.keys and isinstance(known[name].kind, TableOf):
+            with self.compiler.at(entry.origin):
+                expect(entry.value, dict, "a table", "[steps.NAME]" if name == "steps" else f"[{name}]")
+
+    def _declare(self, name: str, what: str, origin: Origin) -> None:
+        if not (name.isidentifier() and name.isascii()):
+            advice = "Use letters, digits and _, and start with a letter."
+            self.compiler.add(origin, f"a template could not read the name '{name}'", advice)
+        elif name in BUILT_IN or name in _JINJA_WORDS.split():
+            advice = (
+                "Rename it." if name not in keys.SETTINGS.keys else "Rename it, or move it above all tables."
+            )
+            self.compiler.add(origin, f"'{name}' already has a meaning in templates", advice)
+        elif name in self._declared:
+            self.compiler.add(origin, f"'{name}' is already {self._declared[name]}", "Rename or remove one.")
+        self._declared[name] = what
+
+    def description(self) -> str:
+        if entry := self._root.value.get("description"):
+            with self.compiler.at(entry.origin):
+                return " ".join(expect(entry.value, str, "text", '"Decode speed"').split())
+        return ""
+
+    def probe(self, entry: Entry) -> dict[str, Node]:
+        if not isinstance(entry.value, dict):
+            return {"run": keys.COMMAND.compile(entry, self.compiler)}
+        return dict(keys.PROBE.compile(entry, self.compiler).fields or {})
+
+    def axis(self, entry: Entry) -> Node:
+        before = len(self.compiler.found)
+        node = keys.ANYTHING.compile(entry, self.compiler)
+        if node.is_fixed and len(self.compiler.found) == before:
+            with self.compiler.at(entry.origin):
+                read_axis(node.fixed_value())
+        return node
+
+    def where(self) -> list[Node]:
+        entry = self["matrix"].get("where")
+        clauses = [] if entry is None else entry.value if isinstance(entry.value, list) else [entry]
+        return [keys.CONDITION.compile(clause, self.compiler) for clause in clauses]
+
+    def steps(self, settings: Mapping[str, Node]) -> dict[str, Step]:
+        if not self["steps"] and not self.compiler.found:
+            advice = 'Add a table such as [steps.build], with run = "make".'
+            self.compiler.add(self._root.origin, "the profile has no steps", advice)
+        shared = {"env": settings["env"]} if "env" in settings else {}
+        defaults = self._step_keys(shared, Entry(self["defaults"], self._root.origin))
+        steps = {}
+        for name, entry in self["steps"].items():
+            before = len(self.compiler.found)
+            steps[name] = Step(entry.origin, self._step_keys(defaults, entry))
+            if len(self.compiler.found) == before:  # Else the missing key may be the misspelt one.
+                with self.compiler.at(entry.origin):
+                    keys.STEP.check_keys(steps[name].keys)
+        return steps
+
+    def _step_keys(self, inherited: Mapping[str, Node], entry: Entry) -> dict[str, Node]:
+        merged = dict(inherited)
+        for name, node in keys.STEP.compile_fields(entry, self.compiler).items():
+            kind = keys.STEP.keys[name].kind
+            adds = name in merged and isinstance(kind, TableOf) and not isinstance(kind, Record)
+            merged[name] = nodes.overlay(merged[name], node) if adds else node
+        return merged
+
+
+def _check_reads(profile: Profile, compiler: Compiler) -> None:
+    defined = {name: [node] for name, node in [*profile.vars.items(), *profile.axes.items()]}
+    defined |= {name: list(probe.values()) for name, probe in profile.probes.items()}
+    reads = {name: [read for node in parts for read in node.all_reads()] for name, parts in defined.items()}
+    if circle := find_circle(reads):
+        cause = f"values read each other: {' → '.join(circle)}"
+        compiler.add(defined[circle[0]][0].origin, cause, "Give one of them a value of its own.")

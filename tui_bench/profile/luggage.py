@@ -1,0 +1,81 @@
+"""A profile's `files`: what lies beside it and travels with it to the host."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tui_bench.agent.errors import suggest
+from tui_bench.profile.document import Entry
+from tui_bench.profile.kinds import expect
+from tui_bench.profile.problems import BadValueError, Origin, Problems
+from tui_bench.profile.template import is_template
+
+
+class Luggage(NamedTuple):
+    entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
+
+    def files_in(self, folder: Path) -> list[str]:
+        """Each file's path from that folder. A listed folder stands for everything in it."""
+        names = (file for name in self.entries.get(folder, ()) for file in _walk(folder, name))
+        return list(dict.fromkeys(names))
+
+    def digests(self) -> dict[str, str]:
+        digests: dict[str, str] = {}
+        for folder, entries in self.entries.items():
+            # The same name beside a profile and beside its base means two files.
+            taken = set(digests)
+            for entry, origin in entries.items():
+                for name in _walk(folder, entry):
+                    digests[str(folder / name) if name in taken else name] = _digest(folder / name, origin)
+        return digests
+
+
+def read_luggage(layers: Sequence[Entry], problems: Problems) -> Luggage:
+    """Every layer's files are kept, since a base's steps still need theirs."""
+    luggage = Luggage({})
+    for layer in layers:
+        listed = layer.value.get("files")
+        if listed is None:
+            continue
+        folder = listed.origin.source.path.parent
+        for entry in listed.value if isinstance(listed.value, list) else [listed]:
+            with problems.at(entry.origin):
+                name = _check(folder, expect(entry.value, str, "a path", '"scripts/measure.py"'))
+                luggage.entries.setdefault(folder, {})[name] = entry.origin
+    return luggage
+
+
+def _check(folder: Path, written: str) -> str:
+    name = posixpath.normpath(written)
+    if is_template(name):
+        raise BadValueError(
+            "`files` cannot hold a template", "List each file, or the folder that holds them."
+        )
+    if name.startswith("/") or name.split("/")[0] in (".", ".."):
+        advice = "List what lies in the profile's folder; a step's `inputs` can name any other file."
+        raise BadValueError(f"'{written}' is not inside the profile's folder", advice)
+    if not os.path.exists(folder / name):
+        beside = (os.path.relpath(path, folder) for path in (folder / name).parent.glob("*"))
+        raise BadValueError(f"there is no '{written}' in {folder}", suggest(name, beside))
+    return name
+
+
+def _walk(folder: Path, name: str) -> list[str]:
+    if not (folder / name).is_dir():
+        return [name]
+    # Running a script writes bytecode beside it, which must not count as a change.
+    inside = (path for path in (folder / name).rglob("*") if path.is_file())
+    names = (path.relative_to(folder) for path in inside)
+    return sorted(str(path) for path in names if "__pycache__" not in path.parts)
+
+
+def _digest(path: Path, origin: Origin) -> str:
+    import hashlib  # Slow to import, and most profiles list no files.
+
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise origin.error(f"cannot read {path}: {error.strerror}", "Check its permissions.") from error

@@ -1,0 +1,175 @@
+"""Builds the plan for one run of a profile on one host."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from tui_bench.agent.plan import Job, Plan
+from tui_bench.profile.choices import Choices, read_given
+from tui_bench.profile.facts import HostFacts
+from tui_bench.profile.graph import LINKS, Graph
+from tui_bench.profile.host import Host
+from tui_bench.profile.jobs import StepJobs
+from tui_bench.profile.loader import Profile
+from tui_bench.profile.matrix import Bound, check_size, loop_order, projection
+from tui_bench.profile.outputs import Outputs
+from tui_bench.profile.problems import Problems
+from tui_bench.profile.requirements import Requirement, Requirements
+from tui_bench.profile.scope import Scope
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    requirements: list[Requirement]
+
+
+def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
+    return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+
+
+class _Planner:
+    def __init__(self, profile: Profile, choices: Choices, host: Host, environ: Mapping[str, str]) -> None:
+        self._profile, self._choices, self._host = profile, choices, host
+        self._problems = Problems()
+        self._requirements = Requirements()
+        self._given = read_given(choices, [*profile.vars, *profile.axes, *profile.probes], self._problems)
+        # While the work folder is being worked out, templates and probes have the default one.
+        self._outer = Scope(profile, self._given, host, environ, host.default_workdir())
+        if workdir := self._setting("workdir", choices.workdir):
+            self._outer = Scope(
+                profile, self._given, host, environ, host.absolute(workdir, self._outer.workdir)
+            )
+        self._scope = self._outer.inner()
+
+    def plan(self) -> Planned:
+        profile, workdir = self._profile, self._scope.workdir
+        self._note_requirements()
+        graph = profile.graph(self._evaluate)
+        graph.check(self._problems)
+        self._stop_if_wrong()
+        steps = self._select(graph)
+        self._expand(steps)
+        self._build(steps, graph)
+        order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
+        jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
+        self._check_ids(jobs)
+        waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
+        Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
+        plan = Plan(
+            profile=profile.name,
+            source=str(profile.path),
+            workdir=workdir,
+            jobs=jobs,
+            groups=_link_groups(steps, graph),
+            steps=list(profile.steps),
+            limit=self._setting("jobs", self._choices.jobs) or 1,
+            fail_fast=bool(self._setting("fail_fast", self._choices.fail_fast)),
+            files=profile.luggage.digests(),
+            probes=self._scope.probe_outputs,
+        )
+        self._stop_if_wrong()
+        return Planned(plan, self._requirements.all())
+
+    def _evaluate(self, node: Any) -> Any:
+        with self._problems.at(node.origin):
+            return self._outer.setting(node)
+        return None
+
+    def _setting(self, name: str, chosen: Any) -> Any:
+        node = self._profile.settings.get(name)
+        return chosen if chosen is not None or node is None else self._evaluate(node)
+
+    def _stop_if_wrong(self) -> None:
+        if self._problems.found and self._host.any_probe_failed:
+            self._problems.found += self._requirements.unmet(self._host)
+        self._problems.raise_any()
+
+    def _note_requirements(self) -> None:
+        settings, scope = self._profile.settings, self._scope
+        if node := settings.get("require"):
+            with self._problems.at(node.origin):
+                entries, env = scope.bind(node), scope.probe_env
+                for point in scope.matrix.points(entries.axes | env.axes):
+                    self._requirements.add(
+                        entries.get(point) or (), node.origin, scope.workdir, env.get(point), ""
+                    )
+
+    def _select(self, graph: Graph) -> dict[str, StepJobs]:
+        """The steps to run, in file order, each knowing its axes."""
+        selected = graph.select(self._choices.targets, self._problems)
+        steps: dict[str, StepJobs] = {}
+        for name in graph.needed_first(self._profile.steps):
+            needs = [steps[other] for other in graph.linked(name, "needs")]
+            steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
+        for name, given in self._given.items():
+            with self._problems.at(given.origin):
+                bound: Bound = self._scope.name(name)
+                bound.get(self._scope.first)
+                if given.swept and not any(bound.axes <= step.axes for step in steps.values()):
+                    self._problems.add(
+                        given.origin, f"no step reads '{name}'", f"Use {{{{ {name} }}}} in one."
+                    )
+        self._stop_if_wrong()
+        return {name: steps[name] for name in selected}
+
+    def _expand(self, steps: Mapping[str, StepJobs]) -> None:
+        matrix, total = self._scope.matrix, 0
+        points = cache(matrix.points)
+        for step in steps.values():
+            with self._problems.at(step.origin):
+                step.points = points(step.axes)
+                if not step.points:
+                    cause = f"`where` drops every combination of the step '{step.name}'"
+                    self._problems.add(
+                        self._profile.where[0].origin, cause, "Loosen it, or choose other values."
+                    )
+                total += len(step.points)
+                check_size(total)
+            if total > 0 and self._problems.found:
+                break
+        self._stop_if_wrong()
+
+    def _build(self, steps: Mapping[str, StepJobs], graph: Graph) -> None:
+        built: set[str] = set()
+        for name in graph.needed_first(steps):
+            if built.issuperset(graph.linked(name, "needs")):
+                with self._problems.at(steps[name].origin):
+                    steps[name].build(self._requirements)
+                    built.add(name)
+        self._stop_if_wrong()
+
+    def _check_ids(self, jobs: list[Job]) -> None:
+        seen = set()
+        for job in jobs:
+            if job.id in seen:
+                advice = "A value holds ',NAME='; give it a `name` in a table."
+                self._problems.add(self._profile.steps[job.step].origin, f"two jobs are {job.id}", advice)
+                return
+            seen.add(job.id)
+
+
+def _link_groups(steps: Mapping[str, StepJobs], graph: Graph) -> list[list[str]]:
+    """Give jobs their `after` and `gather`, as places in the list returned."""
+    groups: list[list[str]] = []
+
+    @cache
+    def places(name: str, shared: frozenset[int]) -> dict[Any, int]:
+        step, key_of = steps[name], projection(shared)
+        found: dict[Any, int] = {}
+        for point, job in zip(step.points, step.jobs.values(), strict=True):
+            if (place := found.setdefault(key_of(point), len(groups))) == len(groups):
+                groups.append([])
+            groups[place].append(job.id)
+        return found
+
+    for name, step in steps.items():
+        gather = tuple(places(other, frozenset())[()] for other in graph.linked(name, "gather"))
+        shared = {
+            other: step.axes & steps[other].axes for other in graph.linked(name, "after") if other in steps
+        }
+        after = [(places(other, axes), projection(axes)) for other, axes in shared.items()]
+        if gather or after:
+            for point, job in zip(step.points, step.jobs.values(), strict=True):
+                job.gather = gather
+                job.after = [found[key_of(point)] for found, key_of in after]
+    return groups

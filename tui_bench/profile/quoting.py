@@ -1,0 +1,101 @@
+"""Writes values into a command so that bash reads each as the text it is."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tui_bench.profile.problems import BadValueError
+from tui_bench.profile.shell import SLOT, Context, Heredoc, Slot, find_slots
+from tui_bench.profile.values import describe
+
+_is_plain = re.compile(r"[\w@%+=:,./-]+").fullmatch
+_is_word = re.compile(r"\w+").fullmatch
+_is_number = re.compile(r"-?[0-9]+").fullmatch
+_KEYWORDS = "case coproc do done elif else esac fi for function if in select then time until while"
+_IN_DOUBLE = str.maketrans({char: f"\\{char}" for char in '\\$`"'})
+_IN_HEREDOC = str.maketrans({char: f"\\{char}" for char in "\\$`"})
+_IN_ANSI = str.maketrans({char: f"\\{char}" for char in "\\'"})
+
+_SET_FIRST = 'Set a shell variable first, as in v={{ value }}, and write "${v}" here.'
+_REFUSALS = {
+    Context.ARITHMETIC: ("in shell arithmetic, which takes only whole numbers", _SET_FIRST),
+    Context.BACKTICKS: ("in `backticks`", "Write $(…) instead."),
+    Context.TANGLED: ("in single quotes inside a quoted ${…}", "Remove the single quotes."),
+    Context.ESCAPED: ("straight after \\ or $", "Remove or escape that character, or add `| raw`."),
+    Context.DELIMITER: ("as the word that ends a heredoc", "Write a fixed word, such as EOF."),
+}
+
+
+class Skeleton:
+    """A command's own text, with gaps for its values."""
+
+    def __init__(self, pieces: tuple[str, ...]) -> None:
+        self._text = SLOT.join(pieces)
+        self._pattern = "%s".join(piece.replace("%", "%%") for piece in pieces)
+        self._slots = find_slots(self._text) if len(pieces) > 1 else []
+        self._heredocs = {slot.heredoc for slot in self._slots if slot.heredoc}
+        for slot in self._slots:
+            if slot.context in (Context.ESCAPED, Context.DELIMITER):
+                place, advice = _REFUSALS[slot.context]
+                raise BadValueError(f"a value cannot stand {place}", advice)
+
+    def fill(self, values: Sequence[str]) -> str:
+        command = self._pattern % tuple(map(_quote, values, self._slots))
+        for heredoc in self._heredocs:
+            if _count_ends(heredoc, command) > _count_ends(heredoc, self._text):
+                cause = f"a value holds the line '{heredoc.delimiter}', which would end its heredoc"
+                raise BadValueError(cause, "End the heredoc with another word.")
+        return command
+
+
+skeleton = lru_cache(maxsize=256)(Skeleton)
+
+
+def _count_ends(heredoc: Heredoc, command: str) -> int:
+    # Inside $(…), bash also stops at a line that starts with the word and holds a parenthesis.
+    return len(re.findall(rf"(?m)^\t*{re.escape(heredoc.delimiter)}(?:$|.*\))", command))
+
+
+def _quote(value: str, slot: Slot) -> str:
+    context = slot.context
+    if slot.heredoc:
+        _check_in_heredoc(value, slot, slot.heredoc)
+    if context is Context.BARE:
+        return value if _can_stand_bare(value, slot) else "'" + value.replace("'", "'\\''") + "'"
+    if context is Context.DOUBLE:
+        return ('""' if slot.glued else "") + value.translate(_IN_DOUBLE)
+    if context is Context.SINGLE:
+        return value.replace("'", "'\\''")
+    if context is Context.ANSI:
+        return value.translate(_IN_ANSI)
+    if context is Context.COMMENT:
+        return value.replace("\n", " ")
+    if context is Context.HEREDOC:
+        return value.translate(_IN_HEREDOC)
+    if context is Context.QUOTED_HEREDOC:
+        return value
+    if context is Context.PARAMETER:
+        return value if _is_word(value) and not slot.glued else f'"{value.translate(_IN_DOUBLE)}"'
+    if (_is_number if context is Context.ARITHMETIC else _is_plain)(value):
+        return value
+    place, advice = _REFUSALS[context]
+    raise BadValueError(f"{describe(value)} cannot stay text {place}", advice)
+
+
+def _can_stand_bare(value: str, slot: Slot) -> bool:
+    return bool(
+        _is_plain(value)
+        and not slot.glued
+        and not (slot.starts_command and ("=" in value or value in _KEYWORDS.split()))
+        and not (slot.touchy and not (_is_word(value) or _is_number(value)))
+        and not (slot.redirects and value.isdigit())
+    )
+
+
+def _check_in_heredoc(value: str, slot: Slot, heredoc: Heredoc) -> None:
+    if slot.glued and slot.context is Context.HEREDOC:
+        raise BadValueError("in a heredoc, a value cannot stand straight after $NAME", "Write ${NAME}.")
+    if heredoc.strips_tabs and (value.startswith("\t") or "\n\t" in value):
+        raise BadValueError(f"<<- would strip the tabs of {describe(value)}", "Write << instead.")
+    if slot.context not in (Context.HEREDOC, Context.QUOTED_HEREDOC) and ("\n" in value or "\\" in value):
+        raise BadValueError(f"{describe(value)} cannot stay text in an expansion in a heredoc", _SET_FIRST)

@@ -1,0 +1,59 @@
+"""What `require` asks of the host, each thing once."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from tui_bench.profile.host import Host
+from tui_bench.profile.problems import Origin, Problem
+
+Kind = Literal["executable", "path", "run"]
+
+_KINDS: tuple[Kind, ...] = ("executable", "path", "run")
+
+
+class Requirement(NamedTuple):
+    kind: Kind
+    value: str
+    hint: str
+    cwd: str
+    env: Mapping[str, str]
+    where: str  # such as "file.toml:12: steps.bench.require"
+    jobs: list[str] | None  # the ids of the jobs that have it; None at top level
+
+
+class Requirements:
+    def __init__(self) -> None:
+        self._found: dict[tuple[object, ...], tuple[Requirement, Origin]] = {}
+
+    def add(
+        self, entries: Iterable[Mapping[str, str]], origin: Origin, cwd: str, env: Mapping[str, str], job: str
+    ) -> None:
+        """`job` is empty at top level, which must come first."""
+        for entry in entries:
+            kind = next(kind for kind in _KINDS if kind in entry)
+            value = entry[kind]
+            matters = {"executable": env.get("PATH"), "path": None, "run": tuple(env.items())}[kind]
+            key = (kind, value, cwd, matters)
+            if key not in self._found:
+                where = origin.problem("", "", near=value).where
+                requirement = Requirement(
+                    kind, value, entry.get("hint", ""), cwd, env, where, [] if job else None
+                )
+                self._found[key] = (requirement, origin)
+            jobs = self._found[key][0].jobs
+            if jobs is not None and jobs[-1:] != [job]:
+                jobs.append(job)
+
+    def all(self) -> list[Requirement]:
+        return [requirement for requirement, _ in self._found.values()]
+
+    def unmet(self, host: Host) -> list[Problem]:
+        """A probe often fails for want of what is required, and then the hint is what the user needs."""
+        problems = []
+        for (kind, value, hint, cwd, env, _, _), origin in self._found.values():
+            test = {"executable": "command -v", "path": "test -e"}.get(kind)
+            if host.probe(f"{test} {shlex.quote(value)}" if test else value, cwd, env).exit_code:
+                cause = f"the {kind} '{value}' is missing" if test else f"`{value}` failed"
+                problems.append(origin.problem(cause, hint, near=value))
+        return problems

@@ -1,0 +1,131 @@
+"""The values that templates read and give, and how each reads as text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn
+
+from tui_bench.agent.errors import suggest
+from tui_bench.agent.plan import Scalar
+from tui_bench.profile.problems import BadValueError
+
+MAX_JOBS = 1_000_000
+
+FLAGS = {"1": True, "true": True, "yes": True, "on": True}
+FLAGS |= {"0": False, "false": False, "no": False, "off": False, "": False}
+
+
+def _refuse_change(*_: object) -> NoReturn:
+    # Jobs share these values, so one template's change would reach the others.
+    raise BadValueError(
+        "a template cannot change a list or a table", "Build a new one, as in `list + [item]`."
+    )
+
+
+class Items(list[Any]):
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
+
+
+class Table(dict[str, Any]):
+    clear = pop = popitem = setdefault = update = _refuse_change  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return text(self["name"]) if "name" in self else repr(self)
+
+
+class Case(Table):
+    """A table that is one value of an axis. With no `name`, its values name it."""
+
+    def __str__(self) -> str:
+        return super().__str__() if "name" in self else "-".join(map(str, map(label, self.values())))
+
+
+class Environment(Table):
+    def __missing__(self, name: str) -> str:
+        return ""
+
+
+class Raw:
+    """Text that goes into a command unquoted."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def freeze(value: Any) -> Any:
+    """The form in which templates may be handed a value."""
+    if isinstance(value, str):
+        if "\0" in value:
+            raise BadValueError(f"{value!r} holds a NUL byte", "No command or path can hold one; remove it.")
+        return str(value)
+    if value is None or isinstance(value, (int, float, Items, Table, Raw)):
+        return value
+    if isinstance(value, Mapping):
+        return Table({str(name): freeze(item) for name, item in value.items()})
+    if isinstance(value, Iterable):
+        return Items(map(freeze, value))
+    if callable(value):
+        raise BadValueError("a function is not a value", "Call it, with parentheses.")
+    return str(value)  # a TOML date
+
+
+def text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return " ".join(words(value))
+    if isinstance(value, dict) and not isinstance(value, Case) and "name" not in value:
+        raise BadValueError("a table with no `name` has no text", f"Print a key of it. {suggest('', value)}")
+    return str(freeze(value))
+
+
+def words(value: Any) -> list[str]:
+    return [text(item) for item in flatten(value)]
+
+
+def flatten(value: Any) -> list[Any]:
+    """The items of a list at any depth, or else the value alone. An `if` with no `else` gives none."""
+    if isinstance(value, list):
+        return [leaf for item in value for leaf in flatten(item)]
+    return [] if value is None else [value]
+
+
+def label(value: Any) -> Scalar:
+    """What stands for an axis's value in a job's id and params."""
+    if isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, dict):
+        return label(value["name"]) if "name" in value else str(Case(value))
+    return " ".join(text(label(item)) for item in flatten(value)) if isinstance(value, list) else text(value)
+
+
+def guess(written: str) -> Scalar:
+    """A number or a boolean where that prints back the same, so that `042411` and `1.10` stay text."""
+    if re.fullmatch(r"-?[1-9][0-9]{0,17}|0", written):
+        return int(written)
+    if re.fullmatch(r"-?[0-9]+\.[0-9]+", written) and str(float(written)) == written:
+        return float(written)
+    return {"true": True, "false": False}.get(written, written)
+
+
+def flag(value: Any) -> bool:
+    word = text(value).strip().lower()
+    if word not in FLAGS:
+        raise BadValueError(f"{describe(value)} is neither true nor false", "Use true, false, 1 or 0.")
+    return FLAGS[word]
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, (list, dict)):
+        return "a list" if isinstance(value, list) else "a table"
+    if value is None:
+        return "nothing"
+    return repr(value if len(value) < 60 else f"{value[:60]}…") if isinstance(value, str) else text(value)
