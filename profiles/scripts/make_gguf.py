@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -83,7 +83,7 @@ def random_weights(seed: int, tokens: int, printable: int) -> Iterator[tuple[str
     width, inner = TINY_CONFIG["hidden_size"], TINY_CONFIG["intermediate_size"]
     kv_width = width * TINY_CONFIG["num_key_value_heads"] // TINY_CONFIG["num_attention_heads"]
     embedding, head = random.normal(0, 0.02, (2, tokens, width))
-    # Channel 0 biases the model toward printable tokens. Without it, it writes invalid UTF-8 and stops at random.
+    # Channel 0 is a bias toward printable tokens, without which the model writes invalid UTF-8.
     embedding[:, 0] = 1.0
     head[:, 0] = 0.0
     head[:-printable, 0] = -4.0
@@ -144,7 +144,8 @@ def converted_weights(data: bytes, config: Mapping[str, Any]) -> Iterator[tuple[
     import safetensors
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in sorted(safetensors.deserialize(data)):
+    deserialize: Callable[[bytes], list[tuple[str, Any]]] = safetensors.deserialize
+    for name, tensor in sorted(deserialize(data)):
         gguf_name = names.get_name(name, try_suffixes=(".weight",))
         if gguf_name is None or tensor["dtype"] != "BF16":
             raise SystemExit(f"{name} ({tensor['dtype']}) is not a BF16 tensor of a Llama model")

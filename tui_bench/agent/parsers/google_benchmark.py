@@ -41,7 +41,7 @@ def read(text: str) -> list[Metric]:
     try:
         rows = list(_json_rows(text) if is_json else _table_rows(text))
     except IncompleteError as error:
-        raise incomplete(f"the benchmark did not finish ({error})", text) from None
+        raise incomplete(str(error), text) from None
     benchmarks: dict[str, list[_Row]] = {}
     for row in rows:
         if not row.error:
@@ -55,7 +55,7 @@ def read(text: str) -> list[Metric]:
         if row.error:
             raise IncompleteError(f"{_short(row.benchmark)} failed: {row.error}", metrics)
     if not metrics:
-        raise incomplete("no benchmark result", text)
+        raise incomplete("no benchmark result in the output", text)
     tables = max(1, len(_HEADER.findall(text)))
     for name, its_rows in benchmarks.items():
         kinds = [row.aggregate for row in its_rows]

@@ -34,14 +34,10 @@ def read(text: str) -> list[Metric]:
     all_labels = [_labels(result) for result in finished]
     number_repeats(all_labels)
     metrics = [each for result, labels in zip(finished, all_labels) for each in _metrics(result, labels)]
-    if not results or len(finished) < len(results):
-        raise incomplete(
-            f"hyperfine finished {len(finished)} of {len(results)} commands"
-            if results
-            else "no hyperfine result",
-            text,
-            metrics,
-        )
+    if not results:
+        raise incomplete("no command's times in the output", text)
+    if len(finished) < len(results):
+        raise incomplete(f"only {len(finished)} of {len(results)} commands finished", text, metrics)
     for result in results:
         codes = result.get("exit_codes")
         failures = [code for code in codes if code != 0] if isinstance(codes, list) else []

@@ -48,18 +48,18 @@ def read(text: str) -> list[Metric]:
         for row in _rows(text):
             rows.append(row)  # one by one, to keep those before a break
     except IncompleteError as error:
-        raise incomplete(f"llama-bench did not finish ({error})", text, _metrics(rows)) from None
+        raise incomplete(str(error), text, _metrics(rows)) from None
     metrics = _metrics(rows)
     if not rows:
-        raise incomplete("no llama-bench result", text)
+        raise incomplete("no test result in the output", text)
     expected = max(map(int, _PROGRESS.findall(text)), default=0)
     if len(rows) < expected:
-        raise incomplete(f"llama-bench finished {len(rows)} of {expected} tests", text, metrics)
+        raise incomplete(f"only {len(rows)} of {expected} tests finished", text, metrics)
     if _FAILURE.search(text):
-        raise incomplete("llama-bench stopped early", text, metrics)
+        raise incomplete("the run stopped early", text, metrics)
     for row in rows:
         if finite(row.get("avg_ts")) is None:
-            raise IncompleteError(f"llama-bench gave no rate for {_test(row)}", metrics)
+            raise IncompleteError(f"no avg_ts for {_test(row)}", metrics)
     return metrics
 
 
@@ -67,7 +67,7 @@ def _rows(text: str) -> Iterator[dict[str, Any]]:
     if _JSON_ROW.search(text):
         yield from documents(text, _JSON_ROW)
         if _ARRAY_START.search(text) and not _ARRAY_END.search(text, text.rfind('"avg_ts"')):
-            raise IncompleteError("the JSON array is not closed")
+            raise IncompleteError("the JSON array is cut off")
     elif "avg_ts" in text:
         for row in read_rows(_PROGRESS.sub("", text))[0]:
             yield {name: _typed(cell) for name, cell in row.cells.items()}
@@ -75,7 +75,7 @@ def _rows(text: str) -> Iterator[dict[str, Any]]:
         rows = [row for table in barred_tables(text) for row in table if "t_per_s" in row.cells]
         yield from (_from_markdown(dict(row.cells)) for row in rows)
         if rows and "\nbuild: " not in text[text.rfind("±") :]:
-            raise IncompleteError("the table lacks its last line, 'build: …'")
+            raise IncompleteError("the table is cut off before its last line, 'build: …'")
 
 
 def _typed(cell: str) -> Scalar:

@@ -53,7 +53,7 @@ def _last_task(text: str, rows: list[re.Match[str]]) -> list[Metric]:
     done, hellaswag, low, high, winogrande = rows[-1].groups()
     total = task_total(text)
     if total is not None and int(done) != total:
-        raise incomplete(f"llama-perplexity finished {done} of {total} tasks", text)
+        raise incomplete(f"only {done} of {total} tasks finished", text)
     # Without stderr the total is unknown, but an empty line follows the last row.
     lone = rows[-1][0].strip() == text.strip()
     if total is None and not lone and not text.startswith("\n\n", rows[-1].end()):

@@ -49,7 +49,7 @@ def read(text: str) -> list[Metric]:
         tally = f"{counts['failed']} failed, {counts['errors']} with errors, {counts['passed']} passed"
         raise IncompleteError(f"{tally}: {'; '.join(culprits[:10])}" if culprits else tally, metrics)
     if interruption:
-        raise IncompleteError(f"pytest stopped early: {interruption}", metrics)
+        raise IncompleteError(f"the session stopped early: {interruption}", metrics)
     if not any(counts.get(name) for name in ("passed", "skipped", "xfailed", "xpassed")):
         deselected = f" ({counts['deselected']} deselected)" if counts.get("deselected") else ""
         raise incomplete(f"no test ran{deselected}", text, metrics)
@@ -64,7 +64,7 @@ def _from_console(text: str) -> _Outcome:
         # With -q there is neither a banner nor a frame around the summary.
         summaries = [found for found in _SUMMARY.findall(session) if found[0] or not sessions]
         if not summaries:
-            raise incomplete("no pytest summary line, such as '3 passed in 0.12s'", session)
+            raise incomplete("no summary line, such as '3 passed in 0.12s'", session)
         _, tally, duration = summaries[-1]
         for count, word in re.findall(r"(\d+) ([a-z ]+)", tally):
             counts[_PLURALS.get(word, word)] += int(count)

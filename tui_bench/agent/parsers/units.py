@@ -64,12 +64,14 @@ def identifier(title: str) -> str:
 def meaning(title: str) -> Meaning:
     """The unit and direction that a name such as runtime_ms or GB/s leaves in no doubt."""
     name = identifier(title)
+    if len(name) == 1:  # S is likelier a dimension than seconds.
+        return Meaning()
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", name).lower().split("_")
     unit, better = _rate(words) or _time(words) or _LAST_WORDS.get(words[-1], (None, None))
-    if name == "S" or re.search(r"[KMG]b(?:_|$)", name):  # a dimension; bits, or bytes spelt loosely
+    if re.search(r"[KMG]b(?:_|$)", name):  # bits, or bytes spelt loosely
         unit = None
     better = better or next((_BETTER[word] for word in words if word in _BETTER), None)
-    return Meaning(unit, better if _NEUTRAL.isdisjoint(words) and name != "S" else None)
+    return Meaning(unit, better if _NEUTRAL.isdisjoint(words) else None)
 
 
 def convert_time(value: float, unit: str, to: str) -> float:
@@ -91,9 +93,6 @@ def _time(words: list[str]) -> Meaning | None:
     for place, word in enumerate(words):
         # A first word counts only alone or in ms_per_token: us_east is no time.
         if word in _TIMES and (place or words[1:2] in ([], ["per"])):
-            return (
-                Meaning()
-                if "per" in words[:place] and words[place - 1] == "per"
-                else Meaning(_TIMES[word], "lower")
-            )
+            is_rate = place > 0 and words[place - 1] == "per"
+            return Meaning() if is_rate else Meaning(_TIMES[word], "lower")
     return None
