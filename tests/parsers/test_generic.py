@@ -32,6 +32,7 @@ copy     | (1024,)   | 0.0040     | 0.0080   | 2.00x   | 12.5
             '[{"op": "copy", "runtime_ms": "1234.5", "n": 4}, {"op": "add", "runtime_ms": NaN, "n": 4}]',
         ),
         ("csv", "op,runtime_ms,n\ncopy,1234.5,4\nadd,NA,4"),
+        ("csv", 'tokens = ["a", "b...\nop,runtime_ms,n\n,-,\n"copy","1234.5","4"\n"add\n",,4\n'),
         ("csv", "op,runtime_ms,n\rcopy,1234.5,4\radd,,4\r"),
         (
             "csv",

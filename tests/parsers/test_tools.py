@@ -38,7 +38,7 @@ def test_llama_bench_labels_swept_flags_and_repeated_tests():
 
 
 def test_llama_bench_csv_under_a_banner_with_semicolons(rows):
-    text = 'Device 0: A100, compute 8.0\nn_prompt;n_gen;avg_ts\n"8";"0";"51,382"\n'
+    text = 'Device 0: A100, compute 8.0\nn_prompt;n_gen;avg_ts\nshape [1; 2; 3; 4]\n"8";"0";"51,382"\n'
     assert rows("llama-bench", text) == [{"test": "pp8", "avg_ts": 51.382, "n_prompt": 8, "n_gen": 0}]
 
 

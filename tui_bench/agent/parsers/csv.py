@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import csv
-import io
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tui_bench.agent.metric import Metric
@@ -15,6 +15,7 @@ from tui_bench.agent.parsers.rows import Row, names, to_metrics
 from tui_bench.agent.parsers.units import meaning
 
 _DELIMITERS = ";\t,"  # Commas come last, to lose a tie: they may be decimal marks.
+_MOST_LINES_IN_A_CELL = 20
 
 
 class _Record(NamedTuple):
@@ -60,19 +61,10 @@ def read_rows(text: str) -> tuple[list[Row], str]:
 
 def _layouts(text: str, delimiter: str) -> list[_Layout]:
     """A layout for each number of cells that a header and a later row of numbers share."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    records = []
+    records = [record for record in _records(text.split("\n"), delimiter) if any(record.cells)]
     by_width = defaultdict(list)
-    while True:
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-        except csv.Error:  # a huge line of the log
-            continue
-        except StopIteration:
-            break
-        if any(cells):
-            records.append(_Record(reader.line_num, cells))
-            by_width[len(cells)].append(records[-1])
+    for record in records:
+        by_width[len(record.cells)].append(record)
     by_width.pop(1, None)
     headers = [(_header(alike), alike) for alike in by_width.values()]
     return [
@@ -80,6 +72,22 @@ def _layouts(text: str, delimiter: str) -> list[_Layout]:
         for header, alike in headers
         if header
     ]
+
+
+def _records(lines: list[str], delimiter: str) -> Iterator[_Record]:
+    """A quoted cell may span a few lines, but a stray quote in a log must not swallow the table."""
+    start = 0
+    while start < len(lines):
+        cells, length = lines[start].split(delimiter), 1
+        if '"' in lines[start]:
+            nearby = (f"{line}\n" for line in lines[start : start + _MOST_LINES_IN_A_CELL])
+            reader = csv.reader(nearby, delimiter=delimiter, skipinitialspace=True, strict=True)
+            try:
+                cells, length = next(reader), reader.line_num
+            except csv.Error:
+                cells = [cell.strip(' "') for cell in cells]
+        start += length
+        yield _Record(start, [cell.strip() for cell in cells])
 
 
 def _header(alike: list[_Record]) -> _Record | None:

@@ -20,7 +20,7 @@ from tui_bench.agent.plan import Scalar
 _JSON_ROW = re.compile(r'(\{)\s*"(?:build|avg|model|n)_')
 _ARRAY_START = re.compile(r"^\[[ \t]*(?:$|\{)", re.MULTILINE)
 _ARRAY_END = re.compile(r"\n\][ \t]*(?:\n|$)|\}\s*\]")
-_PROGRESS = re.compile(r"llama-bench: benchmark \d{1,9}/(\d{1,9}).*\n?")
+_PROGRESS = re.compile(r"llama-bench: benchmark \d{1,9}/(\d{1,9})")
 _FAILURE = re.compile(r"(?:main|llama.bench): error: ")
 _DECIMAL = r"\d{1,30}(?:[.,]\d+)?"
 _NUMBER = re.compile(rf"-?{_DECIMAL}")
@@ -69,7 +69,11 @@ def _rows(text: str) -> Iterator[dict[str, Any]]:
         if _ARRAY_START.search(text) and not _ARRAY_END.search(text, text.rfind('"avg_ts"')):
             raise IncompleteError("the JSON array is cut off")
     elif "avg_ts" in text:
-        for row in read_rows(_PROGRESS.sub("", text))[0]:
+        # llama-bench quotes every cell, which tells its rows from the lines that -v adds.
+        lines = text.split("\n")
+        if '\n"' in text:
+            lines = [line if line.startswith('"') or "avg_ts" in line else "" for line in lines]
+        for row in read_rows("\n".join(lines))[0]:
             yield {name: _typed(cell) for name, cell in row.cells.items()}
     elif "t/s" in text:
         rows = [row for table in barred_tables(text) for row in table if "t_per_s" in row.cells]

@@ -75,14 +75,16 @@ def to_metrics(rows: Sequence[Row], usual_mark: str | None = ".") -> list[Metric
                     labels[place][column.name] = cell if isinstance(cell, (str, int, float)) else str(cell)
 
     measured = _label_by_settings(measured, labels)
-    filled = sorted({place for column in measured for place in column})
+    # A row with neither a label nor a value, such as a spreadsheet's row of units, says nothing.
+    cells = ((place, each) for column in measured for place, each in column.items())
+    filled = sorted({place for place, each in cells if labels[place] or each["value"] is not None})
     number_repeats([labels[place] for place in filled])
-    by_row: dict[int, list[Metric]] = {place: [] for place in filled}
-    for found in measured:
-        for place, each in found.items():
-            each["labels"] = labels[place]
-            by_row[place].append(each)
-    return [each for row_metrics in by_row.values() for each in row_metrics]
+    return [
+        {**column[place], "labels": labels[place]}
+        for place in filled
+        for column in measured
+        if place in column
+    ]
 
 
 def _distinct(labels: Iterable[Mapping[str, Scalar]]) -> int:
@@ -164,7 +166,9 @@ class _Column:
                 custom = usual_mark if not marks and "," not in self.cells[place] else None
                 mark = next(iter(marks)) if len(marks) == 1 else custom
                 if mark not in found.readings:
-                    raise self._error(rows, place, "is ambiguous: write 1234 or 1.2340")
+                    raise self._error(
+                        rows, place, "is ambiguous: drop a thousands mark, or end decimals with 0"
+                    )
                 values = {found.readings[mark]}
             if found.unit in (None, unit):
                 return values.pop()

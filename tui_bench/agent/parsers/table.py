@@ -14,7 +14,7 @@ from tui_bench.agent.parsers.rows import Row, names, to_metrics
 
 _RULE = re.compile(r"[-=+|: \t\u2500-\u257f]+")
 _STROKE = re.compile(r"[-=─━═]{2}|:-|-:")
-_BAR = re.compile(r"(?<!\\)[|│┃║]")
+_BAR = re.compile(r"[|│┃║](?<!\\.)")
 _GAP = re.compile(r"\s\s+|\t")
 
 
@@ -39,7 +39,11 @@ def _aligned_tables(text: str) -> list[list[Row]]:
     lines = text.split("\n")
     # Single spaces part columns only where nothing else is present: any two sentences would do otherwise.
     widths = {len(line.split()) for line in lines if line.strip() and not _is_rule(line)}
-    return _tables(lines, str.split if len(widths) == 1 else lambda line: _GAP.split(line.strip()))
+    return _tables(lines, str.split if len(widths) == 1 else _between_gaps)
+
+
+def _between_gaps(line: str) -> list[str]:
+    return _GAP.split(line.strip()) if "  " in line or "\t" in line else [line]
 
 
 def _between_bars(line: str) -> list[str]:
@@ -47,14 +51,14 @@ def _between_bars(line: str) -> list[str]:
     if len(cells) > 2 and not cells[0]:
         # A row that opens with a bar and does not close with one is cut off; its last cell is not whole.
         cells = cells[1:-1]
-    return [_unadorned(cell.strip()).replace("\\|", "|") for cell in cells]
+    return [_unadorned(cell.strip()) for cell in cells]
 
 
 def _unadorned(cell: str) -> str:
-    for mark in ("**", "`"):
-        if cell.startswith(mark) and cell.endswith(mark):
-            cell = cell[len(mark) : -len(mark)]
-    return cell
+    """Without Markdown's bold, code and escapes."""
+    if cell[:1] in "*`" and cell[:1] == cell[-1:]:
+        cell = cell.strip("*`") or cell
+    return cell.replace("\\|", "|")
 
 
 def _is_rule(line: str) -> bool:
