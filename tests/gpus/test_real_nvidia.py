@@ -1,0 +1,68 @@
+"""Needs an idle NVIDIA GPU, and nothing but its driver."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.gpus.driving import readings, until, watch
+from tui_bench.agent.gpus.masks import mask, visible
+from tui_bench.agent.gpus.oom import out_of_memory
+
+pytestmark = pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="there is no NVIDIA GPU")
+
+ALLOCATE = """
+import ctypes, sys, time
+cuda, device, pointer = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
+def check(code):
+    if code:
+        name = ctypes.c_char_p()
+        cuda.cuGetErrorName(code, ctypes.byref(name))
+        sys.exit(name.value.decode())
+check(cuda.cuInit(0))
+check(cuda.cuDeviceGet(ctypes.byref(device), 0))
+check(cuda.cuCtxCreate_v2(ctypes.byref(pointer), 0, device))
+check(cuda.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(int(sys.argv[1]) << 20)))
+print("holding", flush=True)
+time.sleep(float(sys.argv[2]))
+"""
+
+
+@pytest.fixture
+def gpu(monitor_of):
+    monitor = monitor_of({})
+    devices = visible(monitor.devices, os.environ)[:1]
+
+    def allocate(mib, seconds=3, **streams):
+        command = [sys.executable, "-c", ALLOCATE, str(mib), str(seconds)]
+        return subprocess.Popen(command, env={**os.environ, **mask(devices)[0]}, text=True, **streams)
+
+    def measure(mib):
+        readings(monitor)
+        return watch(monitor, devices, lambda: allocate(mib))[0]
+
+    return monitor, allocate, measure
+
+
+def test_finds_a_known_peak(gpu):
+    *_, measure = gpu
+    small, large = measure(2), measure(2050)  # The difference leaves out the context's own memory.
+    assert large.summary["peak_vram_mib"] - small.summary["peak_vram_mib"] == pytest.approx(2048, rel=0.02)
+    assert not large.spoiled
+
+
+def test_a_second_process_is_a_stranger(gpu):
+    monitor, allocate, measure = gpu
+    with allocate(512, 60, stdout=subprocess.PIPE) as stranger:
+        try:
+            assert stranger.stdout.readline() == "holding\n"
+            assert any("also used by" in warning for warning in measure(512).warnings)
+        finally:
+            stranger.kill()
+            until(monitor, lambda: stranger.poll() is not None)
+
+
+def test_a_real_out_of_memory(gpu):
+    _, allocate, _ = gpu
+    assert out_of_memory(allocate(1 << 20, stderr=subprocess.PIPE).communicate()[1])

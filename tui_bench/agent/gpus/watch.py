@@ -1,0 +1,172 @@
+"""Accounts for one job's use of its GPUs. It is only fed samples: it has no clock and touches nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tui_bench.agent.gpus.meters import EnergyMeter, MemoryMeter, total
+from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading, Sample
+from tui_bench.agent.gpus.strangers import is_own, strangers
+from tui_bench.agent.series import Point
+
+_GAP = dict.fromkeys(("vram_mib", "util_pct", "power_w", "temp_c"))
+_MOST_NAMED = 3  # strangers in a warning
+
+
+@dataclass
+class Usage:
+    summary: dict[str, Any]
+    warnings: list[str]
+    spoiled: bool  # another process used a device, or it throttled
+    points: list[Point]  # the last of the series
+
+
+class JobWatch:
+    def __init__(
+        self, devices: Sequence[Device], before: Mapping[str, Sample], started: float, interval: float
+    ) -> None:
+        """`before` is the monitor's `latest` at `started`, and `interval` is its interval."""
+        self._devices = devices
+        self._started = started
+        self._longest_step = max(1.0, 5 * interval)
+        baseline = [before[each.id].readings[each.id] for each in devices if each.id in before]
+        self._baseline = baseline if len(baseline) == len(devices) else []
+        self._memory = MemoryMeter(_used(self._baseline))
+        self._energy = [EnergyMeter() for _ in devices]
+
+        self._seconds = 0.0  # into the job, at the last good sample
+        self._in_gap = False
+        self._gap_seconds = 0.0
+        self._faults: dict[str, None] = {}
+        self._held: list[tuple[Point, float | None]] = []  # with the devices' memory, until the next listing
+        self._util_sum = self._util_seconds = 0.0
+        self._max_temp: float | None = None
+        self._throttled: dict[Device, dict[str, None]] = {device: {} for device in devices}
+        self._strangers: dict[Device, dict[int | None, Process]] = {device: {} for device in devices}
+        self._suspects: dict[Device, set[int | None]] = {device: set() for device in devices}
+
+    def resume(self, series: Mapping[str, Sequence[float | None]]) -> None:
+        """Takes over the peaks of the series that an earlier agent kept for this job."""
+        self._memory.earlier_peak = _combine(max, series["vram_mib"])
+        self._max_temp = _combine(max, series["temp_c"])
+        self._seconds = _combine(max, series["seconds"]) or 0.0
+        self._faults["the agent was restarted"] = None
+
+    def feed(self, sample: Sample, own_pids: Collection[int]) -> list[Point]:
+        """Returns points for the job's series. `own_pids` need only hold an ancestor of its processes."""
+        seconds = sample.time - self._started
+        if seconds < self._seconds:
+            return []
+        missing = [device for device in self._devices if device.id not in sample.readings]
+        if missing:
+            self._faults[sample.error or f"GPU {missing[0].index} did not answer"] = None
+            return self._open_gap()
+        points = self._open_gap() if seconds - self._seconds > self._longest_step else []
+        readings = [sample.readings[device.id] for device in self._devices]
+        self._advance(seconds, readings)
+        if sample.full:
+            for reading in readings:
+                self._note_strangers(reading, own_pids)
+            listed = [process for reading in readings for process in reading.processes or ()]
+            own = sum(process.mem_mib or 0 for process in listed if is_own(process, own_pids))
+            self._memory.apportion(_used(readings), own)
+            points += self._release(listed_last=True)
+        return points
+
+    def stop(self, now: float) -> Usage:
+        seconds = max(now - self._started, self._seconds)
+        step = seconds - self._seconds
+        points = self._open_gap() if step > self._longest_step else self._release()
+        if self._in_gap:
+            self._gap_seconds += step
+        summary = {
+            "peak_vram_mib": self._memory.peak,
+            "vram_source": self._memory.source,
+            "mean_util_pct": round(self._util_sum / self._util_seconds, 1) if self._util_seconds else None,
+            "energy_j": total(meter.finish(step, self._in_gap, seconds) for meter in self._energy),
+            "max_temp_c": self._max_temp,
+            "devices": [{"index": each.index, "id": each.id, "name": each.name} for each in self._devices],
+        }
+        spoilers = self._spoilers()
+        return Usage(summary, spoilers + self._remarks(), bool(spoilers), points)
+
+    def _advance(self, seconds: float, readings: Sequence[Reading]) -> None:
+        step = seconds - self._seconds
+        util = _combine(lambda values: sum(values) / len(values), (each.util_pct for each in readings))
+        temperature = _combine(max, (each.temp_c for each in readings))
+        if self._in_gap:
+            self._gap_seconds += step
+        elif util is not None:
+            self._util_sum += util * step
+            self._util_seconds += step
+        for reading, meter in zip(readings, self._energy):
+            meter.add(step, self._in_gap, reading.power_w, reading.energy_j)
+            self._throttled[reading.device].update(dict.fromkeys(reading.throttle or ()))
+        self._max_temp = _combine(max, (self._max_temp, temperature))
+        self._seconds, self._in_gap = seconds, False
+        power = _combine(sum, (each.power_w for each in readings))
+        values = {"util_pct": util, "power_w": power, "temp_c": temperature}
+        self._held.append(((seconds, values), _used(readings)))
+
+    def _release(self, listed_last: bool = False) -> list[Point]:
+        """Gives the held points their share of memory, now that the listings on both sides are known."""
+        held, self._held = self._held, []
+        shares = self._memory.shares([used for _, used in held], listed_last)
+        return [(at, {"vram_mib": share, **values}) for ((at, values), _), share in zip(held, shares)]
+
+    def _open_gap(self) -> list[Point]:
+        if self._in_gap:
+            return []
+        self._in_gap = True
+        return [*self._release(), (self._seconds + 0.01, _GAP)]
+
+    def _note_strangers(self, reading: Reading, own_pids: Collection[int]) -> None:
+        device = reading.device
+        # One that cannot be traced is still not the job's if it was there first.
+        earlier = {process.pid for each in self._baseline for process in each.processes or ()}
+        found = strangers(reading, own_pids) + [
+            process for process in strangers(reading) if process.pid in earlier and not process.local
+        ]
+        for process in found:
+            # A process that has just ended cannot be traced either, so such a one must be seen twice.
+            certain = process.local or process.pid in self._suspects[device]
+            if certain and not is_own(process, own_pids) and len(self._strangers[device]) < _MOST_NAMED:
+                self._strangers[device][process.pid] = process
+        self._suspects[device] = {process.pid for process in found}
+
+    def _spoilers(self) -> list[str]:
+        warnings = []
+        # Memory that nobody was listed for, and that never went, was not the last job's on its way out.
+        stayed = self._baseline if self._memory.baseline_held else []
+        unlisted = {each.device: [one for one in strangers(each) if one.pid is None] for each in stayed}
+        for device in self._devices:
+            others = list(self._strangers[device].values()) or unlisted.get(device)
+            if others:
+                warnings.append(f"GPU {device.index} was also used by {', '.join(map(str, others))}.")
+            reasons = [reason for reason in self._throttled[device] if reason != POWER_CAP]
+            if reasons:
+                warnings.append(f"GPU {device.index} throttled: {', '.join(reasons)}.")
+        return warnings
+
+    def _remarks(self) -> list[str]:
+        capped = [device for device in self._devices if POWER_CAP in self._throttled[device]]
+        remarks = [
+            f"GPU {device.index} ran at its power cap, which held its clocks down." for device in capped
+        ]
+        if self._faults or self._gap_seconds:
+            why = "; ".join(list(self._faults)[:_MOST_NAMED]) or "the monitor did not answer"
+            remarks.append(f"GPU samples are missing for {self._gap_seconds:.1f} s ({why}).")
+        elif not self._baseline and self._memory.peak is None:
+            remarks.append("Peak VRAM is unknown: the GPU could not be read before the job.")
+        return remarks
+
+
+def _used(readings: Iterable[Reading]) -> float | None:
+    return total(reading.mem_used_mib for reading in readings)
+
+
+def _combine(function: Callable[[list[float]], float], values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(function(known), 2) if known else None
