@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 _NULLS = frozenset(
@@ -35,6 +36,7 @@ def is_null(cell: str) -> bool:
     return cell.lower() in _NULLS
 
 
+@lru_cache(maxsize=1024)  # Looking for a header reads each cell of a log several times.
 def quantity(cell: str) -> Quantity | None:
     match = _QUANTITY.fullmatch(cell)
     if not match:
