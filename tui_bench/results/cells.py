@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,7 @@ class Column:
     step: str = ""
     variant: tuple[str, ...] = ()  # label values, such as ("pp512",)
     detail: bool = False  # shown only when asked for
+    notation: Notation | None = None  # set where columns should share one
 
     @property
     def names_row(self) -> bool:
@@ -32,6 +34,14 @@ class Column:
     @property
     def is_figure(self) -> bool:
         return self.kind in ("metric", "usage")
+
+    def with_best(self, cells: Sequence[Cell]) -> list[Cell]:
+        """The cells with the best sound value flagged, unless all are equal or no direction is better."""
+        sound = [None if cell.state else finite(cell.value) for cell in cells]
+        values = {value for value in sound if value is not None}
+        best = (max if self.better == "higher" else min)(values) if self.better and len(values) > 1 else None
+        flags = (value is not None and value == best for value in sound)
+        return [c if c.best == flag else c._replace(best=flag) for c, flag in zip(cells, flags, strict=True)]
 
 
 class Cell(NamedTuple):
@@ -53,6 +63,8 @@ class Table:
 
     def notation(self, place: int) -> Notation:
         column = self.columns[place]
+        if column.notation:
+            return column.notation
         values = [value for row in self.rows if (value := finite(row[place].value)) is not None]
         return notation(values, column.unit, digits=3 if column.kind == "usage" else 4)
 
@@ -70,19 +82,12 @@ class Table:
         ]
 
     def mark_best(self) -> None:
-        """Flags each column's best sound value, among rows with the same labels, unless all are equal."""
+        """Only rows with the same labels measured the same thing, so only they compete."""
         labels = [place for place, column in enumerate(self.columns) if column.kind == "label"]
         rivals: dict[tuple[Scalar | None, ...], list[list[Cell]]] = {}
         for row in self.rows:
             rivals.setdefault(tuple(row[place].value for place in labels), []).append(row)
         for place, column in enumerate(self.columns):
-            if column.kind != "metric" or not column.better:
-                continue
-            choose = max if column.better == "higher" else min
-            for rows in rivals.values():
-                sound = [None if row[place].state else finite(row[place].value) for row in rows]
-                values = {value for value in sound if value is not None}
-                best = choose(values) if len(values) > 1 else None
-                for row, value in zip(rows, sound, strict=True):
-                    if row[place].best != (value is not None and value == best):
-                        row[place] = row[place]._replace(best=not row[place].best)
+            for rows in rivals.values() if column.better else ():
+                for row, cell in zip(rows, column.with_best([row[place] for row in rows]), strict=True):
+                    row[place] = cell

@@ -34,11 +34,14 @@ class Strip:
         return max(1, *words, *map(width_of, self.texts))
 
 
-def draw(strips: Sequence[Strip], width: int, paint: Paint) -> list[str]:
-    """Wraps titles if it must, then shortens long names, then continues below with the columns left over."""
+def draw(strips: Sequence[Strip], width: int, paint: Paint, headings: Sequence[str] = ()) -> list[str]:
+    """Wraps titles if it must, then shortens long names, then continues below with the columns left over.
+
+    `headings` has one for each row, and is shown on a line of its own whenever it changes.
+    """
     for strip in sorted(strips, key=lambda strip: strip.tight_width() - strip.width):
         if _span(strips) > width:
-            strip.width = strip.tight_width()
+            strip.width = min(strip.width, strip.tight_width())
     names = [strip for strip in strips if strip.names_row]
     others = [strip for strip in strips if not strip.names_row]
     for strip in others:
@@ -47,14 +50,25 @@ def draw(strips: Sequence[Strip], width: int, paint: Paint) -> list[str]:
     while _span(names) > room and (widest := max(names, key=lambda s: s.width)).width > _NARROWEST:
         widest.width -= 1
     if _span(strips) <= width:
-        return _block(strips, paint)
+        return _headed(_block(strips, paint), headings, width)
 
     groups: list[list[Strip]] = [[]]
     for strip in others:
         if groups[-1] and _span([*names, *groups[-1], strip]) > width:
             groups.append([])
         groups[-1].append(strip)
-    return [line for group in groups for line in ("", *_block([*names, *group], paint))][1:]
+    blocks = [_headed(_block([*names, *group], paint), headings, width) for group in groups]
+    return [line for block in blocks for line in ("", *block)][1:]
+
+
+def _headed(block: list[str], headings: Sequence[str], width: int) -> list[str]:
+    top = len(block) - len(headings)
+    lines = block[:top]
+    for place, heading in enumerate(headings):
+        if not place or heading != headings[place - 1]:
+            lines.append(shortened(heading, width))
+        lines.append(block[top + place])
+    return lines
 
 
 def _span(strips: Sequence[Strip]) -> int:

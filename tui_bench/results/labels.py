@@ -11,7 +11,7 @@ from tui_bench.results.job import JobResult, Measured, metrics_of, spelled
 
 _MOST_VARIANTS = 4  # of one metric, side by side
 _MOST_COLUMNS = 10
-_LONGEST_CONSTANT = 12  # A short label that never changes, such as pp512, says what a column measured.
+LONGEST_TAG = 12  # A short label that never changes, such as pp512, says what a column measured.
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def lay_out(jobs: Sequence[JobResult]) -> Layout:
 
 
 def _is_tag(value: Scalar) -> bool:
-    return isinstance(value, str) and len(value) <= _LONGEST_CONSTANT
+    return isinstance(value, str) and len(value) <= LONGEST_TAG
 
 
 def _telling(jobs: Sequence[JobResult], names: Sequence[str]) -> list[str]:

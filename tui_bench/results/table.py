@@ -11,8 +11,6 @@ from tui_bench.results.cells import EMPTY, Cell, Column, Table
 from tui_bench.results.job import JobResult, outcome
 from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE, Record, Step, state_cell, usage
 
-__all__ = ["Cell", "Column", "Table", "build_table", "build_tables"]
-
 Names = tuple[Scalar | None, ...]
 
 

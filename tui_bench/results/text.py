@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 # Dresses a piece of text for its role: "header", "best", "failed", "warning" or "dim".
 Paint = Callable[[str, str], str]
@@ -71,3 +71,16 @@ def wrapped(text: str, width: int) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return printable(", ".join(names[:most])) + more if names else "nothing"
+
+
+def paragraph(text: str, width: int, paint: Paint = unpainted, role: str = "", indent: int = 0) -> list[str]:
+    """Safe lines that fit. When indented, the lines after the first hang further in."""
+    lines = wrapped(printable(text), max(width - 2 * indent, 1))
+    return [
+        " " * indent * (2 if n else 1) + (paint(line, role) if role else line) for n, line in enumerate(lines)
+    ]

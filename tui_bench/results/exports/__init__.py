@@ -1,4 +1,4 @@
-"""A report in each format. A format is a file here with a `render(jobs, options)`."""
+"""A report in each format. A format is a module here with a `render(jobs, options)`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from tui_bench.agent.errors import UserError, suggest
 from tui_bench.results.job import JobResult
 from tui_bench.results.text import Paint, unpainted
+from tui_bench.results.view import EVERYTHING, View
 
-FORMATS = ("table", "json", "csv")
+FORMATS = ("table", "json", "csv", "md", "html")
 
 
 @dataclass(frozen=True)
 class Options:
+    view: View
     width: int
     paint: Paint
     max_rows: int | None
@@ -23,6 +25,7 @@ class Options:
 def render(
     format: str,
     jobs: Sequence[JobResult],
+    view: View = EVERYTHING,
     *,
     width: int = 100,
     paint: Paint = unpainted,
@@ -32,5 +35,5 @@ def render(
     if format not in FORMATS:
         raise UserError(f"There is no format '{format}'. {suggest(format, FORMATS)}")
     module = importlib.import_module(f"{__name__}.{format}")
-    report: str = module.render(jobs, Options(width, paint, max_rows))
+    report: str = module.render(jobs, Options(view, width, paint, max_rows))
     return report

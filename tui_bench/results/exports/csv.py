@@ -10,11 +10,13 @@ from tui_bench.agent.plan import Scalar
 from tui_bench.agent.spreadsheet import as_text
 from tui_bench.results.exports import Options
 from tui_bench.results.job import JobResult, spelled
-from tui_bench.results.table import build_table
+from tui_bench.results.table import stacked
+from tui_bench.results.view import build_report
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
-    table = build_table(jobs, detail=True)
+    table = stacked(build_report(jobs, options.view, detail=True).tables)
+    has_states = any(column.kind == "state" for column in table.columns)
     columns: list[list[Scalar | None]] = []
     for place, column in enumerate(table.columns):
         unit = f" ({column.unit})" if column.unit else ""
@@ -22,6 +24,10 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
         spreads = [row[place].spread for row in table.rows]
         if any(spread is not None for spread in spreads):
             columns.append([f"{column.key} stddev{unit}", *spreads])
+        # Without a column of states, nothing would say why a figure is missing or in doubt.
+        states = [row[place].state for row in table.rows]
+        if any(states) and not has_states:
+            columns.append([f"{column.key} state", *states])
     output = io.StringIO()
     csv.writer(output).writerows(map(_field, line) for line in zip(*columns, strict=True))
     return output.getvalue()

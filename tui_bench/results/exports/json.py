@@ -6,14 +6,23 @@ from collections.abc import Sequence
 
 import orjson
 
+from tui_bench.agent.errors import UserError
 from tui_bench.results.exports import Options
 from tui_bench.results.job import JobResult
+from tui_bench.results.view import build_report
 
 FORMAT = 1
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
     """One job a line, so that two reports diff well."""
+    view = options.view
+    if view.columns or view.sort or view.pivot:
+        raise UserError(
+            "A JSON report holds whole jobs, so it takes only --where. For columns, use --format csv."
+        )
+    if view.where:
+        jobs = build_report(jobs, view).jobs
     lines = ",".join(f"\n{encoded(job)}" for job in jobs)
     return f'{{"format": {FORMAT}, "jobs": [{lines}\n]}}\n'
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.grid import Strip, draw
 from tui_bench.results.job import JobResult, finite
-from tui_bench.results.table import Cell, Table, build_tables
-from tui_bench.results.text import counted, printable, shortened, wrapped
+from tui_bench.results.remarks import repeat_remarks
+from tui_bench.results.text import counted, listed, paragraph, printable, shortened
+from tui_bench.results.view import build_report
 
 _ROLES = {"failed": "failed", "spoiled": "warning"}
+_MOST_DOUBTS = 8
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
-    tables = build_tables(jobs)
+    tables, jobs = build_report(jobs, options.view)
     if not tables:
         return "No results.\n"
     lines: list[str] = []
@@ -31,15 +34,21 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
         if left_out := table.rows[len(shown.rows) :]:
             lines.append(options.paint(_more(left_out), "dim"))
         cells += (cell for row in shown.rows for cell in row)
-    lines += (options.paint(line, "dim") for line in wrapped(legend(cells), options.width))
+    lines += paragraph(_legend(cells), options.width, options.paint, "dim")
+    doubts: dict[str, list[str]] = {}
+    for job in jobs:
+        for remark in repeat_remarks(job) + ((job.get("warnings") or []) if job.get("spoiled") else []):
+            doubts.setdefault(remark, []).append(job["id"])
+    for remark, names in list(doubts.items())[:_MOST_DOUBTS]:
+        lines += paragraph(f"{listed(names, 3)}: {remark}", options.width, options.paint, "warning")
     return "\n".join(lines) + "\n"
 
 
-def legend(cells: Sequence[Cell]) -> str:
+def _legend(cells: Sequence[Cell]) -> str:
     entries = {
         "± standard deviation": any(cell.spread is not None for cell in cells),
         "* best": any(cell.best for cell in cells),
-        "! spoiled: see the job's warnings": any(cell.state == "spoiled" for cell in cells),
+        "! spoiled": any(cell.state == "spoiled" for cell in cells),
     }
     return ", ".join(entry for entry, used in entries.items() if used)
 

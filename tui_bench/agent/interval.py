@@ -1,0 +1,85 @@
+"""The centre of noisy samples and how far it can be trusted: a trimmed mean with Student's interval."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+RISK = 0.05
+FEWEST_TO_STOP = 10
+_FEWEST_TO_TRIM = 8  # What is left of fewer often agrees by chance.
+_MOST_FREEDOM = 15  # A trimmed mean's tails are heavier than Student's; this keeps the risk under its name.
+_STOPPING_ALLOWANCE = 1.5  # chosen with benchmarks/statistics_evidence.py
+
+
+class Estimate(NamedTuple):
+    centre: float
+    error: float  # standard error
+    freedom: int  # degrees of freedom
+
+
+def _trim(count: int) -> int:
+    return count // 5 if count >= _FEWEST_TO_TRIM else 0
+
+
+def centre(samples: Sequence[float]) -> float:
+    """The mean of one or more samples; from eight on, without the highest and the lowest fifth."""
+    cut = _trim(len(samples))
+    kept = sorted(samples)[cut : len(samples) - cut]
+    return kept[0] if kept[0] == kept[-1] else math.fsum(sample / len(kept) for sample in kept)
+
+
+def estimate(samples: Sequence[float]) -> Estimate:
+    """Needs two samples. The error is Yuen's: trimmed samples count as the nearest one that was kept."""
+    cut = _trim(len(samples))
+    kept = sorted(samples)[cut : len(samples) - cut]
+    offsets = [sample - kept[0] for sample in kept + [kept[0], kept[-1]] * cut]
+    mean = math.fsum(offsets) / len(offsets)
+    scatter = math.hypot(*(offset - mean for offset in offsets))
+    return Estimate(centre(samples), scatter / math.sqrt(len(kept) * (len(kept) - 1)), len(kept) - 1)
+
+
+def interval(samples: Sequence[float], risk: float = RISK) -> tuple[float, float] | None:
+    """The centre's 95% interval, or None for a single sample.
+
+    Stopping once an interval is tight favours runs that agreed by luck, so it is widened to allow for that.
+    """
+    if len(samples) < 2:
+        return None
+    middle, error, freedom = estimate(samples)
+    reach = critical_value(risk, freedom) * error * (1 + _STOPPING_ALLOWANCE / (freedom + 1))
+    return middle - reach, middle + reach
+
+
+def is_tight(samples: Sequence[float], fraction: float) -> bool:
+    """Whether there are ten samples or more, and their interval is within this fraction of their centre."""
+    bounds = interval(samples) if len(samples) >= FEWEST_TO_STOP else None
+    return bounds is not None and (bounds[1] - bounds[0]) / 2 <= fraction * abs(centre(samples))
+
+
+def critical_value(risk: float, freedom: float) -> float:
+    """The size that Student's t passes, either way, with this probability. Freedom is rounded down."""
+    return _critical_value(risk, min(int(freedom + 1e-9), _MOST_FREEDOM))
+
+
+@lru_cache(maxsize=None)
+def _critical_value(risk: float, freedom: int) -> float:
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _mass_within(angle, freedom) < 1 - risk else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _mass_within(angle: float, freedom: int) -> float:
+    """P(|t| < sqrt(freedom) tan(angle)), by the finite series that whole degrees of freedom allow."""
+    odd = freedom % 2
+    term = math.cos(angle) if odd else 1.0
+    total = 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return (angle + total) * 2 / math.pi if odd else total

@@ -1,0 +1,99 @@
+"""The search for the point where a job began to fail, perhaps only now and then."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from tui_bench.results.bisect.metric import MAX_REPEATS
+from tui_bench.results.bisect.trail import Finding, Measure, Point, Run, Trail
+from tui_bench.results.text import counted
+
+_FAILURES_FOR_RATE = 3
+_PASSES_TO_CONFIRM = 5
+_MISS = 0.01  # the chance that a bad point passes as often as is asked of a good one
+
+
+def bisect_failure(
+    names: Sequence[str],
+    measure: Measure,
+    *,
+    stored: Mapping[str, Sequence[Run]] | None = None,
+    max_repeats: int = MAX_REPEATS,
+    watch: Callable[[Point], None] | None = None,
+) -> Finding:
+    """As `bisect_metric`, with any number standing for a run that passed.
+
+    One failure makes a point bad. A good one must pass the more often, the more rarely the bad ones fail.
+    """
+    return _Search(Trail(names, measure, stored or {}, watch), max(max_repeats, 1)).find()
+
+
+class _Search:
+    def __init__(self, trail: Trail, max_repeats: int) -> None:
+        self.trail = trail
+        self.points = trail.points
+        self.max_repeats = max_repeats
+
+    def find(self) -> Finding:
+        bad = next((place for place in reversed(range(len(self.points))) if self._try(place, 1)), 0)
+        first = next((place for place in range(bad) if self._try(place, 1)), None)
+        if first is None:
+            return self.trail.no_change("Fewer than two points build.")
+        if self.points[first].side == "good":
+            self._learn_rate(bad)
+        goods = [first]
+        while self.points[first].side == "good" and self.points[bad].side == "bad":
+            good = goods[-1]
+            place = self.trail.next_between(good, bad)
+            if place is None:
+                self._try(good, max(self._passes_needed(), _PASSES_TO_CONFIRM))
+                if self.points[good].side == "good":
+                    return self.trail.bracket(good, bad)
+                bad = goods.pop() if self.points[good].side == "bad" else bad
+                goods = [other for other in goods if self.points[other].side == "good"]
+            elif self._try(place, self._passes_needed()):
+                if self.points[place].side == "good":
+                    goods.append(place)
+                else:
+                    bad = place
+        return self.trail.no_change(self._why_not(self.points[first], self.points[bad]))
+
+    def _why_not(self, first: Point, last: Point) -> str:
+        if first.side == "good":
+            return f"The last point, {last.name}, passed all {counted(len(last.samples), 'run')}."
+        hint = " To find where it was mended, give the list in reverse." if last.side == "good" else ""
+        return f"The first point, {first.name}, {'fails' if first.side == 'bad' else first.reason}.{hint}"
+
+    def _learn_rate(self, place: int) -> None:
+        point = self.points[place]
+        while point.failures < _FAILURES_FOR_RATE and point.failures + len(point.samples) < self.max_repeats:
+            if self.trail.run(place) == "does not build":
+                break
+        self._judge(place)
+
+    def _passes_needed(self) -> int:
+        bad = [point for point in self.points if point.side == "bad"]
+        failures, passes = sum(point.failures for point in bad), sum(len(point.samples) for point in bad)
+        if not passes:
+            return 1
+        rate = failures / (failures + passes) / 2  # Halved, as it rests on few runs.
+        return math.ceil(math.log(_MISS) / math.log(1 - rate))
+
+    def _try(self, place: int, passes: int) -> bool:
+        """Runs the point until it fails or has passed this often. False if it does not build."""
+        point = self.points[place]
+        while not point.failures and (missing := min(passes, self.max_repeats) - len(point.samples)) > 0:
+            if self.trail.run(place, missing) == "does not build":
+                self.trail.judge(place, "skipped", "does not build")
+                return False
+        self._judge(place)
+        return True
+
+    def _judge(self, place: int) -> None:
+        point = self.points[place]
+        runs = counted(point.failures + len(point.samples), "run")
+        if point.failures:
+            self.trail.judge(place, "bad", f"failed {point.failures} of {runs}")
+        else:
+            self.trail.judge(place, "good", f"passed {runs}")

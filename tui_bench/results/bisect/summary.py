@@ -1,0 +1,119 @@
+"""What a bisect found, as text and as JSON."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tui_bench.agent.interval import centre
+from tui_bench.results.bisect.trail import Finding, Step
+from tui_bench.results.exports.json import encoded
+from tui_bench.results.grid import Strip, draw
+from tui_bench.results.job import spread_of
+from tui_bench.results.text import Paint, counted, listed, paragraph, unpainted
+from tui_bench.results.units import notation, percent_change
+
+_ROLES = {"good": "best", "bad": "failed", "skipped": "dim", None: ""}
+
+
+class Subject(NamedTuple):
+    """The metric that was searched. A search on failure has none."""
+
+    name: str
+    unit: str | None = None
+    better: str | None = None
+
+
+def as_json(finding: Finding, subject: Subject | None = None) -> str:
+    document = {
+        "format": 1,
+        "outcome": finding.outcome,
+        "reason": finding.reason,
+        "last_good": finding.last_good,
+        "first_bad": finding.first_bad,
+        "skipped": [point.name for point in finding.points if point.side == "skipped"],
+        "between": finding.between,
+        "metric": subject and subject._asdict(),
+        "ends": finding.ends and finding.ends._asdict(),
+        "step": finding.step and finding.step._asdict(),
+        "points": [
+            {**vars(point), "value": centre(point.samples) if subject and point.samples else None}
+            for point in finding.points
+        ],
+        "runs": finding.runs,
+        "reused": finding.reused,
+    }
+    return encoded(document) + "\n"
+
+
+def as_text(
+    finding: Finding, subject: Subject | None = None, *, width: int = 100, paint: Paint = unpainted
+) -> str:
+    points = finding.points
+    strips = [
+        Strip("point", [point.name for point in points], names_row=True),
+        Strip("side", [point.side or "–" for point in points], [_ROLES[point.side] for point in points]),
+        *([_values(finding, subject)] if subject else []),
+        Strip("runs", [str(len(point.samples) + point.failures) for point in points], right=True),
+    ]
+    if subject and any(point.failures for point in points):
+        strips.append(Strip("failed", [str(point.failures) for point in points], right=True))
+    strips.append(Strip("why", [point.reason for point in points], ["dim"] * len(points)))
+    lines = [*draw(strips, width, paint), ""]
+    lines += paragraph(_conclusion(finding), width, paint, "header")
+    for sentence in _evidence(finding, subject):
+        lines += paragraph(sentence, width)
+    reused = f", and {finding.reused:,} reused" if finding.reused else ""
+    lines.append(paint(f"{counted(finding.runs, 'run')} made{reused}.", "dim"))
+    return "\n".join(lines) + "\n"
+
+
+def _values(finding: Finding, subject: Subject) -> Strip:
+    chosen = notation([centre(point.samples) for point in finding.points if point.samples], subject.unit)
+    spreads = [spread_of({"samples": point.samples}) for point in finding.points]
+    tails = ["" if spread is None else chosen.show_spread(spread) for spread in spreads]
+    room = max(map(len, tails), default=0)
+
+    def text(samples: Sequence[float], tail: str) -> str:
+        return chosen.show(centre(samples)) + (f" ± {tail:>{room}}" if tail else "") if samples else "–"
+
+    texts = [text(point.samples, tail) for point, tail in zip(finding.points, tails, strict=True)]
+    return Strip(subject.name, texts, unit=chosen.unit, right=True)
+
+
+def _conclusion(finding: Finding) -> str:
+    if finding.outcome == "no change":
+        return f"Cannot tell. {finding.reason}"
+    pair = f"Last good: {finding.last_good}. First bad: {finding.first_bad}."
+    if finding.outcome == "unconfirmed":
+        return f"Not confirmed. {pair} {finding.reason}"
+    if finding.between:
+        return (
+            f"{pair} The range between them could not be split: {listed(finding.between)}. {finding.reason}"
+        )
+    return pair
+
+
+def _evidence(finding: Finding, subject: Subject | None) -> Iterator[str]:
+    ends, step = finding.ends, finding.step
+    if not subject or not ends:
+        return
+    yield from (_told(found, subject) for found in dict.fromkeys((step, ends)) if found and found.ratio)
+    if finding.outcome == "no change":
+        yield "The change may be smaller than the noise: allow more repeats, or use a quieter machine."
+    elif ends.ratio and subject.better and (ends.ratio > 1) == (subject.better == "higher"):
+        yield "This is an improvement: 'bad' only means like the last point."
+    confirmed = finding.outcome in ("found", "range")
+    if confirmed and step and step.interval and ends.interval:
+        size, whole = ([abs(math.log(bound)) for bound in found] for found in (step.interval, ends.interval))
+        if max(size) < min(whole) or min(size) > max(whole):
+            yield "The step is not the whole difference between the ends, so there are other changes too."
+
+
+def _told(step: Step, subject: Subject) -> str:
+    low, high = map(percent_change, step.interval or ())
+    return (
+        f"{step.first} → {step.last}: {subject.name} {percent_change(step.ratio or 1)} "
+        f"(95% interval {low} to {high}, {counted(step.rounds, 'round')})."
+    )

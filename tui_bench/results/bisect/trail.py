@@ -1,0 +1,116 @@
+"""The points of a search, every run made at them, and what was concluded."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from tui_bench.agent.errors import UserError
+
+Failure = Literal["failed", "does not build"]
+Run = float | Failure
+# Runs a point this many more times. It may stop at a failure, and may give a failure alone.
+Measure = Callable[[str, int], Sequence[Run] | Failure]
+Side = Literal["good", "bad", "skipped"]
+
+
+@dataclass
+class Point:
+    name: str
+    samples: list[float] = field(default_factory=list)  # one for each run that succeeded
+    failures: int = 0
+    side: Side | None = None
+    reason: str = ""  # why it is on that side
+
+
+class Step(NamedTuple):
+    """The later point's value over the earlier one's, from runs made in turns."""
+
+    first: str
+    last: str
+    ratio: float | None
+    interval: tuple[float, float] | None
+    rounds: int
+
+
+@dataclass
+class Finding:
+    # "found": neighbours. "range": what lies between could not be judged. "unconfirmed": neighbours, but
+    # measured again they did not differ. "no change": the ends could not be told apart.
+    outcome: Literal["found", "range", "unconfirmed", "no change"]
+    reason: str
+    last_good: str | None
+    first_bad: str | None
+    between: list[str]
+    points: list[Point]  # those visited, in the list's order
+    runs: int  # made by this search
+    reused: int
+    ends: Step | None = None
+    step: Step | None = None  # from the last good point to the first bad one
+
+
+class Trail:
+    def __init__(
+        self,
+        names: Sequence[str],
+        measure: Measure,
+        stored: Mapping[str, Sequence[Run]],
+        watch: Callable[[Point], None] | None,
+    ) -> None:
+        if len(names) < 2:
+            raise UserError(f"A bisect needs at least two points, and there is {', '.join(names) or 'none'}.")
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise UserError(f"'{twice[0]}' is in the list twice. Give each point once, oldest first.")
+        self.points = [Point(name) for name in names]
+        self._measure = measure
+        self._watch = watch
+        self._waiting = {name: deque(runs) for name, runs in stored.items()}
+        self._runs = self._taken = 0
+
+    def run(self, place: int, wanted: int = 1) -> Run:
+        """The point's next run: a stored one while there is any, else the first of `wanted` new ones."""
+        point = self.points[place]
+        waiting = self._waiting.setdefault(point.name, deque())
+        if not waiting:
+            made = self._measure(point.name, wanted)
+            waiting.extend([made] if isinstance(made, str) else made)
+            self._runs += len(waiting)
+        run = waiting.popleft()
+        self._taken += 1
+        if run == "failed":
+            point.failures += 1
+        elif not isinstance(run, str):
+            point.samples.append(run)
+        return run
+
+    def judge(self, place: int, side: Side, reason: str) -> None:
+        point = self.points[place]
+        changed = point.side != side
+        point.side, point.reason = side, reason
+        if changed and self._watch:
+            self._watch(point)
+
+    def next_between(self, good: int, bad: int) -> int | None:
+        """The middle of the longest stretch without a skipped point, so a broken stretch is left quickly."""
+        walls = [
+            good,
+            *(place for place in range(good + 1, bad) if self.points[place].side == "skipped"),
+            bad,
+        ]
+        low, high = max(pairwise(walls), key=lambda gap: gap[1] - gap[0])
+        return (low + high) // 2 if high - low > 1 else None
+
+    def no_change(self, reason: str) -> Finding:
+        return Finding("no change", reason, None, None, [], *self._record())
+
+    def bracket(self, good: int, bad: int) -> Finding:
+        between = [point.name for point in self.points[good + 1 : bad]]
+        last_good, first_bad = self.points[good].name, self.points[bad].name
+        return Finding("range" if between else "found", "", last_good, first_bad, between, *self._record())
+
+    def _record(self) -> tuple[list[Point], int, int]:
+        visited = [point for point in self.points if point.side or point.samples or point.failures]
+        return visited, self._runs, max(0, self._taken - self._runs)

@@ -1,0 +1,48 @@
+"""The change between two sets of samples, by Yuen's test of trimmed means."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tui_bench.agent.interval import RISK, critical_value, estimate
+
+# Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
+_SHARED_RISK = 0.04
+_WIDEST = 50  # as a logarithm; beyond it an interval says nothing more
+
+
+class Change(NamedTuple):
+    interval: tuple[float, float] | None  # of the ratio, if there is one
+    sign: int  # 1 for a sure rise, -1 for a sure fall, else 0
+
+
+def risk_per_row(rows: int) -> float:
+    """Bonferroni's correction: the chance of any false verdict among these rows stays under 5%."""
+    return _SHARED_RISK / rows if rows > 1 else RISK
+
+
+def ratio_of(before: float, after: float) -> float | None:
+    """None when a ratio would mean nothing: from zero, or across it."""
+    if before == after:
+        return 1.0
+    return after / before if before and 0 <= after / before < math.inf else None
+
+
+def change(before: Sequence[float], after: Sequence[float], risk: float) -> Change:
+    """Each side needs two samples."""
+    old, new = estimate(before), estimate(after)
+    ratio = ratio_of(old.centre, new.centre)
+    relative = bool(ratio and old.centre)
+    errors = [side.error / abs(side.centre) if relative else side.error for side in (old, new)]
+    reach = error = math.hypot(*errors)
+    if error:
+        freedom = 1 / ((errors[0] / error) ** 4 / old.freedom + (errors[1] / error) ** 4 / new.freedom)
+        reach *= critical_value(risk, freedom)
+    rise = 1 if new.centre > old.centre else -1
+    if ratio and relative:
+        factor = math.exp(min(reach, _WIDEST))
+        return Change((ratio / factor, ratio * factor), rise * (abs(math.log(ratio)) > reach))
+    exact = (ratio, ratio) if ratio is not None and not error else None
+    return Change(exact, rise * (abs(new.centre - old.centre) > reach))

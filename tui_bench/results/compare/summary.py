@@ -1,0 +1,160 @@
+"""A comparison as text and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tui_bench.results.compare.comparison import Comparison, Row, Verdict
+from tui_bench.results.exports.json import encoded
+from tui_bench.results.grid import Strip, draw
+from tui_bench.results.job import spelled
+from tui_bench.results.labels import LONGEST_TAG
+from tui_bench.results.text import Paint, counted, listed, paragraph, shortened, unpainted
+from tui_bench.results.units import notation, percent_change
+
+_ROLES: dict[Verdict, str] = {"better": "best", "worse": "failed", "same": "", "unsure": "dim"}
+_MOST_DIFFERENCES = 12
+
+
+def as_json(comparison: Comparison) -> str:
+    document = {
+        "format": 1,
+        "before": comparison.names[0],
+        "after": comparison.names[1],
+        "rows": [vars(row) for row in comparison.rows],
+        "differences": [difference._asdict() for difference in comparison.differences],
+        "left_out": comparison.left_out,
+        "broken": comparison.broken,
+        "notes": list(_caveats(comparison)),
+        "fail_over": comparison.fail_over,
+        "regressed": comparison.regressed,
+    }
+    return encoded(document) + "\n"
+
+
+def as_text(comparison: Comparison, *, width: int = 100, paint: Paint = unpainted) -> str:
+    rows = comparison.rows
+    lines = paragraph(f"{comparison.names[1]} against {comparison.names[0]}", width, paint, "header")
+    if rows:
+        lines += ["", *_table(rows, width, paint), ""]
+        tally = Counter(row.verdict for row in rows)
+        verdicts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in _ROLES if tally[verdict])
+        meaning = f" (same: surely within {comparison.margin * 100:g}%)" if tally["same"] else ""
+        lines += paragraph(f"{verdicts}{meaning}.", width)
+    for caveat in _caveats(comparison):
+        lines += paragraph(caveat, width, paint, "warning")
+    if comparison.broken:
+        lines += paragraph(
+            f"Failed, having succeeded before: {listed(comparison.broken)}", width, paint, "failed"
+        )
+    if comparison.left_out:
+        entries = [f"{name} ({why})" for name, why in comparison.left_out.items()]
+        lines += paragraph(f"Not compared: {listed(entries)}", width, paint, "dim")
+    lines += _differences(comparison, width, paint)
+    if comparison.fail_over is not None:
+        lines += ["", *paragraph(_gate(comparison), width, paint, "failed" if comparison.regressed else "")]
+    return "\n".join(lines) + "\n"
+
+
+def _table(rows: Sequence[Row], width: int, paint: Paint) -> list[str]:
+    """One job's rows stand under its name, which leaves the width to the figures."""
+    notations = [notation((row.before, row.after), row.unit) for row in rows]
+    shown = list(zip(rows, notations, strict=True))
+    roles = [_ROLES[row.verdict] for row in rows]
+    figures = [
+        Strip("before", [chosen.show(row.before) for row, chosen in shown], right=True),
+        Strip("after", [chosen.show(row.after) for row, chosen in shown], right=True),
+        Strip("", [chosen.unit for chosen in notations], ["dim"] * len(rows)),
+        Strip("ratio", ["–" if row.ratio is None else _times(row.ratio) for row in rows], roles, right=True),
+        Strip("95% interval", [_bounds(row) for row in rows], right=True),
+        Strip("verdict", [row.verdict + (" †" if row.basis == "samples" else "") for row in rows], roles),
+    ]
+    jobs = Strip("job", [row.job for row in rows], names_row=True)
+    metrics = Strip("metric", _metric_titles(rows), names_row=True)
+    if sum(strip.width + 2 for strip in (jobs, metrics, *figures)) - 2 <= width:
+        return draw([jobs, metrics, *figures], width, paint)
+    indented = Strip("", [f"  {title}" for title in metrics.texts], names_row=True)
+    indented.width = max(8, min(indented.width, width - sum(strip.width + 2 for strip in figures)))
+    return draw([indented, *figures], width, paint, headings=jobs.texts)
+
+
+def _metric_titles(rows: Sequence[Row]) -> list[str]:
+    """Labels are named where they are short, or needed to tell a job's rows apart."""
+    words = [[spelled(value) for value in row.labels.values()] for row in rows]
+    namesakes = Counter((row.job, row.metric) for row in rows)
+    alike = Counter((row.job, row.metric, *own[:1]) for row, own in zip(rows, words, strict=True))
+    titles = []
+    for row, own in zip(rows, words, strict=True):
+        labels = " ".join(own if alike[row.job, row.metric, *own[:1]] > 1 else own[:1])
+        needed = namesakes[row.job, row.metric] > 1 or len(labels) <= LONGEST_TAG
+        titles.append(f"{row.metric} {labels * needed}".rstrip())
+    return titles
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.3f}" if 0.01 <= ratio < 100 else f"{ratio:.3g}"
+
+
+def _bounds(row: Row) -> str:
+    return "–".join(map(_times, row.interval)) if row.interval else "–"
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
+    bases = Counter(row.basis for row in comparison.rows)
+    if bases["samples"]:
+        yield (
+            f"† No repeats in {counted(bases['samples'], 'row')}: the samples come from inside one process, "
+            "and understate the noise between processes, so chance may pass for a change. "
+            "Set `repeat = 10` on the step."
+        )
+    if bases["single"]:
+        yield (
+            f"No repeats in {counted(bases['single'], 'row')}: a single sample gives no interval or verdict. "
+            "Set `repeat = 10` on the step."
+        )
+    noted: dict[str, dict[str, None]] = {}
+    for row in comparison.rows:
+        if row.note:
+            noted.setdefault(row.note, {})[f"{row.job} {row.metric}"] = None
+    for note, names in noted.items():
+        yield f"{note.capitalize()}: {listed(list(names), 4)}."
+
+
+def _differences(comparison: Comparison, width: int, paint: Paint) -> list[str]:
+    if not comparison.differences:
+        return []
+    lines = ["", paint("What else differed", "header")]
+    for name, before, after, _ in comparison.differences[:_MOST_DIFFERENCES]:
+        old, new = _excerpts(" ".join(before.split()), " ".join(after.split()), 2 * width)
+        lines += paragraph(f"{name}: {old or '(none)'} → {new or '(none)'}", width, indent=2)
+    if more := comparison.differences[_MOST_DIFFERENCES:]:
+        lines.append(paint(f"  … and {len(more):,} more, which --json lists", "dim"))
+    return lines
+
+
+def _excerpts(old: str, new: str, room: int) -> tuple[str, str]:
+    """Long texts, such as a tool's version banner, are cut to the words where they part."""
+    if len(old) + len(new) <= room:
+        return old, new
+    olds, news = old.split(), new.split()
+    return (
+        shortened(" ".join(word for word in olds if word not in news) or old, room // 2),
+        shortened(" ".join(word for word in news if word not in olds) or new, room // 2),
+    )
+
+
+def _gate(comparison: Comparison) -> str:
+    limit = f"{(comparison.fail_over or 0) * 100:g}%"
+    regressions = [
+        f"{row.job} {row.metric}" + ("" if row.ratio is None else f" ({percent_change(row.ratio)})")
+        for row in comparison.rows
+        if row.regression
+    ]
+    regressions += (f"{job} (failed)" for job in comparison.broken)
+    if regressions:
+        return f"Regression beyond {limit}: {listed(regressions)}"
+    unsure = sum(row.verdict == "unsure" for row in comparison.rows)
+    return f"No regression beyond {limit} was shown" + (
+        f", but {unsure:,} could not be judged." if unsure else "."
+    )

@@ -1,0 +1,149 @@
+"""One page that needs no network: sortable tables, charts by axis, memory traces and provenance."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib import resources
+from itertools import islice
+
+from tui_bench.results.cells import Cell, Column, Table
+from tui_bench.results.exports import Options
+from tui_bench.results.exports.html.charts import by_axis, trace
+from tui_bench.results.exports.html.markup import Markup, escaped, tag
+from tui_bench.results.job import JobResult, finite, outcome
+from tui_bench.results.provenance import circumstances, shared_circumstances
+from tui_bench.results.remarks import remarks
+from tui_bench.results.text import counted
+from tui_bench.results.view import build_report
+
+_MOST_TRACES = 60
+_MOST_JOBS = 2000  # with their commands; the tables always hold every row
+_MOST_REMARKS = 50
+
+
+def render(jobs: Sequence[JobResult], options: Options) -> str:
+    tables, jobs = build_report(jobs, options.view)
+    style, script = (
+        resources.files(__name__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
+    )
+    # Were any text to slip through unescaped, the browser would still run and fetch nothing.
+    policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
+    facts = shared_circumstances(jobs)
+    title = facts.get("profile") or "Results"
+    several_hosts = len({job.get("host") for job in jobs}) > 1
+    names = [f"{job['id']} on {job.get('host')}" if several_hosts else job["id"] for job in jobs]
+    named = list(zip(names, jobs, strict=True))
+    body = [
+        tag("header", tag("h1", title), tag("p", _headline(jobs))),
+        [tag("section", tag("h2", table.title), _table(table), by_axis(table)) for table in tables],
+        _section("Failures and warnings", _remarks(named)),
+        _section("VRAM over time", _traces(named, "vram_mib"))
+        or _section("Memory over time", _traces(named, "memory_mib")),
+        _section("Provenance", [_facts(facts), *_jobs(named, facts)] if jobs else []),
+    ]
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"{tag('title', f'{title} · tui-bench')}\n<style>{style}</style></head>\n"
+        f"<body>{escaped(body)}\n<script>{script}</script></body></html>\n"
+    )
+
+
+Named = Sequence[tuple[str, JobResult]]
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _section(title: str, content: Sequence[Markup]) -> Markup:
+    return tag("section", tag("h2", title), content) if content else Markup()
+
+
+def _headline(jobs: Sequence[JobResult]) -> str:
+    if not jobs:
+        return "No results."
+    tally = Counter(outcome(job) or job["state"] for job in jobs)
+    text = f"{counted(len(jobs), 'job')}: {', '.join(f'{count:,} {state}' for state, count in tally.items())}"
+    ended = max(finite(job.get("ended")) or 0 for job in jobs)
+    return f"{text} · {datetime.fromtimestamp(ended, UTC):%Y-%m-%d %H:%M} UTC" if 0 < ended < 2**35 else text
+
+
+def _table(table: Table) -> Markup:
+    heads, columns = [], []
+    for place, column in enumerate(table.columns):
+        unit, pairs = table.texts(place)
+        button = tag("button", column.title, tag("small", unit or "\u00a0"))
+        heads.append(tag("th", button, scope="col", class_=column.kind, data_better=column.better))
+        room = max((len(spread) for _, spread in pairs), default=0)
+        cells = zip(table.rows, pairs, strict=True)
+        columns.append([_cell(column, row[place], value, spread, room) for row, (value, spread) in cells])
+    rows = (tag("tr", cells) for cells in zip(*columns, strict=True))
+    cells_of_all = [cell for row in table.rows for cell in row]
+    legend = ["Click a heading to sort."]
+    legend += ["± is the standard deviation."] * any(cell.spread is not None for cell in cells_of_all)
+    legend += ["The best value is bold."] * any(cell.best for cell in cells_of_all)
+    drawn = tag("table", tag("thead", tag("tr", heads)), tag("tbody", rows))
+    return escaped([tag("div", drawn, class_="scroll"), tag("p", " ".join(legend), class_="note")])
+
+
+def _cell(column: Column, cell: Cell, value: str, spread: str, room: int) -> Markup:
+    number = finite(cell.value)
+    flag = tag("em", "spoiled") if cell.state == "spoiled" and number is not None else ""
+    # Figure spaces keep the digits of a column above each other.
+    tail = (
+        f"± {spread:\u2007>{room}}" if spread else "\u2007" * (room + 2) * bool(room and number is not None)
+    )
+    return tag(
+        "td",
+        flag,
+        value or "–" * column.is_figure,
+        tag("small", tail) if tail else "",
+        class_=" ".join(filter(None, (column.kind, cell.state, "best" * cell.best))),
+        data_value="" if cell.value is None else None if number is None else repr(float(number)),
+    )
+
+
+def _left_out(count: int, noun: str) -> list[Markup]:
+    return [tag("p", f"… and {counted(count, f'more {noun}')}.", class_="note")] if count > 0 else []
+
+
+def _remarks(named: Named) -> list[Markup]:
+    found = [(name, remark) for name, job in named for remark in remarks(job)]
+    items = [tag("li", tag("code", name), " ", remark) for name, remark in found[:_MOST_REMARKS]]
+    return [tag("ul", items), *_left_out(len(found) - len(items), "remark")] if found else []
+
+
+def _traces(named: Named, reading: str) -> list[Markup]:
+    figures = filter(None, (trace(job, name, reading) for name, job in named))
+    shown = list(islice(figures, _MOST_TRACES))
+    more = [tag("p", "More jobs have traces. Choose them with --where.", class_="note")] * any(figures)
+    return [tag("div", shown, class_="figures"), *more] if shown else []
+
+
+def _facts(facts: Mapping[str, str]) -> Markup:
+    return tag("dl", ([tag("dt", name), tag("dd", value)] for name, value in facts.items()))
+
+
+def _jobs(named: Named, shared: Mapping[str, str]) -> list[Markup]:
+    entries = []
+    for name, job in named[:_MOST_JOBS]:
+        own = {
+            "command": job.get("command"),
+            "environment": "\n".join(f"{key}={value}" for key, value in (job.get("env") or {}).items()),
+            "run": job.get("run"),
+            "reason": job.get("reason"),
+            "repeats": (job.get("repeats") or {}).get("done"),
+            **{key: value for key, value in circumstances(job).items() if key not in shared},
+        }
+        state = outcome(job) or job["state"]
+        summary = tag("summary", tag("code", name), " ", tag("small", state, class_=state))
+        entries.append(
+            tag("details", summary, _facts({key: str(value) for key, value in own.items() if value}))
+        )
+    return entries + _left_out(len(named) - _MOST_JOBS, "job")

@@ -1,0 +1,130 @@
+"""Each metric of a table along each of its axes, and each job's memory over time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tui_bench.agent.plan import Scalar
+from tui_bench.results.cells import Cell, Table
+from tui_bench.results.exports.html.markup import Markup, tag
+from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines, ticks
+from tui_bench.results.job import JobResult, finite, spelled
+from tui_bench.results.units import notation, quantity
+
+_MOST_BARS = 48
+_MOST_MARKS = 1000
+_MOST_CHARTS = 24
+_TRACE_POINTS = 200
+
+Groups = dict[str, list[list[Cell]]]
+
+
+def by_axis(table: Table) -> Markup:
+    """A set of charts for each axis, one set showing at a time."""
+    varying = [
+        place
+        for place, column in enumerate(table.columns)
+        if column.names_row and len({row[place].value for row in table.rows}) > 1
+    ]
+    sets = {
+        table.columns[axis].title: charts
+        for axis in reversed(varying)
+        if (charts := _charts(table, axis, varying))
+    }
+    if not sets:
+        too_many = len(table.rows) > _MOST_BARS
+        return (
+            tag("p", "Too many rows to chart. Narrow them with --where.", class_="note")
+            if too_many
+            else Markup()
+        )
+    buttons = [tag("button", name, aria_pressed=spelled(not turn)) for turn, name in enumerate(sets)]
+    panels = [
+        tag("div", charts, class_="figures", hidden=turn > 0) for turn, charts in enumerate(sets.values())
+    ]
+    return tag("div", tag("div", tag("span", "Chart by"), buttons, class_="choice"), panels, class_="charts")
+
+
+def _charts(table: Table, axis: int, varying: Sequence[int]) -> list[Markup]:
+    groups: Groups = {}
+    for row in table.rows if len(table.rows) <= _MOST_MARKS else ():
+        others = (place for place in varying if place != axis and row[place].value is not None)
+        name = ", ".join(f"{table.columns[place].title}={spelled(row[place].value)}" for place in others)
+        groups.setdefault(name, []).append(row)
+    values = list({row[axis].value: None for row in table.rows})
+    numeric = len(values) > 2 and all(type(value) in (int, float) for value in values)
+    as_lines = numeric and 0 < len(groups) <= COLOURS
+    if not as_lines and len(table.rows) > _MOST_BARS:
+        return []
+    charts = []
+    for place, column in enumerate(table.columns):
+        if column.is_figure and any(finite(row[place].value) is not None for row in table.rows):
+            unit = table.notation(place).unit
+            about = ", ".join(filter(None, (unit, column.better and f"{column.better} is better")))
+            label = f"{column.title} by {table.columns[axis].title}"
+            drawn = (
+                _lines(table, axis, place, groups, label)
+                if as_lines
+                else _bars(table, axis, place, groups, label)
+            )
+            charts.append(tag("figure", tag("figcaption", column.title, " ", tag("small", about)), drawn))
+    return charts[:_MOST_CHARTS]
+
+
+def _bars(table: Table, axis: int, place: int, groups: Groups, label: str) -> Markup:
+    chosen = table.notation(place)
+    colours: dict[Scalar | None, int] = {}
+    entries = []
+    for group, rows in groups.items():
+        for row in rows:
+            cell, name = row[place], row[axis].value
+            value = finite(cell.value)
+            text = cell.state if value is None else f"{chosen.show(value)} {cell.state}".rstrip()
+            colour = colours.setdefault(name, len(colours))
+            entries.append(Bar(group, spelled(name), colour, value, cell.spread or 0, text))
+    return bars(entries, label)
+
+
+def _lines(table: Table, axis: int, place: int, groups: Groups, label: str) -> Markup:
+    """An axis that doubles is drawn on a logarithmic scale."""
+    chosen, title = table.notation(place), table.columns[axis].title
+    steps = sorted({finite(row[axis].value) or 0 for row in table.rows})
+    doubles = steps[0] > 0 and steps[len(steps) // 2] - steps[0] < (steps[-1] - steps[0]) * 0.45
+    along = math.log if doubles else float
+
+    def mark(name: str, row: list[Cell]) -> Mark:
+        cell, step = row[place], finite(row[axis].value) or 0
+        if (value := finite(cell.value)) is None:
+            return Mark(along(step), None)
+        tip = f"{name} {title}={step}: {chosen.show(value)} {chosen.unit} {cell.state}".strip()
+        return Mark(along(step), value * chosen.factor, (cell.spread or 0) * chosen.factor, tip)
+
+    series = [sorted((mark(name, row) for row in rows), key=lambda m: m.x) for name, rows in groups.items()]
+    x_title = f"{title} (logarithmic)" if doubles else title
+    drawing = lines(series, [(along(step), spelled(step)) for step in steps], x_title, label)
+    keys = [tag("li", name, class_=f"c{colour}") for colour, name in enumerate(groups) if name]
+    scale = tag("p", f"In units of 1{chosen.suffix}.", class_="note") if chosen.suffix else ""
+    return Markup(drawing + tag("ul", keys, class_="legend") + scale)
+
+
+def trace(job: JobResult, name: str, reading: str) -> Markup | None:
+    """One reading in MiB over the job's time, if it has two samples."""
+    series = job.get("series") or {}
+    pairs = zip(series.get("seconds") or (), series.get(reading) or (), strict=False)
+    samples = [(when, finite(size)) for when, size in pairs if finite(when) is not None]
+    sizes = [size for _, size in samples if size is not None]
+    if len(sizes) < 2:
+        return None
+    chosen = notation([max(sizes)], "MiB")
+    # Thinning keeps each stretch's peak, which is what decides whether a model fits.
+    stride = math.ceil(len(samples) / _TRACE_POINTS)
+    stretches = (samples[start : start + stride] for start in range(0, len(samples), stride))
+    peaks = [max(stretch, key=lambda sample: -1 if sample[1] is None else sample[1]) for stretch in stretches]
+    marks = [Mark(when, size and size * chosen.factor) for when, size in peaks]
+    x_ticks = [(when, f"{when:g}") for when in ticks(0, max(when for when, _ in samples))]
+    about = f"{chosen.unit}, peak {quantity(max(sizes), 'MiB')}"
+    if reading == "vram_mib" and (job.get("gpu") or {}).get("vram_source") == "device":
+        about += " on the whole device"
+    caption = tag("figcaption", name, " ", tag("small", about))
+    return tag("figure", caption, lines([marks], x_ticks, "seconds", f"{name} over time"))

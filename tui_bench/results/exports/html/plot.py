@@ -1,0 +1,119 @@
+"""Line and bar charts as SVG. Colours come from the page's style, by class."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tui_bench.results.exports.html.markup import Markup, tag
+from tui_bench.results.text import shortened, width_of
+
+COLOURS = 8
+_WIDTH, _HEIGHT = 440, 220
+_LETTER = 6.4  # a generous width of one, at the charts' font size
+_BAR = 18
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float | None  # None breaks the line
+    spread: float = 0
+    tip: str = ""
+
+
+class Bar(NamedTuple):
+    group: str
+    name: str
+    colour: int
+    value: float | None
+    spread: float
+    text: str
+
+
+def ticks(low: float, high: float) -> list[float]:
+    """About five round numbers that span the range."""
+    rough = (high - low) / 5 or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * size for size in (1, 2, 5, 10, 20) if power * size >= rough)
+    first = math.floor(low / step)
+    return [count * step for count in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+    return lambda value: start + (value - low) / (high - low or 1) * (end - start)
+
+
+def _svg(height: float, label: str, parts: Sequence[Markup]) -> Markup:
+    return tag("svg", parts, viewBox=f"0 0 {_WIDTH} {height:.0f}", role="img", aria_label=label)
+
+
+def lines(
+    series: Sequence[Sequence[Mark]], x_ticks: Sequence[tuple[float, str]], x_title: str, label: str
+) -> Markup:
+    """Marks with a tip get a dot; a series with none is a trace, and is filled. The y axis includes zero."""
+    reach = [m.y + side * m.spread for marks in series for m in marks if m.y is not None for side in (-1, 1)]
+    values = [mark.y for marks in series for mark in marks if mark.y is not None]
+    y_ticks = ticks(min(0, *values), max(0, *reach))
+    left = 14 + _LETTER * max(len(f"{value:g}") for value in y_ticks)
+    bottom = _HEIGHT - 40
+    x = _scale(x_ticks[0][0], x_ticks[-1][0], left + 10, _WIDTH - 22)
+    y = _scale(y_ticks[0], y_ticks[-1], bottom, 10)
+
+    parts = [tag("text", x_title, x=(left + _WIDTH) / 2, y=_HEIGHT - 4, class_="middle")]
+    for value in y_ticks:
+        parts.append(tag("line", x1=left, x2=_WIDTH - 8, y1=y(value), y2=y(value), class_="grid"))
+        parts.append(tag("text", f"{value:g}", x=left - 6, y=y(value) + 4, class_="end"))
+    free = -math.inf
+    for value, text in x_ticks:
+        half = _LETTER * width_of(text) / 2 + 4
+        if x(value) - half >= free:
+            parts.append(tag("text", text, x=x(value), y=bottom + 17, class_="middle"))
+            free = x(value) + half
+    for colour, marks in enumerate(series):
+        path, pen, dots = "", "M", []
+        for mark in marks:
+            if mark.y is not None:
+                path += f"{pen}{x(mark.x):.1f} {y(mark.y):.1f}"
+                if mark.spread:
+                    low, high = min(y(mark.y - mark.spread), bottom), y(mark.y + mark.spread)
+                    dots.append(tag("line", x1=x(mark.x), x2=x(mark.x), y1=float(low), y2=high))
+                if mark.tip:
+                    dots.append(tag("circle", tag("title", mark.tip), cx=x(mark.x), cy=y(mark.y), r="3.5"))
+            pen = "M" if mark.y is None else "L"
+        parts.append(tag("g", tag("path", d=path), dots or _area(path, y(0)), class_=f"series c{colour}"))
+    return _svg(_HEIGHT, label, parts)
+
+
+def _area(path: str, floor: float) -> Markup:
+    closed = "".join(f"M{run}V{floor:.1f}H{run.split()[0]}Z" for run in path.split("M")[1:])
+    return tag("path", d=closed, class_="area")
+
+
+def bars(entries: Sequence[Bar], label: str) -> Markup:
+    """Bars from zero, under a heading for each group. One with no value shows its text alone."""
+    names = [shortened(bar.name, 22) for bar in entries]
+    left = 10 + _LETTER * max(map(width_of, names))
+    ends = [bar.value + bar.spread for bar in entries if bar.value is not None]
+    lowest = min(0, *(bar.value or 0 for bar in entries))
+    x = _scale(lowest, max(0, *ends), left, _WIDTH - 8 - _LETTER * max(len(bar.text) for bar in entries))
+    parts, top, group = [], 2.0, ""
+    for bar, name in zip(entries, names, strict=True):
+        if bar.group != group:
+            group, top = bar.group, top + 8 * bool(group)
+            parts.append(tag("text", shortened(group, 64), x=0, y=top + 12, class_="group"))
+            top += _BAR
+        middle, end = top + _BAR / 2, x(max((bar.value or 0) + bar.spread, 0))
+        parts.append(tag("text", tag("title", bar.name), name, x=left - 6, y=middle + 4, class_="end"))
+        if bar.value is not None:
+            start, stop = sorted((x(0), x(bar.value)))
+            size = {"x": start, "y": top + 2, "width": max(stop - start, 1.0), "height": _BAR - 4}
+            parts.append(tag("rect", **size, rx=2, class_=f"c{bar.colour % COLOURS}"))
+            if bar.spread:
+                low, high = x(max(bar.value - bar.spread, lowest)), x(bar.value + bar.spread)
+                parts.append(tag("line", x1=low, x2=high, y1=middle, y2=middle, class_="whisker"))
+        parts.append(
+            tag("text", bar.text, x=end + 5, y=middle + 4, class_=bar.text if bar.value is None else "value")
+        )
+        top += _BAR
+    return _svg(top + 2, label, parts)

@@ -1,0 +1,64 @@
+"""GitHub-flavoured Markdown, to paste into a pull request."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tui_bench.results.cells import Cell, Table
+from tui_bench.results.exports import Options
+from tui_bench.results.job import JobResult
+from tui_bench.results.provenance import shared_circumstances
+from tui_bench.results.remarks import remarks
+from tui_bench.results.text import padded, printable, width_of
+from tui_bench.results.view import build_report
+
+# An underscore inside a word, as in Q4_K_M, is already text. The last few would become links or emoji.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
+_MOST_REMARKS = 50
+
+
+def render(jobs: Sequence[JobResult], options: Options) -> str:
+    tables, jobs = build_report(jobs, options.view)
+    blocks = []
+    for table in tables:
+        blocks += [f"### {_text(table.title)}"] * (len(tables) > 1) + ["\n".join(_table(table))]
+    cells = [cell for table in tables for row in table.rows for cell in row]
+    legend = ["± is the standard deviation."] * any(cell.spread is not None for cell in cells)
+    legend += ["The best value is bold."] * any(cell.best for cell in cells)
+    blocks.append(" ".join(legend))
+    notes = [f"- {_item(job['id'])}: {_text(remark)}" for job in jobs for remark in remarks(job)]
+    if len(notes) > _MOST_REMARKS:
+        notes[_MOST_REMARKS:] = [f"- … and {len(notes) - _MOST_REMARKS:,} more"]
+    blocks.append("\n".join(notes))
+    facts = shared_circumstances(jobs)
+    if lines := [f"- {_text(name)}: {_text(' '.join(value.split()))}" for name, value in facts.items()]:
+        blocks += ["Measured with:", "\n".join(lines)]
+    return "\n\n".join(filter(None, blocks if tables else ["No results."])) + "\n"
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def _item(text: str) -> str:
+    """At the start of a list item, these would open another list."""
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _text(text).strip())
+
+
+def _table(table: Table) -> Iterator[str]:
+    columns = []
+    for place, column in enumerate(table.columns):
+        unit, pairs = table.texts(place)
+        texts = [_text(column.title + (f" ({unit})" if unit else ""))]
+        texts += (_cell(row[place], *pair) for row, pair in zip(table.rows, pairs, strict=True))
+        width = max(3, *map(width_of, texts))
+        texts = [padded(text, width, right=column.is_figure) for text in texts]
+        columns.append([texts[0], "-" * (width - 1) + (":" if column.is_figure else "-"), *texts[1:]])
+    return (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def _cell(cell: Cell, value: str, spread: str) -> str:
+    text = f"**{value}**" if cell.best else _text(value)
+    text += f" ± {spread}" if spread else ""
+    return f"{text} (spoiled)" if cell.state == "spoiled" and cell.value not in (None, "spoiled") else text

@@ -1,0 +1,136 @@
+"""Reads a JSON report back."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from tui_bench.agent.errors import UserError
+from tui_bench.results.exports.json import FORMAT
+from tui_bench.results.job import JobResult
+from tui_bench.results.text import listed, printable
+
+_MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
+
+# A shape is a kind, [the shape of each item], or {field: shape} in which "*" is any field.
+# A field that ends in "!" is required, and any other may be null.
+_TEXT, _NUMBER, _SCALAR = (str,), (int, float), (str, int, float, bool)
+_KIND_NAMES = {
+    _TEXT: "text",
+    _NUMBER: "a number",
+    _SCALAR: "text or a number",
+    (list,): "a list",
+    (dict,): "an object",
+}
+_READINGS = [(int, float, type(None))]
+_METRIC = {
+    "name!": _TEXT,
+    "labels": {"*": _SCALAR},
+    "samples": _READINGS,
+    **dict.fromkeys(("unit", "better"), _TEXT),
+    **dict.fromkeys(("value", "stddev", "repeats"), _NUMBER),
+}
+_JOB = {
+    **dict.fromkeys(("id!", "step!", "state!", "host", "cause", "reason", "command", "cwd"), _TEXT),
+    **dict.fromkeys(("seconds", "cpu_seconds", "peak_memory_mib", "started", "ended"), _NUMBER),
+    "run": _SCALAR,
+    "params": {"*": _SCALAR},
+    "env": {"*": _TEXT},
+    "metrics": [_METRIC],
+    "warnings": [_TEXT],
+    "gpu": dict.fromkeys(("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c"), _NUMBER),
+    "repeats": dict.fromkeys(("done", "failed"), _NUMBER),
+    "series": {"*": _READINGS},
+    "provenance": {"probes": {"*": _TEXT}, "git": {"commit": _TEXT}, "gpus": [_TEXT]},
+}
+
+
+class _ShapeError(Exception):
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path = ""
+
+
+def read_report(path: Path) -> list[JobResult]:
+    shown = printable(str(path))
+    try:
+        document = _decode(path.read_bytes(), shown)
+    except OSError as error:
+        raise UserError(f"Cannot read {shown}: {error.strerror}.") from error
+    if not isinstance(document, dict) or not {"format", "jobs"} <= document.keys():
+        found = f"has the keys {listed(list(document))}" if isinstance(document, dict) else "is not an object"
+        raise UserError(
+            f"{shown} is not a report: it {found}, where a report has format and jobs. {_MAKE_ONE}"
+        )
+    version = document["format"]
+    if type(version) is int and version > FORMAT:
+        raise UserError(
+            f"{shown} has format {version}, and this tui-bench reads up to {FORMAT}. Upgrade tui-bench."
+        )
+    if version != FORMAT:
+        raise UserError(
+            f"{shown} has the unknown format {version!r}, where {FORMAT} was expected. {_MAKE_ONE}"
+        )
+    try:
+        _check(document, {"jobs!": [_JOB]})
+    except _ShapeError as error:
+        raise UserError(f"{shown}: {printable(error.path[1:])} {error.problem}. {_MAKE_ONE}") from None
+    jobs: list[JobResult] = document["jobs"]
+    return jobs
+
+
+def _decode(raw: bytes, shown: str) -> Any:
+    """PowerShell's `>` writes UTF-16, Windows editors add a BOM, and Python scripts write NaN."""
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        text = raw.decode(json.detect_encoding(raw)).strip("\0\x1a")
+        return json.loads(text, parse_constant=lambda _: None, parse_int=_integer)
+    except UnicodeDecodeError as error:
+        cause = "is cut off" if error.end >= len(raw) - 3 else "is neither UTF-8 nor UTF-16 text"
+    except RecursionError:
+        cause = "is nested too deeply to be a report"
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            cause = "is empty"
+        elif not text.lstrip().startswith("{"):
+            cause = f"is not JSON: it starts with {text.lstrip()[:30]!r}"
+        elif error.msg.startswith("Unterminated") or "}" not in text[error.pos :]:
+            cause = (
+                f"is cut off, at line {error.lineno}"
+                if error.msg != "Extra data"
+                else "has text after its end"
+            )
+        else:
+            cause = f"is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+    raise UserError(f"{shown} {cause}. {_MAKE_ONE}")
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) < 19 else float(digits)
+
+
+def _check(value: Any, shape: Any) -> None:
+    kinds = shape if isinstance(shape, tuple) else (type(shape),)
+    if type(value) not in kinds:
+        raise _ShapeError(f"should be {_KIND_NAMES.get(kinds, 'a number')}, not {json.dumps(value)[:40]}")
+    if isinstance(shape, list):
+        parts = [(place, item, shape[0]) for place, item in enumerate(value)]
+    elif isinstance(shape, dict):
+        if missing := [key[:-1] for key in shape if key[-1] == "!" and value.get(key[:-1]) is None]:
+            raise _ShapeError(f"lacks '{missing[0]}'")
+        shapes = {key: shape.get(f"{key}!") or shape.get(key) or shape.get("*") for key in value}
+        parts = [(key, item, shapes[key]) for key, item in value.items() if item is not None and shapes[key]]
+    else:
+        return
+    for key, item, inner in parts:
+        try:
+            _check(item, inner)
+        except _ShapeError as error:
+            error.path = (f"[{key}]" if isinstance(shape, list) else f".{key}") + error.path
+            raise
