@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import suggest
 from tui_bench.profile.problems import BadValueError, Origin, Problems
-from tui_bench.profile.values import Items, describe, flag, freeze, guess, label, text
+from tui_bench.profile.values import Items, Raw, describe, flag, freeze, guess, label_text, text
 
 
 class Choices(NamedTuple):
@@ -50,12 +50,12 @@ def take_place(given: Any, own: Sequence[Any]) -> Any:
     if not isinstance(given, str):
         return given
     for value in own:
-        if text(label(value)) == given:
+        if label_text(value) == given:
             return value
     kinds = {type(value) for value in own if value is not None}
     if kinds and all(issubclass(kind, dict) for kind in kinds):
         if not given.lstrip().startswith("{"):
-            advice = suggest(given, (text(label(value)) for value in own))
+            advice = suggest(given, map(label_text, own))
             raise BadValueError(
                 f"no table is named '{given}'", f"{advice} A new one is written {{ key = 1 }}."
             )
@@ -63,6 +63,8 @@ def take_place(given: Any, own: Sequence[Any]) -> Any:
     if kinds == {Items}:
         items = [item for value in own for item in value]
         return Items(take_place(item, items) for item in _split(given))
+    if kinds == {Raw}:
+        return Raw(given)
     if kinds == {bool}:
         return flag(given)
     if kinds and kinds <= {int, float}:

@@ -11,7 +11,7 @@ import minijinja
 from tui_bench.agent.errors import suggest
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.shell import SLOT
-from tui_bench.profile.values import MAX_JOBS, Raw, describe, flag, flatten, freeze, label, text
+from tui_bench.profile.values import MAX_JOBS, Items, Raw, describe, flag, flatten, freeze, label, text
 
 MAX_STEPS = 1_000_000
 
@@ -21,10 +21,16 @@ _TAG_LINE = re.compile(r"(?m)^[ \t]*(\{%(?:(?!%\}).)*%\})[ \t]*\n")
 _OPERAND = rf"(?:[\w.]+|{_STRING})"
 _COMPARISON = re.compile(
     rf"((?:[{{(]|\b(?:and|or|not|if|elif|else)\b)\s*)({_OPERAND})"
-    rf"(?=\s*(?:[<>]=?\s*({_OPERAND})\s*(?:[)}}]|-?%\}}|\b(?:and|or|if|else)\b)|[=!]=\s*['\"]|(?:not\s+)?in\s*\[\s*['\"]))"
+    rf"(?=\s*(?:[<>]=?\s*({_OPERAND})\s*(?:[)}}]|-?%\}}|\b(?:and|or|if|else)\b)|[=!]=\s*['\"]|(?<!\w)(?:not\s+)?in\s*\[\s*['\"]))"
     rf"|{_STRING}"
 )
 _ENV_DEFAULT = re.compile(rf"((?<![\w.])(?:host\.)?env\.\w+)(?=\s*\|\s*(?:default|d)\b)|{_STRING}")
+# Python functions and list literals take a missing key for None, where `or` would refuse it.
+_KEY = r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+"
+_UNCHECKED_KEY = re.compile(
+    rf"({_KEY})(?=\s*(?:[,\]]|\|\s*(?:name|stem|parent|bool|raw|_named|_comparable)\b))"
+    rf"|(?:(?<=glob\()|(?<=which\()|(?<=load\()|(?<=_comparable\())({_KEY})(?=\s*\))|{_STRING}"
+)
 _COMMON_FILTERS = "abs default first float int join last length list lower map max min reject replace round"
 _COMMON_FILTERS += " select sort split string sum tojson trim unique upper"
 
@@ -116,7 +122,7 @@ class Compiled:
         if error.kind == "OutOfFuel":
             cause = f"the template is over the limit of {MAX_STEPS:,} steps"
             return BadValueError(cause, "Shorten its loops, or do that work in the command.")
-        detail = error.detail or error.message
+        detail = error.detail or error.message.partition(" (in ")[0]
         advice = "Check the values' types; `| int` and `| string` convert them, and ~ joins text."
         if error.kind == "UndefinedError":
             advice = "Give a missing key or item a fallback with `| default(…)`."
@@ -139,7 +145,10 @@ def _guard(tag: str) -> str:
         return f"{lead}{left}|_comparable({right})" if right else f"{lead}{left}|_named"
 
     tag = _ENV_DEFAULT.sub(lambda found: f"({found[1]} if {found[1]})" if found[1] else found[0], tag)
-    return _COMPARISON.sub(compare, tag)
+    return _UNCHECKED_KEY.sub(
+        lambda found: f"({found[0]} or {found[0]})" if found.lastindex else found[0],
+        _COMPARISON.sub(compare, tag),
+    )
 
 
 def _bounded_range() -> Callable[..., list[int]]:
@@ -152,6 +161,6 @@ def _bounded_range() -> Callable[..., list[int]]:
         left -= len(numbers)
         if left < 0:
             raise BadValueError(f"range() is over the limit of {MAX_JOBS:,} numbers", "Use a shorter range.")
-        return list(numbers)
+        return Items(numbers)
 
     return bounded

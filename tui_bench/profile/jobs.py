@@ -21,7 +21,9 @@ class StepJobs:
         self.origin = step.origin
         self._step, self._scope, self._needs = step, scope, needs
         bound = {key: scope.bind(node) for key, node in step.keys.items() if key not in LINKS}
-        self.axes = frozenset[int]().union(*(part.axes for part in [*bound.values(), *needs]))
+        self.axes: frozenset[int] = frozenset[int]().union(
+            *(b.axes for b in bound.values()), *(other.axes for other in needs)
+        )
         self.key_of = projection(self.axes)
         # A value that reads all of the step's axes is never wanted twice.
         self._getters = {key: (b if b.axes == self.axes else remember(b)).get for key, b in bound.items()}
@@ -42,7 +44,7 @@ class StepJobs:
             try:
                 self._fill(job, point, requirements)
             except ProfileError as error:
-                raise self._all_problems(error, job, point) from error
+                raise self._all_problems(error, point) from error
             self.jobs[self.key_of(point)] = job
 
     def _fill(self, job: Job, point: Point, requirements: Requirements) -> None:
@@ -60,7 +62,6 @@ class StepJobs:
             folder = self._scope.host.absolute(cwd or ".", job.cwd)
             origin = self._step.keys["require"].origin
             requirements.add(getters["require"](point) or (), origin, folder, env or _EMPTY, job.id)
-        job.always = None  # type: ignore[assignment]
         for field, get in self._fields:
             if (value := get(point)) is not None:
                 setattr(job, field, value)
@@ -70,10 +71,10 @@ class StepJobs:
             job.outputs = (*job.outputs, job.stdout)
         if len(job.outputs) > 1:
             job.outputs = tuple(dict.fromkeys(job.outputs))
-        if job.always is None:
+        if "always" not in getters or getters["always"](point) is None:
             job.always = not (job.outputs or job.parse or job.metrics)
 
-    def _all_problems(self, first: ProfileError, job: Job, point: Point) -> ProfileError:
+    def _all_problems(self, first: ProfileError, point: Point) -> ProfileError:
         """One job's problems stand for the step's: the others would repeat them."""
         problems = Problems()
         problems.found += first.problems

@@ -1,7 +1,17 @@
 """Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
 
 from tui_bench.agent import parsers
-from tui_bench.profile.kinds import Anything, Command, Condition, Key, ListOf, Record, RowExpression, TableOf
+from tui_bench.profile.kinds import (
+    Anything,
+    Command,
+    Condition,
+    Key,
+    ListOf,
+    LocatedRecord,
+    Record,
+    RowExpression,
+    TableOf,
+)
 from tui_bench.profile.scalars import (
     CELL,
     DURATION,
@@ -28,7 +38,7 @@ PROBE = Record(
     ]
 )
 
-REQUIREMENT = Record(
+REQUIREMENT = LocatedRecord(
     [
         Key("executable", PATH, "A program on the PATH, or the path of one."),
         Key("path", PATH, "A file or folder that must exist."),
@@ -87,7 +97,14 @@ STEP = Record(
         Key("metrics", TableOf(METRIC), "Numbers to record.", "metrics"),
         Key("check", RowExpression(), "Must hold for every parsed row.", "check"),
         Key("index", INDEX, "A CSV file with a row for each job.", "index"),
-    ]
+    ],
+    strays={
+        **dict.fromkeys(["jobs", "fail_fast", "files", "extends"], "Move it above the first [table]."),
+        **dict.fromkeys(["command", "cmd", "script"], "Did you mean 'run'?"),
+        **dict.fromkeys(["depends", "depends_on", "deps"], "Did you mean 'needs'?"),
+        "workdir": "A step's folder is `cwd`; `workdir` goes above the first [table].",
+        "where": "A step's condition is `if`; `where` goes in [matrix].",
+    },
 )
 
 # Top-level keys that hold one value, which may be a template.

@@ -39,6 +39,8 @@ class Kind:
         convert = self.convert
         if is_template(entry.value):
             node = compiler.node(entry.origin, value_template(entry.value, compiler.known))
+        elif self.holds_paths:
+            node = nodes.constant(entry.origin, expect(_plain(entry), str, "a path", '"out/result.json"'))
         else:
             node = nodes.constant(entry.origin, freeze(_plain(entry)))
         render = node.make
@@ -178,7 +180,7 @@ class ListOf(Kind):
             if len(parts) == 1:
                 return parts[0]
             return Node(entry.origin, lambda *lists: tuple(chain(*filter(None, lists))), parts)
-        if is_template(entry.value) and not isinstance(self.item, Condition):
+        if is_template(entry.value):
             return super()._compile(entry, compiler)
         return Node(entry.origin, lambda item: (item,), [self.item.compile(entry, compiler)])
 
@@ -210,7 +212,7 @@ class TableOf(Kind):
     def compile_fields(self, entry: Entry, compiler: Compiler) -> dict[str, Node]:
         fields = {}
         with compiler.at(entry.origin):
-            expect(entry.value if isinstance(entry.value, dict) else _plain(entry), dict, "a table", "[name]")
+            expect(entry.value, dict, "a table", f"[{'.'.join(map(str, entry.origin.keys))}]")
             for name, item in entry.value.items():
                 with compiler.at(item.origin):
                     fields[name] = self._kind_of(name).compile(item, compiler)
@@ -220,14 +222,17 @@ class TableOf(Kind):
 class Record(TableOf):
     """A table with fixed keys, of which exactly one of `one_of` must be given."""
 
-    def __init__(self, keys: Sequence[Key], one_of: Sequence[str] = ()) -> None:
+    def __init__(
+        self, keys: Sequence[Key], one_of: Sequence[str] = (), strays: Mapping[str, str] | None = None
+    ) -> None:
         Kind.__init__(self, "object", self._convert)
         self.keys = {key.name: key for key in keys}
         self.one_of = one_of
+        self._strays = strays or {}  # advice for keys that are often written here by mistake
 
     def _kind_of(self, name: str) -> Kind:
         if name not in self.keys:
-            raise BadValueError(f"unknown key '{name}'", suggest(name, self.keys))
+            raise BadValueError(f"unknown key '{name}'", self._strays.get(name) or suggest(name, self.keys))
         return self.keys[name].kind
 
     def _finish(self, entries: dict[str, Any]) -> Any:
@@ -247,3 +252,11 @@ class Record(TableOf):
                 raise BadValueError(f"`{key.name}` is missing", f"Add it. {key.doc}")
         if self.one_of and sum(name in given for name in self.one_of) != 1:
             raise BadValueError(f"needs exactly one of {', '.join(self.one_of)}", "Give one, and no other.")
+
+
+class LocatedRecord(Record):
+    """Its value also holds its `origin`, for a fault that shows only on the host."""
+
+    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+        record = super()._compile(entry, compiler)
+        return Node(entry.origin, lambda fields: fields and {**fields, "origin": entry.origin}, [record])

@@ -18,7 +18,6 @@ from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
 from tui_bench.profile.problems import Origin
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
-_NAMED = {"vars": "a var", "probes": "a probe", "matrix": "an axis"}
 
 
 class Step(NamedTuple):
@@ -75,7 +74,7 @@ def load_profile(path: Path) -> Profile:
         description=sections.description(),
         vars={name: keys.ANYTHING.compile(entry, compiler) for name, entry in sections["vars"].items()},
         probes={name: sections.probe(entry) for name, entry in sections["probes"].items()},
-        axes={name: sections.axis(entry) for name, entry in sections["matrix"].items() if name != "where"},
+        axes={name: sections.axis(entry) for name, entry in sections.axes.items()},
         where=sections.where(),
         steps=sections.steps(settings),
         targets={name: keys.NAMES.compile(entry, compiler) for name, entry in sections["targets"].items()},
@@ -94,11 +93,13 @@ class _Sections:
     def __init__(self, root: Entry) -> None:
         self._root = root
         self._declared: dict[str, str] = {}
-        self.compiler = Compiler([name for section in _NAMED for name in self[section]])
+        self.axes = {name: entry for name, entry in self["matrix"].items() if name != "where"}
+        named = {"a var": self["vars"], "a probe": self["probes"], "an axis": self.axes}
+        self.compiler = Compiler([name for entries in named.values() for name in entries])
         for name, entry in root.value.items():
             self._check_top_level(name, entry)
-        for section, what in _NAMED.items():
-            for name, entry in self[section].items():
+        for what, entries in named.items():
+            for name, entry in entries.items():
                 self._declare(name, what, entry.origin)
         for name, entry in [*self["steps"].items(), *self["targets"].items()]:
             if not re.fullmatch(r"\w[\w.:+-]*", name):

@@ -1,6 +1,7 @@
 """Axes, the combinations of their values, and the order in which a nested loop would reach them."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -35,12 +36,10 @@ def read_axis(values: Any) -> Axis:
         raise BadValueError("the axis is empty", "Give it at least one value, here or with --sweep.")
     values = [Case(value) if isinstance(value, dict) else value for value in values]
     labels = list(map(label, values))
-    seen = set()
-    for name in map(text, labels):
-        if name in seen:
-            advice = "Job ids must differ: remove one, or give each table a `name` of its own."
-            raise BadValueError(f"the axis holds '{name}' twice", advice)
-        seen.add(name)
+    [(name, times)] = Counter(map(text, labels)).most_common(1)
+    if times > 1:
+        advice = "Job ids must differ: remove one, or give each table a `name` of its own."
+        raise BadValueError(f"the axis holds '{name}' twice", advice)
     return Axis(values, labels)
 
 

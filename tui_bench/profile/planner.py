@@ -11,9 +11,10 @@ from tui_bench.profile.graph import LINKS, Graph
 from tui_bench.profile.host import Host
 from tui_bench.profile.jobs import StepJobs
 from tui_bench.profile.loader import Profile
-from tui_bench.profile.matrix import Bound, check_size, loop_order, projection
+from tui_bench.profile.matrix import check_size, loop_order, projection
+from tui_bench.profile.nodes import Node
 from tui_bench.profile.outputs import Outputs
-from tui_bench.profile.problems import Problems
+from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.requirements import Requirement, Requirements
 from tui_bench.profile.scope import Scope
 
@@ -24,7 +25,10 @@ class Planned(NamedTuple):
 
 
 def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
-    return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+    problems = Problems()
+    with problems.at(profile.origin):
+        return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+    raise ProfileError(problems.found)
 
 
 class _Planner:
@@ -45,8 +49,9 @@ class _Planner:
         profile, workdir = self._profile, self._scope.workdir
         self._note_requirements()
         graph = profile.graph(self._evaluate)
-        graph.check(self._problems)
-        self._stop_if_wrong()
+        wrong_graph = Problems()
+        graph.check(wrong_graph)
+        wrong_graph.raise_any()
         steps = self._select(graph)
         self._expand(steps)
         self._build(steps, graph)
@@ -70,7 +75,7 @@ class _Planner:
         self._stop_if_wrong()
         return Planned(plan, self._requirements.all())
 
-    def _evaluate(self, node: Any) -> Any:
+    def _evaluate(self, node: Node) -> Any:
         with self._problems.at(node.origin):
             return self._outer.setting(node)
         return None
@@ -88,10 +93,15 @@ class _Planner:
         settings, scope = self._profile.settings, self._scope
         if node := settings.get("require"):
             with self._problems.at(node.origin):
-                entries, env = scope.bind(node), scope.probe_env
+                entries = scope.bind(node)
+                env = scope.bind(settings["env"]) if "env" in settings else scope.probe_env
                 for point in scope.matrix.points(entries.axes | env.axes):
+                    try:
+                        variables = env.get(point) or {}
+                    except ProfileError:  # The jobs will report it, and a hint here may be the cure.
+                        variables = scope.probe_env.get(point)
                     self._requirements.add(
-                        entries.get(point) or (), node.origin, scope.workdir, env.get(point), ""
+                        entries.get(point) or (), node.origin, scope.workdir, variables, ""
                     )
 
     def _select(self, graph: Graph) -> dict[str, StepJobs]:
@@ -103,7 +113,7 @@ class _Planner:
             steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
         for name, given in self._given.items():
             with self._problems.at(given.origin):
-                bound: Bound = self._scope.name(name)
+                bound = self._scope.name(name)
                 bound.get(self._scope.first)
                 if given.swept and not any(bound.axes <= step.axes for step in steps.values()):
                     self._problems.add(
@@ -113,20 +123,21 @@ class _Planner:
         return {name: steps[name] for name in selected}
 
     def _expand(self, steps: Mapping[str, StepJobs]) -> None:
-        matrix, total = self._scope.matrix, 0
-        points = cache(matrix.points)
+        matrix = self._scope.matrix
         for step in steps.values():
+            for axis in step.axes:
+                with self._problems.at(step.origin):
+                    matrix.size([axis])
+        points, total = cache(matrix.points), 0
+        for step in steps.values():
+            self._stop_if_wrong()
             with self._problems.at(step.origin):
                 step.points = points(step.axes)
                 if not step.points:
                     cause = f"`where` drops every combination of the step '{step.name}'"
-                    self._problems.add(
-                        self._profile.where[0].origin, cause, "Loosen it, or choose other values."
-                    )
+                    raise self._profile.where[0].origin.error(cause, "Loosen it, or choose other values.")
                 total += len(step.points)
                 check_size(total)
-            if total > 0 and self._problems.found:
-                break
         self._stop_if_wrong()
 
     def _build(self, steps: Mapping[str, StepJobs], graph: Graph) -> None:

@@ -123,6 +123,8 @@ class Problems:
             self.found += origin.blame(error).problems
         except ProfileError as error:
             self.found += error.problems
+        except RecursionError:
+            self.add(origin, "values are nested, or read each other, too deeply", "Shorten the chain.")
 
     def raise_any(self) -> None:
         if self.found:

@@ -16,6 +16,8 @@ _IN_DOUBLE = str.maketrans({char: f"\\{char}" for char in '\\$`"'})
 _IN_HEREDOC = str.maketrans({char: f"\\{char}" for char in "\\$`"})
 _IN_ANSI = str.maketrans({char: f"\\{char}" for char in "\\'"})
 
+_UNFUSSY = (Slot(Context.BARE), Slot(Context.DOUBLE))  # where most values stand
+
 _SET_FIRST = 'Set a shell variable first, as in v={{ value }}, and write "${v}" here.'
 _REFUSALS = {
     Context.ARITHMETIC: ("in shell arithmetic, which takes only whole numbers", _SET_FIRST),
@@ -58,6 +60,8 @@ def _count_ends(heredoc: Heredoc, command: str) -> int:
 
 def _quote(value: str, slot: Slot) -> str:
     context = slot.context
+    if slot in _UNFUSSY and _is_plain(value):
+        return value
     if slot.heredoc:
         _check_in_heredoc(value, slot, slot.heredoc)
     if context is Context.BARE:
@@ -95,6 +99,10 @@ def _can_stand_bare(value: str, slot: Slot) -> bool:
 def _check_in_heredoc(value: str, slot: Slot, heredoc: Heredoc) -> None:
     if slot.glued and slot.context is Context.HEREDOC:
         raise BadValueError("in a heredoc, a value cannot stand straight after $NAME", "Write ${NAME}.")
+    if "\x01" in value or "\x7f" in value:  # Bash uses these as marks of its own, and can lose them here.
+        raise BadValueError(
+            f"{describe(value)} holds a control character that a heredoc may drop", _SET_FIRST
+        )
     if heredoc.strips_tabs and (value.startswith("\t") or "\n\t" in value):
         raise BadValueError(f"<<- would strip the tabs of {describe(value)}", "Write << instead.")
     if slot.context not in (Context.HEREDOC, Context.QUOTED_HEREDOC) and ("\n" in value or "\\" in value):

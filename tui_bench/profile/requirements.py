@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tui_bench.profile.host import Host
 from tui_bench.profile.problems import Origin, Problem
@@ -27,7 +27,7 @@ class Requirements:
         self._found: dict[tuple[object, ...], tuple[Requirement, Origin]] = {}
 
     def add(
-        self, entries: Iterable[Mapping[str, str]], origin: Origin, cwd: str, env: Mapping[str, str], job: str
+        self, entries: Iterable[Mapping[str, Any]], origin: Origin, cwd: str, env: Mapping[str, str], job: str
     ) -> None:
         """`job` is empty at top level, which must come first."""
         for entry in entries:
@@ -36,11 +36,12 @@ class Requirements:
             matters = {"executable": env.get("PATH"), "path": None, "run": tuple(env.items())}[kind]
             key = (kind, value, cwd, matters)
             if key not in self._found:
-                where = origin.problem("", "", near=value).where
+                written: Origin = entry.get("origin", origin)
+                where = written.problem("", "").where
                 requirement = Requirement(
                     kind, value, entry.get("hint", ""), cwd, env, where, [] if job else None
                 )
-                self._found[key] = (requirement, origin)
+                self._found[key] = (requirement, written)
             jobs = self._found[key][0].jobs
             if jobs is not None and jobs[-1:] != [job]:
                 jobs.append(job)
@@ -55,5 +56,5 @@ class Requirements:
             test = {"executable": "command -v", "path": "test -e"}.get(kind)
             if host.probe(f"{test} {shlex.quote(value)}" if test else value, cwd, env).exit_code:
                 cause = f"the {kind} '{value}' is missing" if test else f"`{value}` failed"
-                problems.append(origin.problem(cause, hint, near=value))
+                problems.append(origin.problem(cause, hint))
         return problems

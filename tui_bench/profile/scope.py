@@ -22,6 +22,8 @@ def combine(origin: Origin, make: Callable[..., Any], inputs: Sequence[Bound]) -
 
     def get(point: Point) -> Any:
         try:
+            if len(getters) == 1:  # The usual case, which needs no list.
+                return make(getters[0](point))
             return make(*[getter(point) for getter in getters])
         except BadValueError as error:
             raise origin.blame(error) from error
@@ -41,7 +43,10 @@ def remember(bound: Bound) -> Bound:
             known[key] = compute(point)
         return known[key]
 
-    return bound._replace(get=get)
+    def get_only(point: Point) -> Any:
+        return known[()] if known else get(point)
+
+    return bound._replace(get=get if bound.axes else get_only)
 
 
 class Scope:
@@ -89,7 +94,8 @@ class Scope:
         """The value of a key that is the same for the whole run."""
         bound = self.bind(node)
         if bound.axes:
-            cause = f"this is the same for all jobs, so it cannot read the axis '{self.axis_names[min(bound.axes)]}'"
+            axis = self.axis_names[min(bound.axes)]
+            cause = f"this is the same for all jobs, so it cannot read the axis '{axis}'"
             raise node.origin.error(cause, "Use a step's `cwd` or `if` for what differs between jobs.")
         return bound.get(self.first)
 
@@ -196,7 +202,7 @@ class Scope:
                 said = "".join(f"\n  > {line}" for line in (result.stderr or result.stdout).splitlines()[-5:])
                 advice = f'Mend it, pass --set {name}=VALUE, or write {{ run = "…", default = "…" }}.'
                 raise origin.error(f"the probe `{line.strip()}` {ending}{said}", advice)
-            shown = Matrix(self.axis_names, (self._outer or self).axis, ()).labeller(axes)(point)
+            shown = self.matrix.labeller(axes)(point)
             output = self.probe_outputs[name_of(name, shown)] = result.stdout.strip()
             return output
 

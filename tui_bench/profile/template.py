@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.quoting import skeleton
 from tui_bench.profile.shell import SLOT
-from tui_bench.profile.values import freeze, text
+from tui_bench.profile.values import check_length, freeze, text
 
 _PLAIN_NAME = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 _SCALARS = frozenset([str, int, float, bool])
@@ -45,7 +45,7 @@ def value_template(source: str, known: Collection[str]) -> Template:
     if plain := _plain_names(source, known):
         pieces, names = plain
         pattern = "%s".join(piece.replace("%", "%%") for piece in pieces)
-        return Template(names, lambda *values: pattern % tuple(map(text, values)))
+        return Template(names, lambda *values: _bounded(pattern % tuple(map(text, values))))
     reads, render = _compile(source, known, text)
     return Template(reads, lambda *values: freeze(render(values)))
 
@@ -67,6 +67,11 @@ def command_template(source: str, known: Collection[str]) -> Template:
         return _quote_marked("".join(piece + words for piece, words in zip(pieces, marked, strict=True)))
 
     return Template(names, render)
+
+
+def _bounded(rendered: str) -> str:
+    check_length(len(rendered))
+    return rendered
 
 
 def _plain_names(source: str, known: Collection[str]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:

@@ -9,6 +9,7 @@ from tui_bench.agent.plan import Scalar
 from tui_bench.profile.problems import BadValueError
 
 MAX_JOBS = 1_000_000
+MAX_CHARACTERS = 10_000_000
 
 FLAGS = {"1": True, "true": True, "yes": True, "on": True}
 FLAGS |= {"0": False, "false": False, "no": False, "off": False, "": False}
@@ -22,11 +23,11 @@ def _refuse_change(*_: object) -> NoReturn:
 
 
 class Items(list[Any]):
-    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
+    append = clear = copy = extend = insert = pop = remove = reverse = sort = _refuse_change  # type: ignore[assignment]
 
 
 class Table(dict[str, Any]):
-    clear = pop = popitem = setdefault = update = _refuse_change  # type: ignore[assignment]
+    clear = copy = pop = popitem = setdefault = update = _refuse_change  # type: ignore[assignment]
 
     def __str__(self) -> str:
         return text(self["name"]) if "name" in self else repr(self)
@@ -36,7 +37,7 @@ class Case(Table):
     """A table that is one value of an axis. With no `name`, its values name it."""
 
     def __str__(self) -> str:
-        return super().__str__() if "name" in self else "-".join(map(str, map(label, self.values())))
+        return super().__str__() if "name" in self else _join("-", map(label_text, self.values()))
 
 
 class Environment(Table):
@@ -81,21 +82,39 @@ def text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, list):
-        return " ".join(words(value))
+        return _join(" ", map(text, flatten(value)))
     if isinstance(value, dict) and not isinstance(value, Case) and "name" not in value:
         raise BadValueError("a table with no `name` has no text", f"Print a key of it. {suggest('', value)}")
     return str(freeze(value))
 
 
-def words(value: Any) -> list[str]:
-    return [text(item) for item in flatten(value)]
+def _join(separator: str, words: Iterable[str]) -> str:
+    taken, size = [], 0
+    for word in words:
+        taken.append(word)
+        size += len(word)
+        check_length(size)
+    return separator.join(taken)
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        cause = f"the text is over the limit of {MAX_CHARACTERS:,} characters"
+        raise BadValueError(cause, "Put it in a file, and pass the file's name.")
 
 
 def flatten(value: Any) -> list[Any]:
     """The items of a list at any depth, or else the value alone. An `if` with no `else` gives none."""
-    if isinstance(value, list):
-        return [leaf for item in value for leaf in flatten(item)]
-    return [] if value is None else [value]
+    leaves: list[Any] = []
+    pending = [value]
+    for _ in range(2 * MAX_JOBS):  # Lists that hold each other twice over would never end.
+        if not pending:
+            return leaves
+        if isinstance(item := pending.pop(), list):
+            pending += reversed(item)
+        elif item is not None:
+            leaves.append(item)
+    raise BadValueError(f"the list is over the limit of {MAX_JOBS:,} items", "Shorten it.")
 
 
 def label(value: Any) -> Scalar:
@@ -104,7 +123,11 @@ def label(value: Any) -> Scalar:
         return value
     if isinstance(value, dict):
         return label(value["name"]) if "name" in value else str(Case(value))
-    return " ".join(text(label(item)) for item in flatten(value)) if isinstance(value, list) else text(value)
+    return _join(" ", map(label_text, flatten(value))) if isinstance(value, list) else text(value)
+
+
+def label_text(value: Any) -> str:
+    return text(label(value))
 
 
 def guess(written: str) -> Scalar:
