@@ -122,7 +122,9 @@ class Attempt:
             stderr = [err] * apart + [job.path(job.stderr)] * bool(job.stderr)
         files = {path: create(path) for path in dict.fromkeys([*stderr, *stdout, log])}
         piped = any(name in job.command for name in _STREAM_NAMES)
-        return Streams(files[log], [files[p] for p in stdout], [files[p] for p in stderr], tty=job.tty, piped=piped)
+        return Streams(
+            files[log], [files[p] for p in stdout], [files[p] for p in stderr], tty=job.tty, piped=piped
+        )
 
     def _note_start(self, session: int, born: float | None) -> None:
         self._journal.note({"session": session, "born": born})
@@ -185,10 +187,16 @@ class Attempt:
         return report
 
     def _run_finally(self, state: str) -> None:
-        env = {**self._env, "TUI_BENCH_STATE": state, "TUI_BENCH_EXIT_CODE": str(self._outcome.get("exit_code", ""))}
+        env = {
+            **self._env,
+            "TUI_BENCH_STATE": state,
+            "TUI_BENCH_EXIT_CODE": str(self._outcome.get("exit_code", "")),
+        }
         try:
             arguments = self._enter(self._job.finally_command)
-            streams = Streams(os.open(self._order.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666), piped=True)
+            streams = Streams(
+                os.open(self._order.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666), piped=True
+            )
             try:
                 ending = self._supervisor.run(arguments, env, streams, FINALLY_SECONDS, self._note_start)
             finally:
@@ -209,10 +217,15 @@ class Attempt:
 
 
 def _outcome_of(ending: Ending, timeout: float) -> Outcome:
-    outcome: Outcome = {"seconds": round(ending.seconds, 6), "cpu_seconds": round(ending.usage.cpu_seconds, 6)}
+    outcome: Outcome = {
+        "seconds": round(ending.seconds, 6),
+        "cpu_seconds": round(ending.usage.cpu_seconds, 6),
+    }
     if ending.usage.peak_memory_mib is not None:
         outcome["peak_memory_mib"] = round(ending.usage.peak_memory_mib, 1)
-    code = 128 + os.WTERMSIG(ending.status) if os.WIFSIGNALED(ending.status) else os.WEXITSTATUS(ending.status)
+    code = (
+        128 + os.WTERMSIG(ending.status) if os.WIFSIGNALED(ending.status) else os.WEXITSTATUS(ending.status)
+    )
     if ending.stopped:
         return {**outcome, **failure("lost", "its keeper was told to stop")}
     if ending.timed_out:
@@ -225,7 +238,8 @@ def _outcome_of(ending: Ending, timeout: float) -> Outcome:
 
 # The shell reports a command that one of these killed as an exit of 128 + N.
 _FATAL_SIGNALS = frozenset(
-    getattr(signal, f"SIG{name}") for name in ("ABRT", "BUS", "FPE", "HUP", "ILL", "INT", "KILL", "PIPE", "SEGV", "TERM")
+    getattr(signal, f"SIG{name}")
+    for name in ("ABRT", "BUS", "FPE", "HUP", "ILL", "INT", "KILL", "PIPE", "SEGV", "TERM")
 )
 
 

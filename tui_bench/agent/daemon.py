@@ -40,7 +40,8 @@ class Daemon:
             while time.monotonic() - self._idle_since < IDLE_SECONDS:
                 more = self._engine.advance()
                 for session in self._sessions:
-                    session.notify()
+                    if session.on_change:
+                        session.on_change()
                 busy = self._sessions or self._engine.scheduler.active
                 self._loop.turn(block=not more)
                 if busy or more or self._sessions:
@@ -74,7 +75,7 @@ class Daemon:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             stream, _ = self._listener.accept()
-            self._sessions.add(Session(self._engine, self._loop, stream, self._sessions.discard))
+            self._sessions.add(Session(self._engine, stream, self._sessions.discard))
 
     def _tidy(self) -> None:
         """Wakes the loop to notice that it is idle, and mends what a cleaner of /tmp may have done."""
@@ -129,7 +130,7 @@ def _leave_the_starter_behind() -> None:
 
 
 def _take_lock(folder: StateFolder) -> bool:
-    """False when another agent answers. One that holds the lock and does not answer is starting or leaving."""
+    """False when another agent answers. One that has the lock and is silent is starting or leaving."""
     lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o600)
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while time.monotonic() < deadline:

@@ -40,7 +40,7 @@ class Engine:
         self.scheduler = Scheduler()
         self.pool = KeeperPool(loop, folder.keepers)
         self.runs: dict[str, Run] = {}  # the unfinished ones
-        self._loop = loop
+        self.loop = loop
         self._keepers: dict[Entry, OwnKeeper | AdoptedKeeper] = {}
         self._indexes: dict[str, Indexes] = {}
         self._once_stored: list[Callable[[], None]] = []
@@ -58,6 +58,17 @@ class Engine:
         self.runs[run.id] = run
         self._indexes[run.id] = Indexes(run)
         self.scheduler.add(run)
+
+    def load(self, run_id: str) -> Run:
+        """A run that has ended comes back into the queue, and leaves again unless it is given work."""
+        if run_id not in self.runs:
+            self.admit(self.store.load_run(self.store.get_run(run_id).number))
+        return self.runs[run_id]
+
+    def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
+        again = self.scheduler.retry(run, entries, force)
+        self.store.save_run(run)
+        return again
 
     def cancel(self, entries: Iterable[Entry]) -> None:
         for entry in self.scheduler.cancel(entries):
@@ -120,7 +131,7 @@ class Engine:
         self.scheduler.move(entry, RUNNING, outcome)
         self._list_in_index(entry)
         order = self._order(entry)
-        order.success = decision.success
+        order.success = decision.success or {}
         request = {"op": "run", "job": entry.job.to_json(), "order": vars(order)}
         keeper = self._ask(entry, request, partial(self._keeper_replied, entry))
         if keeper:
@@ -168,11 +179,19 @@ class Engine:
             return
 
         def recovered(report: Message | None) -> None:
-            lost: Outcome = {**entry.outcome, **failure("lost", f"its keeper ended; see {self.folder.agent_log}")}
+            lost: Outcome = {
+                **entry.outcome,
+                **failure("lost", f"its keeper ended; see {self.folder.agent_log}"),
+            }
             self._settle(entry, keeper.name, FAILED, report["outcome"] if report else lost)
 
         if notes:
-            request = {"op": "run", "job": entry.job.to_json(), "order": vars(self._order(entry)), "notes": notes}
+            request = {
+                "op": "run",
+                "job": entry.job.to_json(),
+                "order": vars(self._order(entry)),
+                "notes": notes,
+            }
             self._ask(entry, request, recovered)
         else:
             recovered(None)
@@ -185,7 +204,7 @@ class Engine:
         else:
             self.scheduler.fail(entry, outcome)
         if entry.job.cooldown and not entry.stopping:
-            self._loop.later(entry.job.cooldown, partial(self.scheduler.release, entry))
+            self.loop.later(entry.job.cooldown, partial(self.scheduler.release, entry))
         else:
             self.scheduler.release(entry)
 

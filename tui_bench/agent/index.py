@@ -36,7 +36,11 @@ class Indexes:
             self._rewrite(path)
 
     def _rewrite(self, path: str) -> None:
-        members = [(e, e.job.index) for e in self._run.entries if e.job.index and e.job.path(e.job.index["path"]) == path]
+        members = [
+            (e, e.job.index)
+            for e in self._run.entries
+            if e.job.index and e.job.path(e.job.index["path"]) == path
+        ]
         self._columns[path] = list({name: None for _, row in members for name in row["columns"]})
         listed = [e for e, _ in members if e.attempts or e.state == KEPT]
         self._listed.update(entry.position for entry in listed)

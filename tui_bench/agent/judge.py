@@ -101,7 +101,9 @@ def _apply(
             {**m, "name": name, "unit": unit or m["unit"], "better": better or m["better"], "detail": False}
             for m in found
         ]
-    values = _search(rule["regex"], plain(text)) if "regex" in rule else _compute(rule["expr"], metrics, measured)
+    values = (
+        _search(rule["regex"], plain(text)) if "regex" in rule else _compute(rule["expr"], metrics, measured)
+    )
     return [metric(name, value, unit, better, labels=labels) for labels, value in values]
 
 
@@ -146,7 +148,9 @@ def _check(check: Expression, metrics: list[Metric], measured: Mapping[str, Any]
             if not evaluate(check["tree"], row):
                 shown = [name for name in dict.fromkeys([*names_in(check["tree"]), *labels]) if name in row]
                 values = ", ".join(f"{name} = {row[name]!r}" for name in shown)
-                raise InvalidError(f"check failed: {check['text']}" + (values and f", with {values}"), metrics)
+                raise InvalidError(
+                    f"check failed: {check['text']}" + (values and f", with {values}"), metrics
+                )
     except ExpressionError as error:
         raise InvalidError(f"check {check['text']}: {error}", metrics) from error
 
@@ -185,6 +189,8 @@ def _time_limit() -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise InvalidError(f"reading the result took over {TIME_LIMIT_SECONDS} s; simplify the regex") from None
+        raise InvalidError(
+            f"reading the result took over {TIME_LIMIT_SECONDS} s; simplify the regex"
+        ) from None
     finally:
         signal.alarm(0)

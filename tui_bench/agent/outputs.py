@@ -69,7 +69,9 @@ class Output:
         self._refuse_wrong_kind()
         claim = self.shelf("claims")
         try:
-            self._lock = _with_parents(claim, lambda: os.open(claim, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666))
+            self._lock = _with_parents(
+                claim, lambda: os.open(claim, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+            )
             abandoned = False
         except FileExistsError:
             self._lock = os.open(claim, os.O_RDWR)
@@ -131,7 +133,7 @@ class Output:
 
     def write_receipt(self, receipt: bytes) -> None:
         path = self.shelf("receipts")
-        with _with_parents(path, lambda: open(path, "wb")) as file:  # noqa: SIM115
+        with _with_parents(path, lambda: open(path, "wb")) as file:
             file.write(receipt)
 
     def unlock(self) -> None:
@@ -204,7 +206,9 @@ class Outputs:
             try:
                 output.reject()
             except OSError as error:
-                warnings.append(f"the old {output.name} stays in {output.shelf('previous')}: {error.strerror}")
+                warnings.append(
+                    f"the old {output.name} stays in {output.shelf('previous')}: {error.strerror}"
+                )
             output.unlock()
         return warnings
 
@@ -233,7 +237,9 @@ def sync(path: str) -> None:
 
 def create(path: str) -> int:
     """Open a file to write it afresh, making its folders."""
-    return _with_parents(path, lambda: os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666))
+    return _with_parents(
+        path, lambda: os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+    )
 
 
 def _move(source: str, target: str) -> None:

@@ -77,6 +77,9 @@ class Job:
     check: Expression | None = None
     index: IndexRow | None = None
 
+    on: str = ""  # the host that it must run on, when that is not the run's
+    elsewhere: bool = False  # it runs on another host, and stands here for the jobs that wait on it
+
     def path(self, name: str) -> str:
         """The absolute form of one of the job's paths, without a folder's final slash."""
         return os.path.normpath(os.path.join(self.cwd, name))

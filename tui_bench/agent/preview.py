@@ -34,7 +34,11 @@ def preview(
         scheduler.move(entry, *_foresee(entry, last[entry.position], host, logs))
         scheduler.release(entry)
     return [
-        (_ACTIONS.get(entry.state, "skip"), entry.outcome["reason"], (old or {}).get("outcome", {}).get("seconds"))
+        (
+            _ACTIONS.get(entry.state, "skip"),
+            entry.outcome["reason"],
+            (old or {}).get("outcome", {}).get("seconds"),
+        )
         for entry, old in zip(run.entries, last)
     ]
 

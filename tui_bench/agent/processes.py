@@ -71,7 +71,7 @@ def descendants() -> list[Process]:
 
 
 def strays(marker: str, session: int | None, born: float | None) -> list[Process]:
-    """A job's processes, whoever their parent is: its session, what carries its marker, and all below those."""
+    """A job's processes, whoever their parent: its session, what carries its marker, and all below."""
     everything = _everything()
     leader = next((process for process in everything if process.pid == session), None)
     if leader and leader.born != born:

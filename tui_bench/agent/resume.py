@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tui_bench.agent.fingerprint import describe_change, fingerprint_of
 from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, Fingerprint, Outcome, Success, failure
@@ -33,7 +33,7 @@ class Decision:
     state: str  # the one that the job goes to next
     outcome: Outcome
     # For a job that runs, the start of its record. Otherwise a record that has changed and is to be stored.
-    success: Success = field(default_factory=lambda: {})  # noqa: PIE807
+    success: Success | None = None
 
 
 def decide(job: Job, situation: Situation, *, quick: bool = False) -> Decision:
@@ -52,16 +52,22 @@ class _Review:
         self._situation = situation
         self._quick = quick
         known = (situation.last or {}).get("inputs", {})
-        stamps = {name: stamp(job.path(name), known.get(name), follow=True, quick=quick) for name in job.inputs}
+        stamps = {
+            name: stamp(job.path(name), known.get(name), follow=True, quick=quick) for name in job.inputs
+        }
         self._inputs = {name: found for name, found in stamps.items() if found}
-        self._fingerprint: Fingerprint = fingerprint_of(job, situation.files, situation.upstream, self._inputs)
+        self._fingerprint: Fingerprint = fingerprint_of(
+            job, situation.files, situation.upstream, self._inputs
+        )
 
     def decide(self) -> Decision:
         job, last = self._job, self._situation.last
         if self._situation.force:
             return self._run("forced")
         if job.always:
-            return self._run("it runs every time" if job.outputs or is_judged(job) else "it has no result to keep")
+            return self._run(
+                "it runs every time" if job.outputs or is_judged(job) else "it has no result to keep"
+            )
         decision = self._compare(last) if last else self._run("it has not run before")
         if decision.state != RUNNING or not job.outputs:
             return decision
@@ -86,7 +92,9 @@ class _Review:
 
     def _run(self, why: str) -> Decision:
         outcome: Outcome = {"reason": why, "why_run": why}
-        missing = [f"the input {name} does not exist" for name in self._job.inputs if name not in self._inputs]
+        missing = [
+            f"the input {name} does not exist" for name in self._job.inputs if name not in self._inputs
+        ]
         if missing:
             outcome["warnings"] = missing
         return Decision(RUNNING, outcome, self._record())
@@ -112,13 +120,15 @@ class _Review:
             if found is None:
                 return self._run(f"{name} is missing")
             if known is None or found[0] != known[0]:
-                return self._run(f"{name} changed since it was written" if known else f"{name} is a new output")
+                return self._run(
+                    f"{name} changed since it was written" if known else f"{name} is a new output"
+                )
             stamps[job.path(name)] = found
         if last["reading"] != reading_of(job):
             return self._read_again(last, stored, stamps)
         decision = self._keep(reason, stored, stamps)
-        if last is self._situation.last and all(last.get(k) == v for k, v in decision.success.items()):
-            decision.success = {}
+        if last is self._situation.last and {**last, **(decision.success or {})} == last:
+            decision.success = None
         return decision
 
     def _read_again(self, last: Success, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
@@ -137,10 +147,14 @@ class _Review:
             # A slip in a regex must not cost hours of measuring, so only asking twice runs the job again.
             if last.get("rejected") == reading_of(job):
                 return self._run(f"the stored result does not pass: {error}")
-            reason = f"the stored result does not pass: {error}. Mend the profile, or run again to measure anew"
+            reason = (
+                f"the stored result does not pass: {error}. Mend the profile, or run again to measure anew"
+            )
             outcome: Outcome = {**stored, **failure("invalid", reason), "metrics": error.metrics}
             return Decision(FAILED, outcome, {**last, "rejected": reading_of(job)})
-        return self._keep("read again, as parse, metrics or check changed", {**stored, "metrics": metrics}, stamps)
+        return self._keep(
+            "read again, as parse, metrics or check changed", {**stored, "metrics": metrics}, stamps
+        )
 
     def _adopt(self, outputs: list[Output]) -> Decision:
         job = self._job
@@ -170,8 +184,12 @@ class _Review:
         except InvalidError as error:
             return self._run(f"{name} exists but is not whole: {error}")
         stamps = {output.path: stamp(output.path) or () for output in outputs}
-        reason = "adopted, unchecked: nothing can judge " + ", ".join(o.name for o in outputs if o.path in unchecked)
-        return self._keep(reason if unchecked else "adopted: its outputs exist and are whole", outcome, stamps)
+        reason = "adopted, unchecked: nothing can judge " + ", ".join(
+            o.name for o in outputs if o.path in unchecked
+        )
+        return self._keep(
+            reason if unchecked else "adopted: its outputs exist and are whole", outcome, stamps
+        )
 
     def _keep(self, reason: str, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
         success = complete(self._job, self._record(), stamps, stored)
@@ -179,7 +197,13 @@ class _Review:
 
 
 def complete(job: Job, begun: Success, outputs: dict[str, Stamp], outcome: Outcome) -> Success:
-    return {**begun, "outputs": outputs, "reading": reading_of(job), "outcome": outcome, "command": job.command}
+    return {
+        **begun,
+        "outputs": outputs,
+        "reading": reading_of(job),
+        "outcome": outcome,
+        "command": job.command,
+    }
 
 
 def digests_of(stamps: Mapping[str, Stamp]) -> dict[str, str]:

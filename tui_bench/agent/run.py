@@ -13,10 +13,11 @@ from tui_bench.agent.plan import Job, Plan
 class Options(TypedDict, total=False):
     force: bool
     keep_existing: bool
+    share_gpus: bool
 
 
 class Group:
-    """Jobs that others wait for as a whole: followers until all have succeeded, gatherers until all have ended."""
+    """Jobs waited for as a whole: by followers until all have succeeded, by gatherers until all end."""
 
     def __init__(self, members: list[Entry]) -> None:
         self.members = members
@@ -97,7 +98,8 @@ class Run:
         self.unfinished = sum(entry.state in UNFINISHED for entry in self.entries)
         self.groups = [Group([by_id[name] for name in names]) for names in self.plan.groups]
         for entry in self.entries:
-            entry.dependants, entry.groups, entry.waiting = [], (), 0
+            entry.dependants, entry.groups = [], ()
+            entry.waiting = int(entry.job.elsewhere)  # Such a job only ends when a client says that it has.
         for group in self.groups:
             for member in group.members:
                 member.groups = (*member.groups, group)

@@ -1,6 +1,7 @@
-"""Which job goes next. A pure state machine: no process, file or clock, and no cost that grows with the queue.
+"""Which job goes next. A pure state machine: no process, file or clock.
 
-Its user calls `take` for the next job, `move` as that job changes state, and `release` when it lets go of the host.
+Its user calls `take` for the next job, `move` as that job changes state, and `release` when it lets go of
+the host. What a job costs here does not grow with the queue.
 """
 
 from __future__ import annotations
@@ -113,7 +114,7 @@ class Scheduler:
             self.move(entry, FAILED, outcome)
 
     def cancel(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Cancel those that have not started. Returns the running ones, which end when their processes have."""
+        """Cancel those not started. Returns the running ones, which end when their processes have."""
         chosen = [entry for entry in entries if entry.state in UNFINISHED]
         for entry in chosen:
             entry.stopping = True
@@ -124,7 +125,7 @@ class Scheduler:
         return [entry for entry in chosen if entry.state == RUNNING]
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
-        """Queue finished jobs again, with what stood in their way and what waited on them. Returns them all."""
+        """Queue finished jobs again, with what stood in their way and what waited on them."""
         chosen = {entry for entry in entries if entry.state not in UNFINISHED}
         again = _closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
         again = _closure(again, Entry.affected)
@@ -193,7 +194,11 @@ class Scheduler:
     def _halt(self, failed: Entry) -> Iterator[tuple[Entry, str, Outcome]]:
         for entry in failed.run.entries:
             if entry.state == QUEUED:
-                yield entry, CANCELLED, {"reason": f"not started, as {failed.job.id} failed and fail_fast is on"}
+                yield (
+                    entry,
+                    CANCELLED,
+                    {"reason": f"not started, as {failed.job.id} failed and fail_fast is on"},
+                )
 
     def _idle(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         return (entry for entry in entries if entry.state == QUEUED and entry not in self.active)

@@ -18,11 +18,18 @@ def result_key(plan: Plan, job: Job) -> str:
 
 def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Situation:
     run = entry.run
-    upstream = {path: digest for need in entry.needs for path, digest in need.outcome.get("digests", {}).items()}
+    upstream = {
+        path: digest for need in entry.needs for path, digest in need.outcome.get("digests", {}).items()
+    }
     gathered = entry.gathered()
     if gathered:
         results = [
-            [e.job.id, e.state in SUCCEEDED or e.state, e.outcome.get("digests", {}), e.outcome.get("metrics", [])]
+            [
+                e.job.id,
+                e.state in SUCCEEDED or e.state,
+                e.outcome.get("digests", {}),
+                e.outcome.get("metrics", []),
+            ]
             for e in gathered
         ]
         upstream["a gathered result"] = digest_text(to_json(results))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import HostError
+from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.outcome import QUEUED, Outcome, Success
 from tui_bench.agent.outputs import sync
 from tui_bench.agent.plan import Job, Plan
@@ -143,8 +143,8 @@ class Store:
 
     def save_run(self, run: Run) -> None:
         self._db.execute(
-            "UPDATE runs SET ended = ?, cancelled = ? WHERE number = ?",
-            (None if run.unfinished else time.time(), run.cancelled, run.number),
+            "UPDATE runs SET ended = CASE ? WHEN 0 THEN coalesce(ended, ?) END, cancelled = ? WHERE number = ?",
+            (run.unfinished, time.time(), run.cancelled, run.number),
         )
 
     def save_entries(self, entries: Iterable[Entry]) -> None:
@@ -162,6 +162,15 @@ class Store:
             "INSERT OR REPLACE INTO attempts VALUES (?, ?, 1, ?, ?, ?, ?)",
             (entry.run.number, entry.position, entry.attempts, keeper, state, outcome and to_json(outcome)),
         )
+
+    def attempts(self, run: int, position: int) -> list[dict[str, Any]]:
+        query = (
+            "SELECT repeat, attempt, state, outcome FROM attempts WHERE run = ? AND position = ? ORDER BY 2"
+        )
+        return [
+            {"repeat": repeat, "attempt": attempt, "state": state, **json.loads(outcome or "{}")}
+            for repeat, attempt, state, outcome in self._db.execute(query, (run, position))
+        ]
 
     def keeper_of(self, entry: Entry) -> str:
         query = "SELECT keeper FROM attempts WHERE run = ? AND position = ? AND attempt = ?"
@@ -182,8 +191,7 @@ class Store:
         self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, to_json(value)))
 
     def runs(self) -> Iterator[RunRow]:
-        """Newest first."""
-        return map(RunRow._make, self._db.execute(f"{_RUN_ROWS} ORDER BY number DESC"))
+        return map(RunRow._make, self._db.execute(f"{_RUN_ROWS} ORDER BY number"))
 
     def unfinished_runs(self) -> list[int]:
         return [row[0] for row in self._db.execute("SELECT number FROM runs WHERE ended IS NULL ORDER BY 1")]
@@ -192,9 +200,16 @@ class Store:
         row = self._db.execute(f"{_RUN_ROWS} WHERE id = ?", (run_id,)).fetchone()
         return RunRow._make(row) if row else None
 
+    def get_run(self, run_id: str) -> RunRow:
+        found = self.find_run(run_id)
+        if found is None:
+            raise UserError(f"there is no run {run_id}. `tui-bench status --all` lists them.")
+        return found
+
     def find_twin(self, digest: str, ended_after: float) -> RunRow | None:
         row = self._db.execute(
-            f"{_RUN_ROWS} WHERE digest = ? AND NOT cancelled AND (ended IS NULL OR ended > ?) ORDER BY number DESC",
+            f"{_RUN_ROWS} WHERE digest = ? AND NOT cancelled AND (ended IS NULL OR ended > ?)"
+            " ORDER BY number DESC",
             (digest, ended_after),
         ).fetchone()
         return RunRow._make(row) if row else None

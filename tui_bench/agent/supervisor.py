@@ -32,7 +32,7 @@ class Ending:
 
 
 class Supervisor:
-    """One to a keeper. `listen` is called when `control` can be read, and says whether to go on watching it."""
+    """One to a keeper. `listen` is called when `control` can be read, and says if it is still open."""
 
     def __init__(self, control: int, listen: Callable[[], bool]) -> None:
         self.stop_requests = 0
@@ -104,7 +104,12 @@ class Supervisor:
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         try:
             return os.posix_spawn(
-                arguments[0], list(arguments), env, file_actions=actions, setsid=True, setsigdef=ignored_by_python
+                arguments[0],
+                list(arguments),
+                env,
+                file_actions=actions,
+                setsid=True,
+                setsigdef=ignored_by_python,
             )
         except NotImplementedError:  # Python was built against a C library with no POSIX_SPAWN_SETSID.
             return _fork_and_execute(arguments, env, actions, ignored_by_python)

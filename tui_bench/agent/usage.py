@@ -38,4 +38,6 @@ class Usage:
 
 def _own_peak_mib() -> float:
     peak = read_text("/proc/self/status").partition("VmHWM:")[2].split()
-    return int(peak[0]) / 2**10 if peak else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MAXRSS_PER_MIB
+    return (
+        int(peak[0]) / 2**10 if peak else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MAXRSS_PER_MIB
+    )

@@ -25,6 +25,8 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
         "peak_memory_mib": known("peak_memory_mib"),
         "metrics": known("metrics", []),
         "gpu": known("gpu"),
+        "spoiled": known("spoiled", False),
+        "repeats": known("repeats"),
         "warnings": known("warnings", []),
         "why_run": known("why_run"),
         "started": known("started"),
@@ -34,5 +36,6 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
         "env": spec.get("env", {}),
         "outputs": spec.get("outputs", []),
         "log": known("log"),
+        "service_log": known("service_log"),
         "log_bytes": known("log_bytes"),
     }

@@ -1,0 +1,1 @@
+"""What a client may ask. The request `queue.cancel` calls `cancel(session, **arguments)` in `queue.py`."""

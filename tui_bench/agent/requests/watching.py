@@ -1,0 +1,79 @@
+"""Requests that show the queue. Clients ask at their own pace, so a slow one costs the agent nothing."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+
+from tui_bench.agent.engine import Engine
+from tui_bench.agent.logs import glance, read_log
+from tui_bench.agent.outcome import RUNNING
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.session import Session
+from tui_bench.agent.store import RunRow
+
+_PAGE_JOBS = 5000
+
+
+def runs(session: Session) -> None:
+    session.reply({"runs": [_describe(row) for row in session.engine.store.runs()]})
+
+
+def changes(session: Session, since: Mapping[str, int], linger: float) -> None:
+    """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end."""
+    engine = session.engine
+    for run_id in since:
+        engine.store.get_run(run_id)
+
+    def answer() -> None:
+        if session.on_change is answer_if_ended:
+            session.on_change = None
+            session.channel.send(*_changes(engine, since))
+
+    def answer_if_ended() -> None:
+        if not any(run_id in engine.runs for run_id in since):
+            answer()
+
+    session.on_change = answer_if_ended
+    engine.loop.later(linger, lambda: engine.once_stored(answer))
+
+
+def log(session: Session, name: str, offset: int, most: int) -> None:
+    size, start, data = read_log(session.engine.folder.logs, name, offset, most)
+    session.channel.send({"size": size, "start": start}, data)
+
+
+def attempts(session: Session, run: str, position: int) -> None:
+    store = session.engine.store
+    session.reply({"attempts": store.attempts(store.get_run(run).number, position)})
+
+
+def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
+    described, room = [], _PAGE_JOBS
+    lines: list[str] = []
+    for run_id, revision in since.items():
+        run = engine.store.get_run(run_id)
+        rows = engine.store.jobs_since(run.number, revision, room)
+        room -= len(rows)
+        described.append({**_describe(run), "revision": rows[-1].revision if rows else revision})
+        # Stored JSON goes out as it is: parsing it here would cost more than all the rest.
+        lines += (f'["{run.id}",{r.position},"{r.state}",{r.attempts},{r.spec},{r.outcome}]' for r in rows)
+    running = [
+        {
+            "run": entry.run.id,
+            "position": entry.position,
+            "seconds": time.time() - entry.outcome["started"],
+            **glance(engine.folder.logs, entry.outcome["log"]),
+        }
+        for entry in engine.scheduler.active
+        if entry.state == RUNNING and entry.run.id in since
+    ]
+    reply = {"runs": described, "running": running, "more": not room, "paused": engine.scheduler.paused}
+    reply["ahead"] = [run_id for run_id in engine.runs if run_id not in since]
+    return reply, f"[{','.join(lines)}]".encode()
+
+
+def _describe(run: RunRow) -> Message:
+    standing = {"queued": run.queued, "ended": run.ended, "cancelled": bool(run.cancelled)}
+    return {"id": run.id, "digest": run.digest, **standing, **json.loads(run.about)}

@@ -1,0 +1,38 @@
+"""`tui-bench add`."""
+
+import os
+import shlex
+
+import click
+
+from tui_bench.agent.plan import Job, Plan
+from tui_bench.cli.options import host_option, json_option
+from tui_bench.cli.output import command_for, say, say_json
+from tui_bench.hosts.host import open_host
+
+
+@click.command(short_help="Queue one command.", context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option("--name", default="add", help="What to call the job.")
+@click.option(
+    "--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Let it run as one of N."
+)
+@click.option("--workdir", type=click.Path(file_okay=False), metavar="D", help="The folder that it runs in.")
+@host_option
+@json_option
+def add(
+    words: tuple[str, ...], name: str, jobs: int, workdir: str | None, host_name: str | None, as_json: bool
+) -> None:
+    """Queue one command, and return at once.
+
+    Several words are its arguments, exactly as given. One word is a line for bash, so quote a pipeline whole.
+    """
+    host = open_host(host_name)
+    cwd = os.path.normpath(os.path.join(host.transport.default_workdir(), workdir or ""))
+    is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
+    job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True)
+    run_id, _ = host.submit(Plan("add", "", cwd, [job], steps=[name], limit=jobs), {}, alone=True)
+    if as_json:
+        say_json({"run": run_id, "id": job.id})
+    else:
+        say(f"Run {run_id} queued on {host.name}. Follow it: {command_for(host.name, 'logs', '-f', run_id)}")

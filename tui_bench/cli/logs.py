@@ -1,0 +1,111 @@
+"""`tui-bench logs`."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from tui_bench.agent.outcome import UNFINISHED
+from tui_bench.agent.views import JobView
+from tui_bench.cli.options import json_option, selection_options
+from tui_bench.cli.output import paint, say_json
+from tui_bench.hosts.host import Host, open_host
+from tui_bench.hosts.selection import Selection
+from tui_bench.results.text import printable
+
+
+@click.command(short_help="Print jobs' logs.")
+@selection_options
+@click.option("--follow", "-f", is_flag=True, help="Go on until the chosen jobs have ended.")
+@click.option(
+    "--tail", "-n", type=click.IntRange(min=1), metavar="N", help="Start N lines from each log's end."
+)
+@json_option
+def logs(
+    words: tuple[str, ...],
+    states: tuple[str, ...],
+    host_name: str | None,
+    follow: bool,
+    tail: int | None,
+    as_json: bool,
+) -> None:
+    """Print logs byte for byte, from the newest run that has the chosen jobs.
+
+    A kept job shows the log of the run that it was kept from.
+    """
+    host = open_host(host_name)
+    mirror, jobs = Selection(host, words, states).newest()
+    if as_json:
+        while follow and any(job["state"] in UNFINISHED for job in jobs):
+            mirror.update(0.2)
+        say_json({"logs": [{"run": j["run"], "id": j["id"], "text": _whole(host, j, tail)} for j in jobs]})
+        return
+    copier = _Copier(host, with_names=len(jobs) > 1)
+    copier.copy(jobs, tail)
+    waiting = {id(job) for job in jobs if follow and job["state"] in UNFINISHED}
+    while waiting:
+        changed = [job for job in (*mirror.update(0.1), *mirror.running) if id(job) in waiting]
+        copier.copy(changed, None)
+        waiting -= {id(job) for job in changed if job["state"] not in UNFINISHED}
+    if not copier.has_written:
+        why = f": {printable(jobs[0]['state'])}, {printable(jobs[0]['reason'])}" if len(jobs) == 1 else ""
+        print(f"Nothing has been logged{why}.", file=sys.stderr)
+
+
+class _Copier:
+    def __init__(self, host: Host, with_names: bool) -> None:
+        self._host = host
+        self._with_names = with_names
+        self._offsets: dict[str, int] = {}
+        self._current = ""
+
+    @property
+    def has_written(self) -> bool:
+        return bool(self._current)
+
+    def copy(self, jobs: Sequence[JobView], tail: int | None) -> None:
+        """Write what is new in each log."""
+        for job in jobs:
+            name = job["log"]
+            if not name or job["log_bytes"] == self._offsets.get(name, 0):
+                continue
+            offset = self._offsets.get(name) or _start_of_tail(self._host, name, tail)
+            end = None
+            while end is None or offset < end:  # A job may write faster than we read, so the end is fixed.
+                piece = self._host.read_log(name, offset, 1 << 22)
+                if not piece.data:
+                    break
+                self._write(job, piece.data)
+                offset, end = offset + len(piece.data), end or piece.size
+            self._offsets[name] = offset
+        sys.stdout.flush()
+
+    def _write(self, job: JobView, data: bytes) -> None:
+        if self._with_names and self._current != job["log"]:
+            heading = paint(f"==> {printable(job['id'])} <==", "header")
+            sys.stdout.buffer.write(b"\n" * self.has_written + f"{heading}\n".encode())
+        self._current = job["log"]
+        sys.stdout.buffer.write(data)
+
+
+def _start_of_tail(host: Host, name: str, lines: int | None) -> int:
+    window = 1 << 14
+    while lines:
+        piece = host.read_log(name, -window, window)
+        before, *last = piece.data.removesuffix(b"\n").rsplit(b"\n", lines)
+        if len(last) == lines:
+            return piece.start + len(before) + 1
+        if not piece.start or window >= 1 << 26:
+            return piece.start
+        window *= 16
+    return 0
+
+
+def _whole(host: Host, job: JobView, tail: int | None) -> str:
+    if not job["log"]:
+        return ""
+    start = _start_of_tail(host, job["log"], tail)
+    data = bytearray()
+    while piece := host.read_log(job["log"], start + len(data), 1 << 22).data:
+        data += piece
+    return data.decode(errors="replace")

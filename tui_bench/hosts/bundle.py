@@ -1,0 +1,47 @@
+"""The agent's source, as a copy that no upgrade or edit can change under a running agent."""
+
+import hashlib
+import os
+import shutil
+
+import tui_bench
+
+START_SCRIPT = "tui_bench/agent/start.py"
+
+
+def agent_files() -> dict[str, bytes]:
+    root = os.path.dirname(os.path.dirname(tui_bench.__file__))
+    paths = [tui_bench.__file__]
+    for folder, _, names in os.walk(os.path.join(root, "tui_bench", "agent")):
+        paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
+    files = {}
+    for path in sorted(paths):
+        with open(path, "rb") as file:
+            files[path[len(root) + 1 :]] = file.read()
+    return files
+
+
+def digest_of(files: dict[str, bytes]) -> str:
+    content = hashlib.sha256()
+    for name, data in files.items():
+        content.update(b"%s %d\n%s" % (name.encode(), len(data), data))
+    return content.hexdigest()[:16]
+
+
+def install(folder: str) -> str:
+    """Put the copy under `folder`, unless it is there. Returns its start script."""
+    files = agent_files()
+    target = os.path.join(folder, digest_of(files))
+    if not os.path.isdir(target):
+        draft = f"{target}.{os.getpid()}"
+        try:
+            for name, data in files.items():
+                os.makedirs(os.path.dirname(os.path.join(draft, name)), exist_ok=True)
+                with open(os.path.join(draft, name), "wb") as file:
+                    file.write(data)
+            os.rename(draft, target)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not os.path.isdir(target):  # Otherwise another client was quicker.
+                raise
+    return os.path.join(target, START_SCRIPT)

@@ -1,0 +1,76 @@
+"""Requests and replies over one stream to an agent."""
+
+import json
+import re
+import socket
+from typing import Any
+
+import orjson
+
+from tui_bench import __version__
+from tui_bench.agent.errors import HostError, UserError
+from tui_bench.agent.protocol import PROTOCOL, FrameReader, Message, ProtocolError, decode, frame
+
+
+def dump(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # orjson refuses huge integers, and the surrogates that stand for bytes in file names.
+        return json.dumps(value).encode()
+
+
+def load(data: bytes) -> Any:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        try:
+            return json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise ProtocolError(f"a reply is not JSON: {error}") from error
+
+
+class Connection:
+    """Raises ConnectionError when the stream fails; a new connection may then be tried."""
+
+    def __init__(self, stream: socket.socket) -> None:
+        self._stream = stream
+        self._reader = FrameReader()
+        try:
+            self._greet()
+        except BaseException:
+            self.close()
+            raise
+
+    def request(self, message: Message, body: bytes = b"") -> tuple[Message, bytes]:
+        self._stream.sendall(frame(dump(message), body))
+        return self._receive()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def _greet(self) -> None:
+        greeting, _ = self._receive()
+        release = str(greeting.get("release"))
+        if _numbers(release) < _numbers(__version__):
+            self.request(
+                {"op": "retire"}
+            )  # Its only answer is to close, and the next connection starts ours.
+        if greeting.get("protocol") != PROTOCOL:
+            raise HostError(
+                f"the host runs tui-bench {release}, which {__version__} cannot speak to. Upgrade it here."
+            )
+
+    def _receive(self) -> tuple[Message, bytes]:
+        while (parts := self._reader.take()) is None:
+            data = self._stream.recv(1 << 18)
+            if not data:
+                raise ConnectionError("the agent closed the connection")
+            self._reader.feed(data)
+        reply = decode(parts[0])
+        if "error" in reply:
+            raise (HostError if reply.get("fatal") else UserError)(reply["error"])
+        return reply, parts[1]
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]

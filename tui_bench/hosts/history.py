@@ -1,0 +1,52 @@
+"""Each job's latest result, across the runs of a profile."""
+
+from collections.abc import Sequence
+
+from tui_bench.agent.outcome import CANCELLED, UNFINISHED
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.views import JobView
+from tui_bench.hosts.host import Host
+from tui_bench.hosts.mirror import Mirror
+
+_NO_RESULT = UNFINISHED | {CANCELLED}
+
+
+def runs_of(runs: Sequence[Message], source: str, name: str, workdir: str) -> list[Message]:
+    """A profile's runs in this work folder, or else in the one where it last ran. Oldest first."""
+    # The name finds a profile that has moved, as a shipped one does when tui-bench is installed again.
+    own = [run for run in runs if run["source"] == source] or [run for run in runs if run["profile"] == name]
+    if own and not any(run["workdir"] == workdir for run in own):
+        workdir = own[-1]["workdir"]
+    return [run for run in own if run["workdir"] == workdir]
+
+
+def latest_results(host: Host, runs: Sequence[Message]) -> list[JobView]:
+    """Leaves out steps that the profile has lost since, and jobs from when a step had other axes."""
+    steps = runs[-1]["steps"]
+    latest: dict[str, JobView] = {}
+    axes: dict[str, set[str]] = {}
+    settled: set[str] = set()
+    widest: list[str] = []
+    for run in reversed(runs):
+        if run["digest"] in settled:
+            continue
+        jobs = Mirror.of(host, [run["id"]]).jobs()
+        jobs = [job for job in jobs if job["step"] in steps and _same_axes(job, axes)]
+        for job in jobs:
+            newer = latest.setdefault(job["id"], job)
+            if newer["state"] in _NO_RESULT and job["state"] not in _NO_RESULT and _same_work(job, newer):
+                latest[job["id"]] = job
+        if not any(job["state"] in _NO_RESULT for job in jobs):
+            settled.add(run["digest"])
+        widest = max(widest, [job["id"] for job in jobs], key=len)
+    # A narrow run, as with --set, must not pull its jobs to the top of the table.
+    return [latest[name] for name in dict.fromkeys([*widest, *latest])]
+
+
+def _same_axes(job: JobView, axes: dict[str, set[str]]) -> bool:
+    own = set(job["params"])
+    return axes.setdefault(job["step"], own) == own
+
+
+def _same_work(one: JobView, other: JobView) -> bool:
+    return all(one[key] == other[key] for key in ("command", "cwd", "env"))

@@ -1,0 +1,71 @@
+"""This machine, reached without SSH."""
+
+import os
+import socket
+import sys
+from typing import TYPE_CHECKING
+
+from tui_bench.agent import start
+from tui_bench.agent.context import Context, current_context
+from tui_bench.agent.errors import HostError, UserError
+from tui_bench.agent.state_folder import StateFolder, state_home
+
+if TYPE_CHECKING:
+    import subprocess
+
+
+class LocalTransport:
+    def __init__(self) -> None:
+        self._folder = StateFolder.create(state_home(os.environ))
+        self._stream: socket.socket | None = None
+        self._starter: subprocess.Popen[bytes] | None = None
+
+    def prepare(self) -> None:
+        if self._stream is None and self._starter is None:
+            self._stream = self._folder.connect()
+            if self._stream is None:
+                self._starter = self._start_agent()
+
+    def open(self) -> socket.socket:
+        self.prepare()
+        stream, starter, self._stream, self._starter = self._stream, self._starter, None, None
+        if starter:
+            said = starter.communicate()[0].decode(errors="replace").strip()
+            if starter.returncode:
+                raise HostError(said or f"the agent exited with {starter.returncode} as it started")
+            stream = self._folder.connect()
+        if stream is None:
+            raise ConnectionError("the agent left as it was being reached")
+        return stream
+
+    def context(self) -> Context:
+        return current_context()
+
+    def home(self) -> str:
+        return os.path.expanduser("~")
+
+    def python(self) -> str:
+        return sys.executable
+
+    def default_workdir(self) -> str:
+        try:
+            return os.getcwd()
+        except FileNotFoundError:
+            raise UserError("the current folder has been removed. Change to one that exists.") from None
+
+    def _start_agent(self) -> "subprocess.Popen[bytes]":
+        import subprocess
+
+        from tui_bench.hosts.bundle import install
+
+        try:
+            script = install(self._folder.code)
+        except OSError as error:
+            raise HostError(f"cannot copy the agent to {self._folder.code}: {error.strerror}") from error
+        return subprocess.Popen(
+            start.command("agent", self._folder.path, script=script),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )

@@ -1,0 +1,58 @@
+"""A client's copy of some runs, kept up to date by asking only for what has changed."""
+
+from collections.abc import Iterable
+
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.views import JobView, job_view
+from tui_bench.hosts.connection import load
+from tui_bench.hosts.host import Host
+
+
+class Mirror:
+    def __init__(self, host: Host, run_ids: Iterable[str]) -> None:
+        self.host = host
+        self.runs: dict[str, Message] = {}
+        self.running: list[JobView] = []
+        self.paused = False
+        self.ahead: list[str] = []  # other unfinished runs on the host
+        self._revisions = dict.fromkeys(run_ids, 0)
+        self._jobs: dict[str, dict[int, JobView]] = {run_id: {} for run_id in self._revisions}
+
+    @classmethod
+    def of(cls, host: Host, run_ids: Iterable[str]) -> "Mirror":
+        mirror = cls(host, run_ids)
+        mirror.update()
+        return mirror
+
+    @property
+    def finished(self) -> bool:
+        return all(run["ended"] for run in self.runs.values())
+
+    def jobs(self, run_id: str | None = None) -> list[JobView]:
+        """In plan order. A job keeps its identity, so these stay current as the mirror is updated."""
+        runs = self._jobs.values() if run_id is None else [self._jobs[run_id]]
+        return [jobs[position] for jobs in runs for position in sorted(jobs)]
+
+    def update(self, linger: float = 0) -> list[JobView]:
+        """Wait `linger` seconds, or until the runs end. Returns the jobs that changed, in order of change."""
+        changed: dict[tuple[str, int], JobView] = {}
+        reply: Message = {"more": True}
+        while reply["more"]:
+            reply, body = self.host.request("watching.changes", since=self._revisions, linger=linger)
+            linger = 0
+            for run in reply["runs"]:
+                self._revisions[run["id"]] = run.pop("revision")
+                self.runs[run["id"]] = run
+            for run_id, position, state, attempts, spec, outcome in load(body):
+                view = job_view(spec, state, outcome, self.host.name)
+                view.update(run=run_id, position=position, attempts=attempts, progress=None)
+                job = self._jobs[run_id].setdefault(position, view)
+                job.update(view)
+                changed.pop((run_id, position), None)
+                changed[run_id, position] = job
+        self.paused, self.ahead = reply["paused"], reply["ahead"]
+        self.running = []
+        for now in reply["running"]:
+            self.running.append(self._jobs[now["run"]][now["position"]])
+            self.running[-1].update(now)
+        return list(changed.values())
