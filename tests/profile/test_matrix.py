@@ -86,7 +86,12 @@ def test_an_axis_is_inferred_from_any_key(bench, reading):
 
 
 def test_a_replaced_entry_adds_no_axis(bench):
-    profile = "matrix.n = [1, 2]\nvars.v = '{{ n }}'\nenv.N = '{{ n }}'\nsteps.s = { run = 'ls {{ v }}', env.N = 0 }"
+    profile = """
+        matrix.n = [1, 2]
+        vars.v = "{{ n }}"
+        env.N = "{{ n }}"
+        steps.s = { run = "ls {{ v }}", env.N = 0 }
+    """
     assert list(bench.jobs(profile, sets=["v=5"])) == ["s"]
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+from dataclasses import asdict
 
 import pytest
 
@@ -39,40 +40,35 @@ def test_every_step_key_reaches_the_job(bench):
         check = "tps > n"
         index = { path = "runs.csv", columns = { n = "{{ n }}", text = "n{{ n }}" } }
     """).jobs
-    assert json.loads(json.dumps(vars(job))) == json.loads(
-        json.dumps(
-            vars(
-                Job(
-                    id="s",
-                    step="s",
-                    command="bench",
-                    cwd=f"{bench.folder}/sub",
-                    env={"A": "2", "B": "true", "D": "d"},
-                    tty=True,
-                    skip_if_missing=["/home/ada/model"],
-                    inputs=["a", "b", "c"],
-                    outputs=["out/", "log.txt"],
-                    stdout="log.txt",
-                    stderr="err.txt",
-                    rerun_on=["1"],
-                    exclusive=True,
-                    locks=["npu"],
-                    timeout=5400,
-                    retries=2,
-                    cooldown=0.5,
-                    finally_command="tidy",
-                    parse="json",
-                    parse_from="out/r.json",
-                    metrics={
-                        "wall": {"field": "time"},
-                        "tps": {"regex": r"([\d.]+) t/s", "unit": "tok/s", "better": "higher"},
-                    },
-                    check={"text": "tps > n", "tree": [">", ["name", "tps"], ["name", "n", 2]]},
-                    index={"path": "runs.csv", "columns": {"n": 2, "text": "n2"}},
-                )
-            )
-        )
+    expected = Job(
+        id="s",
+        step="s",
+        command="bench",
+        cwd=f"{bench.folder}/sub",
+        env={"A": "2", "B": "true", "D": "d"},
+        tty=True,
+        skip_if_missing=["/home/ada/model"],
+        inputs=["a", "b", "c"],
+        outputs=["out/", "log.txt"],
+        stdout="log.txt",
+        stderr="err.txt",
+        rerun_on=["1"],
+        exclusive=True,
+        locks=["npu"],
+        timeout=5400.0,
+        retries=2,
+        cooldown=0.5,
+        finally_command="tidy",
+        parse="json",
+        parse_from="out/r.json",
+        metrics={
+            "wall": {"field": "time"},
+            "tps": {"regex": r"([\d.]+) t/s", "unit": "tok/s", "better": "higher"},
+        },
+        check={"text": "tps > n", "tree": [">", ["name", "tps"], ["name", "n", 2]]},
+        index={"path": "runs.csv", "columns": {"n": 2, "text": "n2"}},
     )
+    assert json.dumps(asdict(job), sort_keys=True) == json.dumps(asdict(expected), sort_keys=True)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +107,10 @@ def test_always(bench, keys, always):
     ],
 )
 def test_templates(bench, template, text):
-    profile = f"vars = {{ origin.items = 1, day = 2025-04-13 }}\nsteps.s = {{ run = 'true', env.T = {json.dumps(template)} }}"
+    profile = f"""
+        vars = {{ origin.items = 1, day = 2025-04-13 }}
+        steps.s = {{ run = "true", env.T = {json.dumps(template)} }}
+    """
     assert bench.jobs(profile, environ={"SET": "1"})["s"].env["T"] == text
 
 
@@ -204,7 +203,7 @@ def test_a_skipped_job_and_its_dependants_are_not_rendered(bench):
     jobs = bench.jobs("""
         matrix.n = [0, 1]
         probes.inverse = "echo $(( 1 / {{ n }} ))"
-        steps.a = { run = "echo {{ inverse }}", if = "{{ n > 0 }}", stdout = "same", require.path = "{{ n }}" }
+        steps.a = { run = "echo {{ inverse }}", if = "{{ n > 0 }}", stdout = "same" }
         steps.b = { run = "echo {{ 1 // n }}", needs = "a" }
         steps.c = { run = "true", if = false }
     """)
@@ -287,9 +286,23 @@ def test_extends_merges_tables_and_keeps_each_file_its_folder(bench):
 def test_load(bench, name, text, key):
     bench.write(name, text)
     jobs = bench.jobs(
-        f"matrix.c = \"{{{{ load('{name}'){key} }}}}\"\nsteps.s.run = 'echo {{{{ c.day }}}} {{{{ c.n + 1 }}}}'"
+        f"matrix.c = \"{{{{ load('{name}'){key} }}}}\"\n" + "steps.s.run = 'echo {{ c.day }} {{ c.n + 1 }}'"
     )
     assert jobs["s[c=042411-8]"].command == "echo 042411 9"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a;b\n1;1.024", "c.csv:2: 1.024 may be"),
+        ("Title\na,b\n1,2", "c.csv:2 has 2 cells"),
+        ("a,b\n1,2\n3", "c.csv:3 has 1 cells"),
+        ("a,a\n1,2", "two columns named 'a'"),
+    ],
+)
+def test_a_doubtful_csv_file_is_refused(bench, text, cause):
+    bench.write("c.csv", text)
+    assert cause in str(bench.error("""steps.s.run = "echo {{ load('c.csv') | length }}" """))
 
 
 def test_outputs_may_lie_in_a_folder_that_is_finished_later(bench):

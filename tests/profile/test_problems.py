@@ -7,6 +7,13 @@ from hypothesis import strategies as st
 from tui_bench.profile import ProfileError, keys
 
 STEP = "[steps.s]\nrun = 'true'\n"
+TWO_AXES = STEP + "lock = '{{ a }}{{ b }}'\n[matrix]\n"
+
+
+def chain_of_vars(length, copies):
+    reads = ["aa", *(f"{{{{ v{n} }}}}" * copies for n in range(length))]
+    lines = [f"v{n} = '{value}'" for n, value in enumerate(reads)]
+    return "\n".join([f"{STEP}lock = '{{{{ v{length} }}}}'", "[vars]", *lines])
 
 
 def test_every_problem_is_listed_with_its_line(bench):
@@ -44,7 +51,8 @@ def test_every_problem_is_listed_with_its_line(bench):
     assert str(error).startswith(
         "7 problems:\n\n"
         "p.toml:1: jobz: unknown key 'jobz'\n     1 | jobz = 2\n  Did you mean 'jobs'?\n\n"
-        "p.toml:8: steps.my.step.run: unknown name 'modle'\n     8 | echo {{ modle }}\n  Did you mean 'model'?\n"
+        "p.toml:8: steps.my.step.run: unknown name 'modle'\n"
+        "     8 | echo {{ modle }}\n  Did you mean 'model'?\n"
     )
 
 
@@ -103,7 +111,7 @@ def test_every_problem_is_listed_with_its_line(bench):
         (STEP + "lock = '{{ n }}'\n[matrix]\nn = \"{{ glob('*.no') }}\"", 5, "empty", "--sweep"),
         (STEP + "lock = '{{ a }}'\n[matrix]\na = ['{{ b }}']\nb = [1]", 5, "comes after", "Move"),
         (STEP + "lock = '{{ n }}'\n[matrix]\nn = [1]\nwhere = 'n > 1'", 6, "drops every", "Loosen"),
-        (STEP + "lock = '{{ a }}{{ b }}'\n[matrix]\na = ['1', '1,b=2']\nb = ['3', '2,b=3']", 1, "two jobs", "name"),
+        (TWO_AXES + "a = ['1', '1,b=2']\nb = ['3', '2,b=3']", 1, "two jobs", "name"),
         (STEP + "outputs = 'a'\n[steps.t]\nrun = 'a'\nstdout = 'x/../a'", 6, "s and t both write", "own"),
         (STEP + "lock = '{{ n }}'\nstdout = 'a'\n[matrix]\nn = [1, 2, 3]", 4, "both write", "{{ n }}"),
         (STEP + "outputs = 'b/'\n[steps.t]\nrun = 'a'\noutputs = 'b/c/d'", 3, "never be kept", "files"),
@@ -121,13 +129,13 @@ def test_every_problem_is_listed_with_its_line(bench):
         ("extends = 'quickstrat'", 1, "no profile", "quickstart"),
         ("extends = 'p'", 1, "p.toml → p.toml", "Remove"),
         (STEP + "[matrix]\nn = '{{ range(10**12) }}'", 4, "1,000,000", "shorter"),
-        (STEP + "lock = '{{ a }}{{ b }}'\n[matrix]\na = '{{ range(1001) }}'\nb = '{{ range(1000) }}'", 1, "1,000,000 jobs", "parts"),
+        (TWO_AXES + "a = '{{ range(1001) }}'\nb = '{{ range(1000) }}'", 1, "1,000,000 jobs", "parts"),
         (STEP + "lock = \"{{ 'a' * 10**9 }}\"", 3, "1,000,000 steps", "Shorten"),
-        (STEP + "lock = '{{ v30 }}'\n[vars]\nv0 = 'aa'\n" + "".join(f"v{n + 1} = '{{{{v{n}}}}}{{{{v{n}}}}}'\n" for n in range(30)), 28, "10,000,000 characters", "file"),
-        (STEP + "lock = '{{ v900 }}'\n[vars]\nv0 = 1\n" + "".join(f"v{n + 1} = '{{{{v{n}}}}}'\n" for n in range(900)), 0, "too deeply", "Shorten"),
+        (chain_of_vars(30, copies=2), 28, "10,000,000 characters", "file"),
+        (chain_of_vars(900, copies=1), 0, "too deeply", "Shorten"),
     ],
     ids=lambda value: str(value).removeprefix(STEP)[:30],
-)  # fmt: skip
+)
 def test_one_fault_gives_one_problem(bench, profile, line, cause, suggestion):
     [problem] = bench.error(profile).problems
     assert (problem.file, problem.line) == ("p.toml", line)

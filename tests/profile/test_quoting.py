@@ -83,6 +83,7 @@ def said(command):
 @given(value=AWKWARD)
 @example(value="")
 @example(value="2")
+@example(value="<(")
 @example(value="a,b")
 @example(value='{"k": "a b"}')
 def test_a_value_stays_text_in_every_place(spelling, value):

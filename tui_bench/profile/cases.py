@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from tui_bench.profile.files import parse_toml, read_text
 from tui_bench.profile.problems import BadValueError, Source
 from tui_bench.profile.values import freeze, guess
+
+_is_grouped = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch
 
 
 def load_cases(path: Path) -> Any:
@@ -41,6 +44,12 @@ def _rows(source: Source) -> list[dict[str, Any]]:
         raise BadValueError(f"{source.shown} has two columns named '{twice[0]}'", "Rename one.")
     rows = []
     for number, cells in lines[1:]:
+        # Semicolons go with decimal commas, where a point groups thousands.
+        if delimiter == ";" and (grouped := next(filter(_is_grouped, cells), "")):
+            cause = f"{source.shown}:{number}: {grouped} may be a fraction or a whole number"
+            raise BadValueError(
+                cause, "Save the file without thousands separators, or with commas between cells."
+            )
         named = {name: guess(cell) for name, cell in zip(names, cells, strict=False) if name}
         unnamed = [cell for place, cell in enumerate(cells) if cell and not any(names[place : place + 1])]
         if unnamed or len(named) < len(list(filter(None, names))):

@@ -1,7 +1,7 @@
 """The host as templates see it. Each question is put once, and only when a template asks it."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,16 @@ class Host:
 
     def fields(self, names: set[str]) -> Table:
         """`host`, with these of its fields."""
-        readers = {
+        readers: dict[str, Callable[[], Any]] = {
             "name": lambda: self._facts.name,
             "home": lambda: self._info().home,
             "env": lambda: Environment(self._info().env),
             "python": lambda: self._info().python,
         }
-        return Table({name: read() for name, read in readers.items() if name in names})  # type: ignore[no-untyped-call]
+        return Table({name: read() for name, read in readers.items() if name in names})
 
     def expand(self, path: str) -> str:
-        return self._info().home.rstrip("/") + path[1:] or "/" if path.split("/", 1)[0] == "~" else path
+        return self._info().home + path[1:] if path == "~" or path.startswith("~/") else path
 
     def absolute(self, path: str, start: str) -> str:
         return posixpath.normpath(posixpath.join(start, self.expand(path)))

@@ -1,9 +1,10 @@
 """Turns one step into its jobs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields
 from typing import Any
 
-from tui_bench.agent.plan import Job
+from tui_bench.agent.plan import Job, Scalar
 from tui_bench.profile import keys
 from tui_bench.profile.graph import LINKS
 from tui_bench.profile.loader import Step
@@ -12,7 +13,17 @@ from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.requirements import Requirements
 from tui_bench.profile.scope import Scope, remember
 
-_EMPTY: Mapping[str, Any] = {}  # shared, so that a job does not cost two more dicts
+_EMPTY: Mapping[str, Any] = {}
+_SHARED = [(f.name, f.default_factory()) for f in fields(Job) if f.default_factory is not MISSING]
+
+
+def _new_job(step: str, params: Mapping[str, Scalar], cwd: str) -> Job:
+    """Stores no defaults, which halves a large plan: the class holds some, and jobs share the rest."""
+    job = Job.__new__(Job)
+    for name, empty in _SHARED:
+        setattr(job, name, empty)
+    job.id, job.step, job.command, job.cwd, job.params = name_of(step, params), step, "", cwd, params
+    return job
 
 
 class StepJobs:
@@ -21,9 +32,8 @@ class StepJobs:
         self.origin = step.origin
         self._step, self._scope, self._needs = step, scope, needs
         bound = {key: scope.bind(node) for key, node in step.keys.items() if key not in LINKS}
-        self.axes: frozenset[int] = frozenset[int]().union(
-            *(b.axes for b in bound.values()), *(other.axes for other in needs)
-        )
+        read = [part.axes for part in bound.values()] + [other.axes for other in needs]
+        self.axes: frozenset[int] = frozenset().union(*read)
         self.key_of = projection(self.axes)
         # A value that reads all of the step's axes is never wanted twice.
         self._getters = {key: (b if b.axes == self.axes else remember(b)).get for key, b in bound.items()}
@@ -37,10 +47,7 @@ class StepJobs:
         """The steps that it needs are built first."""
         labels = self._scope.matrix.labeller(self.axes)
         for point in self.points:
-            params = labels(point)
-            job = Job(
-                name_of(self.name, params), self.name, "", self._scope.workdir, params, _EMPTY, metrics=_EMPTY
-            )
+            job = _new_job(self.name, labels(point), self._scope.workdir)
             try:
                 self._fill(job, point, requirements)
             except ProfileError as error:

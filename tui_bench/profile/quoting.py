@@ -67,7 +67,7 @@ def _quote(value: str, slot: Slot) -> str:
     if context is Context.BARE:
         return value if _can_stand_bare(value, slot) else "'" + value.replace("'", "'\\''") + "'"
     if context is Context.DOUBLE:
-        return ('""' if slot.glued else "") + value.translate(_IN_DOUBLE)
+        return ('""' if slot.glued else "") + _in_double(value)
     if context is Context.SINGLE:
         return value.replace("'", "'\\''")
     if context is Context.ANSI:
@@ -79,11 +79,16 @@ def _quote(value: str, slot: Slot) -> str:
     if context is Context.QUOTED_HEREDOC:
         return value
     if context is Context.PARAMETER:
-        return value if _is_word(value) and not slot.glued else f'"{value.translate(_IN_DOUBLE)}"'
+        return value if _is_word(value) and not slot.glued else f'"{_in_double(value)}"'
     if (_is_number if context is Context.ARITHMETIC else _is_plain)(value):
         return value
     place, advice = _REFUSALS[context]
     raise BadValueError(f"{describe(value)} cannot stay text {place}", advice)
+
+
+def _in_double(value: str) -> str:
+    # Inside "${X:-…}", bash looks for the end of <( even between quotes.
+    return value.translate(_IN_DOUBLE).replace("<(", '<""(').replace(">(", '>""(')
 
 
 def _can_stand_bare(value: str, slot: Slot) -> bool:
