@@ -1,9 +1,21 @@
-"""What a reader of the tables should know about single jobs."""
+"""What a reader of the tables should know besides."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+from tui_bench.results.cells import Table
 from tui_bench.results.job import JobResult
 from tui_bench.results.text import counted
+
+
+def legend(tables: Iterable[Table], best: str = "The best value is bold.") -> list[str]:
+    cells = [cell for table in tables for row in table.rows for cell in row]
+    entries = {
+        "± is the standard deviation.": any(cell.spread is not None for cell in cells),
+        best: any(cell.best for cell in cells),
+    }
+    return [entry for entry, used in entries.items() if used]
 
 
 def remarks(job: JobResult) -> list[str]:

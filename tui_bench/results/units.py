@@ -75,11 +75,5 @@ def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Nota
     return Notation(unit, factor, min(decimals, 9), suffix)
 
 
-def quantity(value: float, unit: str | None) -> str:
-    """One number with its unit, such as "1.25 ms"."""
-    chosen = notation([value], unit, digits=3)
-    return f"{chosen.show(value)} {chosen.unit}".rstrip()
-
-
 def percent_change(ratio: float) -> str:
     return f"{ratio - 1:+.1%}" if ratio < 10 else f"×{ratio:.3g}"

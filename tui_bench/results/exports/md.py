@@ -9,7 +9,7 @@ from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.job import JobResult
 from tui_bench.results.provenance import shared_circumstances
-from tui_bench.results.remarks import remarks
+from tui_bench.results.remarks import legend, remarks
 from tui_bench.results.text import padded, printable, width_of
 from tui_bench.results.view import build_report
 
@@ -23,10 +23,7 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     blocks = []
     for table in tables:
         blocks += [f"### {_text(table.title)}"] * (len(tables) > 1) + ["\n".join(_table(table))]
-    cells = [cell for table in tables for row in table.rows for cell in row]
-    legend = ["± is the standard deviation."] * any(cell.spread is not None for cell in cells)
-    legend += ["The best value is bold."] * any(cell.best for cell in cells)
-    blocks.append(" ".join(legend))
+    blocks.append(" ".join(legend(tables)))
     notes = [f"- {_item(job['id'])}: {_text(remark)}" for job in jobs for remark in remarks(job)]
     if len(notes) > _MOST_REMARKS:
         notes[_MOST_REMARKS:] = [f"- … and {len(notes) - _MOST_REMARKS:,} more"]

@@ -8,7 +8,7 @@ from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.grid import Strip, draw
 from tui_bench.results.job import JobResult, finite
-from tui_bench.results.remarks import repeat_remarks
+from tui_bench.results.remarks import legend, repeat_remarks
 from tui_bench.results.text import counted, listed, paragraph, printable, shortened
 from tui_bench.results.view import build_report
 
@@ -21,7 +21,7 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     if not tables:
         return "No results.\n"
     lines: list[str] = []
-    cells: list[Cell] = []
+    drawn = []
     for table in tables:
         shown = Table(table.title, table.columns, table.rows[: options.max_rows])
         if len(tables) > 1:
@@ -33,8 +33,10 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
         )
         if left_out := table.rows[len(shown.rows) :]:
             lines.append(options.paint(_more(left_out), "dim"))
-        cells += (cell for row in shown.rows for cell in row)
-    lines += paragraph(_legend(cells), options.width, options.paint, "dim")
+        drawn.append(shown)
+    spoiled = any(cell.state == "spoiled" for table in drawn for row in table.rows for cell in row)
+    signs = legend(drawn, "* is the best.") + ["! is spoiled."] * spoiled
+    lines += paragraph(" ".join(signs), options.width, options.paint, "dim")
     doubts: dict[str, list[str]] = {}
     for job in jobs:
         for remark in repeat_remarks(job) + ((job.get("warnings") or []) if job.get("spoiled") else []):
@@ -42,15 +44,6 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     for remark, names in list(doubts.items())[:_MOST_DOUBTS]:
         lines += paragraph(f"{listed(names, 3)}: {remark}", options.width, options.paint, "warning")
     return "\n".join(lines) + "\n"
-
-
-def _legend(cells: Sequence[Cell]) -> str:
-    entries = {
-        "± standard deviation": any(cell.spread is not None for cell in cells),
-        "* best": any(cell.best for cell in cells),
-        "! spoiled": any(cell.state == "spoiled" for cell in cells),
-    }
-    return ", ".join(entry for entry, used in entries.items() if used)
 
 
 def _more(rows: Sequence[Sequence[Cell]]) -> str:

@@ -16,7 +16,7 @@ from tui_bench.results.exports.html.charts import by_axis, trace
 from tui_bench.results.exports.html.markup import Markup, escaped, tag
 from tui_bench.results.job import JobResult, finite, outcome
 from tui_bench.results.provenance import circumstances, shared_circumstances
-from tui_bench.results.remarks import remarks
+from tui_bench.results.remarks import legend, remarks
 from tui_bench.results.text import counted
 from tui_bench.results.view import build_report
 
@@ -84,12 +84,9 @@ def _table(table: Table) -> Markup:
         cells = zip(table.rows, pairs, strict=True)
         columns.append([_cell(column, row[place], value, spread, room) for row, (value, spread) in cells])
     rows = (tag("tr", cells) for cells in zip(*columns, strict=True))
-    cells_of_all = [cell for row in table.rows for cell in row]
-    legend = ["Click a heading to sort."]
-    legend += ["± is the standard deviation."] * any(cell.spread is not None for cell in cells_of_all)
-    legend += ["The best value is bold."] * any(cell.best for cell in cells_of_all)
+    note = " ".join(["Click a heading to sort.", *legend([table])])
     drawn = tag("table", tag("thead", tag("tr", heads)), tag("tbody", rows))
-    return escaped([tag("div", drawn, class_="scroll"), tag("p", " ".join(legend), class_="note")])
+    return escaped([tag("div", drawn, class_="scroll"), tag("p", note, class_="note")])
 
 
 def _cell(column: Column, cell: Cell, value: str, spread: str, room: int) -> Markup:

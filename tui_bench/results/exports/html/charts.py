@@ -10,10 +10,10 @@ from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports.html.markup import Markup, tag
 from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines, ticks
 from tui_bench.results.job import JobResult, finite, spelled
-from tui_bench.results.units import notation, quantity
+from tui_bench.results.units import notation
 
 _MOST_BARS = 48
-_MOST_MARKS = 1000
+_MOST_MARKS = 500  # on one line
 _MOST_CHARTS = 24
 _TRACE_POINTS = 200
 
@@ -47,29 +47,52 @@ def by_axis(table: Table) -> Markup:
 
 
 def _charts(table: Table, axis: int, varying: Sequence[int]) -> list[Markup]:
-    groups: Groups = {}
-    for row in table.rows if len(table.rows) <= _MOST_MARKS else ():
-        others = (place for place in varying if place != axis and row[place].value is not None)
-        name = ", ".join(f"{table.columns[place].title}={spelled(row[place].value)}" for place in others)
-        groups.setdefault(name, []).append(row)
-    values = list({row[axis].value: None for row in table.rows})
-    numeric = len(values) > 2 and all(type(value) in (int, float) for value in values)
-    as_lines = numeric and 0 < len(groups) <= COLOURS
-    if not as_lines and len(table.rows) > _MOST_BARS:
+    """Where a mark for every row is too many, the innermost other axes are folded into their best row."""
+    values = {row[axis].value for row in table.rows}
+    as_lines = len(values) > 2 and all(type(value) in (int, float) for value in values)
+    if len(values) > (_MOST_MARKS if as_lines else _MOST_BARS):
         return []
+    others = [place for place in varying if place != axis]
+    folded: list[str] = []
+    while len(groups := _grouped(table, others)) > (COLOURS if as_lines else _MOST_BARS // len(values)):
+        folded.insert(0, table.columns[others.pop()].title)
+
     charts = []
     for place, column in enumerate(table.columns):
         if column.is_figure and any(finite(row[place].value) is not None for row in table.rows):
-            unit = table.notation(place).unit
-            about = ", ".join(filter(None, (unit, column.better and f"{column.better} is better")))
+            about = [table.notation(place).unit, column.better and f"{column.better} is better"]
+            about.append(f"{'best' if column.better else 'highest'} over {', '.join(folded)}" * bool(folded))
+            shown = {name: _foremost(rows, axis, place, column.better) for name, rows in groups.items()}
             label = f"{column.title} by {table.columns[axis].title}"
-            drawn = (
-                _lines(table, axis, place, groups, label)
-                if as_lines
-                else _bars(table, axis, place, groups, label)
-            )
-            charts.append(tag("figure", tag("figcaption", column.title, " ", tag("small", about)), drawn))
+            drawing = (_lines if as_lines else _bars)(table, axis, place, shown, label)
+            charts.append(_figure(column.title, ", ".join(filter(None, about)), drawing))
     return charts[:_MOST_CHARTS]
+
+
+def _figure(title: str, about: str, drawing: Markup) -> Markup:
+    return tag("figure", tag("figcaption", title, tag("small", about)), drawing)
+
+
+def _grouped(table: Table, axes: Sequence[int]) -> Groups:
+    groups: Groups = {}
+    for row in table.rows:
+        known = (place for place in axes if row[place].value is not None)
+        name = ", ".join(f"{table.columns[place].title}={spelled(row[place].value)}" for place in known)
+        groups.setdefault(name, []).append(row)
+    return groups
+
+
+def _foremost(rows: Sequence[list[Cell]], axis: int, place: int, better: str | None) -> list[list[Cell]]:
+    """One row for each value of the axis, a sound one if there is any."""
+
+    def merit(row: list[Cell]) -> tuple[bool, bool, float]:
+        value = finite(row[place].value)
+        return value is not None, not row[place].state, (value or 0) * (-1 if better == "lower" else 1)
+
+    chosen: dict[Scalar | None, list[Cell]] = {}
+    for row in rows:
+        chosen[row[axis].value] = max(chosen.get(row[axis].value, row), row, key=merit)
+    return list(chosen.values())
 
 
 def _bars(table: Table, axis: int, place: int, groups: Groups, label: str) -> Markup:
@@ -116,15 +139,14 @@ def trace(job: JobResult, name: str, reading: str) -> Markup | None:
     sizes = [size for _, size in samples if size is not None]
     if len(sizes) < 2:
         return None
-    chosen = notation([max(sizes)], "MiB")
+    chosen = notation([max(sizes)], "MiB", digits=3)
     # Thinning keeps each stretch's peak, which is what decides whether a model fits.
     stride = math.ceil(len(samples) / _TRACE_POINTS)
     stretches = (samples[start : start + stride] for start in range(0, len(samples), stride))
     peaks = [max(stretch, key=lambda sample: -1 if sample[1] is None else sample[1]) for stretch in stretches]
     marks = [Mark(when, size and size * chosen.factor) for when, size in peaks]
     x_ticks = [(when, f"{when:g}") for when in ticks(0, max(when for when, _ in samples))]
-    about = f"{chosen.unit}, peak {quantity(max(sizes), 'MiB')}"
+    about = f"{chosen.unit}, peak {chosen.show(max(sizes))}"
     if reading == "vram_mib" and (job.get("gpu") or {}).get("vram_source") == "device":
         about += " on the whole device"
-    caption = tag("figcaption", name, " ", tag("small", about))
-    return tag("figure", caption, lines([marks], x_ticks, "seconds", f"{name} over time"))
+    return _figure(name, about, lines([marks], x_ticks, "seconds", f"{name} over time"))

@@ -11,7 +11,7 @@ from tui_bench.results.text import shortened, width_of
 
 COLOURS = 8
 _WIDTH, _HEIGHT = 440, 220
-_LETTER = 6.4  # a generous width of one, at the charts' font size
+_LETTER = 7.6  # a generous width of one, at the charts' font size
 _BAR = 18
 
 
@@ -101,7 +101,7 @@ def bars(entries: Sequence[Bar], label: str) -> Markup:
     for bar, name in zip(entries, names, strict=True):
         if bar.group != group:
             group, top = bar.group, top + 8 * bool(group)
-            parts.append(tag("text", shortened(group, 64), x=0, y=top + 12, class_="group"))
+            parts.append(tag("text", shortened(group, 58), x=0, y=top + 12, class_="group"))
             top += _BAR
         middle, end = top + _BAR / 2, x(max((bar.value or 0) + bar.spread, 0))
         parts.append(tag("text", tag("title", bar.name), name, x=left - 6, y=middle + 4, class_="end"))

@@ -1,0 +1,215 @@
+"""Seeded simulations of compare, adaptive repeats and bisect, through the code that the commands use.
+
+    python benchmarks/statistics_evidence.py [TRIALS]
+
+Prints the tables of docs/statistics.md, and exits 1 if a figure misses its target.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+import statistics
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from tui_bench.agent.interval import centre, interval, is_tight
+from tui_bench.agent.metric import metric
+from tui_bench.results.bisect.metric import bisect_metric
+from tui_bench.results.compare.comparison import compare
+from tui_bench.results.job import JobResult
+
+TRIALS = 10_000
+POINTS = 64
+
+
+class Machine(NamedTuple):
+    """How run times vary. Every one has log-normal noise, unless `skew` asks for a longer tail."""
+
+    name: str
+    skew: float = 0
+    slow_share: float = 0
+    slow_factor: float = 1.2
+    creep: float = 0  # each run is this much slower than the one before
+    wander: float = 0  # the step of a random walk in speed, which is pulled back over some fifty runs
+
+
+class Clock:
+    def __init__(self, machine: Machine, noise: float, chance: random.Random) -> None:
+        self.machine, self.noise, self.chance = machine, noise, chance
+        self.crept = self.wandered = 0.0
+
+    def run(self, true_time: float = 1) -> float:
+        machine, chance = self.machine, self.chance
+        self.crept += machine.creep
+        if machine.wander:
+            self.wandered = 0.98 * self.wandered + chance.gauss(0, machine.wander)
+        shape = 4 / machine.skew**2 if machine.skew else 0
+        jitter = (chance.gammavariate(shape, 1) - shape) / math.sqrt(shape) if shape else chance.gauss()
+        slow = machine.slow_factor if chance.random() < machine.slow_share else 1
+        return true_time * slow * math.exp(self.noise * jitter + self.crept + self.wandered)
+
+
+PLAIN = Machine("plain")
+SKEWED = Machine("skewed", skew=1)
+OUTLIERS = Machine("outliers", slow_share=0.05)
+BOTH = Machine("skewed, outliers", skew=1, slow_share=0.05)
+CREEP = Machine("creep", creep=0.01)
+ALL = Machine("skewed, outliers, wander", skew=1, slow_share=0.05, wander=0.005)
+TWO_SPEEDS = Machine("two speeds", slow_share=0.5, slow_factor=1.4)
+
+
+class Figure(NamedTuple):
+    text: str
+    met: bool = True
+
+
+def share(hits: Sequence[bool], least: float = 0, most: float = 1) -> Figure:
+    found = sum(hits) / len(hits)
+    return Figure(f"{found:.1%}", least <= found <= most)
+
+
+def seeded(*names: object) -> random.Random:
+    """Each figure has its own stream, so adding one changes no other."""
+    return random.Random(repr(names))
+
+
+def result(row: int, samples: Sequence[float]) -> JobResult:
+    timed = {**metric("time", centre(samples), "s", "lower", samples=samples), "repeats": len(samples)}
+    return {
+        "id": f"bench[row={row}]",
+        "step": "bench",
+        "params": {"row": row},
+        "state": "done",
+        "metrics": [timed],
+    }
+
+
+def verdicts(machine: Machine, chance: random.Random, rows: int, repeats: int, change: float) -> list[str]:
+    """One report at 2% noise, each row's two sides run in turns. Only its first row changes."""
+    before, after = [], []
+    for row in range(rows):
+        clock = Clock(machine, 0.02, chance)
+        olds, news = zip(
+            *((clock.run(), clock.run(1 + change * (row == 0))) for _ in range(repeats)), strict=True
+        )
+        before.append(result(row, olds))
+        after.append(result(row, news))
+    return [row.verdict for row in compare(before, after).rows]
+
+
+def reports(machine: Machine, trials: int, rows: int, repeats: int, change: float) -> Iterator[list[str]]:
+    chance = seeded(machine.name, rows, repeats, change)
+    return (verdicts(machine, chance, rows, repeats, change) for _ in range(trials // math.isqrt(rows)))
+
+
+def false_verdicts(machine: Machine, trials: int) -> Iterator[Figure]:
+    for rows, repeats in ((1, 3), (1, 10), (1, 30), (20, 10), (100, 10)):
+        hits = [
+            bool({"better", "worse"} & set(found)) for found in reports(machine, trials, rows, repeats, 0)
+        ]
+        yield share(hits, most=1 if machine is TWO_SPEEDS else 0.05)
+
+
+def changes_found(machine: Machine, trials: int) -> Iterator[Figure]:
+    for rows, repeats in ((1, 10), (1, 15), (20, 10), (100, 10), (100, 20)):
+        hits = [
+            found[0] == "worse"
+            for found in reports(machine, trials // (1 + 3 * (rows > 1)), rows, repeats, 0.05)
+        ]
+        promised = rows == 1 and (repeats > 10 or machine in (PLAIN, SKEWED, OUTLIERS))
+        yield share(hits, least=0.95 * promised)
+
+
+def adaptive_repeats(machine: Machine, trials: int) -> Iterator[Figure]:
+    """`until = "2%"` at 3% noise. The truth is the centre of 200,000 runs."""
+    chance = seeded(machine.name, "adaptive")
+    endless = Clock(machine, 0.03, chance)
+    truth = centre([endless.run() for _ in range(200_000)])
+    runs, covered, near = [], [], []
+    for _ in range(trials):
+        clock = Clock(machine, 0.03, chance)
+        samples: list[float] = []
+        while len(samples) < 100 and not is_tight(samples, 0.02):
+            samples.append(clock.run())
+        low, high = interval(samples) or (0, 0)
+        runs.append(len(samples))
+        covered.append(low <= truth <= high)
+        near.append(abs(centre(samples) / truth - 1) <= 0.02)
+    yield Figure(f"{statistics.mean(runs):.1f}", statistics.mean(runs) <= 100 / 3)
+    yield share([count <= 33 for count in runs])
+    yield share(covered, least=0 if machine.wander else 0.945)
+    yield share(near, least=0.95)
+
+
+def bisects(machine: Machine, trials: int) -> Iterator[Figure]:
+    """A 10% step at a random place among 64 points, at 3% noise; then no step at all."""
+    chance = seeded(machine.name, "bisect")
+    names = [str(point) for point in range(POINTS)]
+
+    def search(first_bad: int) -> tuple[bool, bool, int]:
+        clock = Clock(machine, 0.03, chance)
+        finding = bisect_metric(
+            names, lambda name, count: [clock.run(1.1 if int(name) >= first_bad else 1) for _ in range(count)]
+        )
+        found, right = finding.outcome == "found", finding.first_bad == str(first_bad)
+        return found and right, found and not right, finding.runs
+
+    right, wrong, runs = zip(*(search(chance.randrange(1, POINTS)) for _ in range(trials // 5)), strict=True)
+    yield share(right, least=0.95)
+    yield share(wrong)
+    yield Figure(f"{statistics.mean(runs):.0f}")
+    yield share([search(POINTS)[1] for _ in range(trials // 5)], most=0.05)
+
+
+class Study(NamedTuple):
+    title: str
+    heads: Sequence[str]
+    figures: Callable[[Machine, int], Iterator[Figure]]
+    machines: Sequence[Machine]
+
+
+STEADY = (PLAIN, SKEWED, OUTLIERS, BOTH)
+STUDIES = (
+    Study(
+        "Reports with a false verdict",
+        ("1 row, 3 repeats", "1 row, 10", "1 row, 30", "20 rows, 10", "100 rows, 10"),
+        false_verdicts,
+        (*STEADY, ALL, CREEP, TWO_SPEEDS),
+    ),
+    Study(
+        "A 5% change found",
+        ("1 row, 10 repeats", "1 row, 15", "20 rows, 10", "100 rows, 10", "100 rows, 20"),
+        changes_found,
+        (*STEADY, ALL),
+    ),
+    Study(
+        "Adaptive repeats",
+        ("mean runs", "done within 33", "interval holds the truth", "value within 2%"),
+        adaptive_repeats,
+        (*STEADY, ALL),
+    ),
+    Study(
+        "Bisect",
+        ("step found", "wrong point named", "mean runs", "point named with no step"),
+        bisects,
+        (*STEADY, ALL, CREEP),
+    ),
+)
+
+
+def main(trials: int) -> int:
+    missed = False
+    for study in STUDIES:
+        print(f"\n{study.title}\n\n| Machine | {' | '.join(study.heads)} |\n|---|{'--:|' * len(study.heads)}")
+        for machine in study.machines:
+            figures = list(study.figures(machine, trials))
+            missed |= not all(figure.met for figure in figures)
+            texts = (figure.text + ("" if figure.met else " MISSED") for figure in figures)
+            print(f"| {machine.name} | {' | '.join(texts)} |", flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else TRIALS))

@@ -1,0 +1,197 @@
+import json
+
+import pytest
+
+from tests.results.made_up import job, latency, rate, repeated
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.metric import metric
+from tui_bench.results.compare.comparison import compare, compare_across, parse_percent
+from tui_bench.results.compare.summary import as_json, as_text
+
+WOBBLE = [0.985, 0.99, 0.993, 0.997, 1, 1, 1.003, 1.007, 1.01, 1.015]
+
+
+def timed(value, fields=None, wobble=1, better="lower", unit="ms", **params):
+    samples = [value * (1 + (each - 1) * wobble) for each in WOBBLE]
+    return job("bench", [repeated(samples, unit=unit, better=better)], fields=fields, **params)
+
+
+def only(before, after, **options):
+    (row,) = compare([before], [after], **options).rows
+    return row
+
+
+@pytest.mark.parametrize(
+    ("after", "better", "verdict"),
+    [
+        (110, "lower", "worse"),
+        (90, "lower", "better"),
+        (110, "higher", "better"),
+        (90, "higher", "worse"),
+        (110, None, "unsure"),
+        (100.1, "lower", "same"),
+    ],
+)
+def test_the_verdict_knows_the_direction(after, better, verdict):
+    row = only(timed(100, better=better), timed(after, better=better))
+    assert (row.verdict, row.basis) == (verdict, "repeats")
+    assert row.interval[0] < row.ratio == pytest.approx(after / 100)
+    assert row.ratio < row.interval[1]
+
+
+def test_noise_that_could_hide_a_change_is_not_called_same():
+    assert only(timed(100, wobble=20), timed(100, wobble=20)).verdict == "unsure"
+
+
+def test_more_rows_ask_for_more_evidence():
+    assert only(timed(100), timed(101.5)).verdict == "worse"
+    before = [timed(100, i=i) for i in range(50)]
+    assert compare(before, [timed(101.5, i=0), *before[1:]]).rows[0].verdict == "same"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ratio", "verdict"),
+    [
+        (0, 0, 1, "same"),
+        (0, 5, None, "worse"),
+        (5, 0, 0, "better"),
+        (-5, 5, None, "worse"),
+        (-5, -10, 2, "better"),
+    ],
+)
+def test_zero_and_negative_values(before, after, ratio, verdict):
+    row = only(timed(before), timed(after))
+    assert (row.ratio, row.verdict) == (pytest.approx(ratio), verdict)
+
+
+def test_a_single_sample_is_unsure_however_large_the_change():
+    result = compare([job("b", [latency(1)])], [job("b", [latency(9)])], fail_over=0.05)
+    assert (result.rows[0].ratio, result.rows[0].interval, result.rows[0].verdict) == (9, None, "unsure")
+    assert not result.regressed
+    assert "No repeats in 1 row" in as_text(result)
+    assert "1 could not be judged" in as_text(result)
+
+
+def test_samples_from_one_process_carry_a_warning():
+    sides = [[job("b", [metric("t", k, "ms", "lower", samples=[k * w for w in WOBBLE])])] for k in (1, 2)]
+    result = compare(*sides)
+    assert (result.rows[0].basis, result.rows[0].verdict) == ("samples", "worse")
+    assert "inside one process" in as_text(result)
+    assert "inside one process" in json.loads(as_json(result))["notes"][0]
+
+
+def test_a_spoiled_result_gets_no_verdict():
+    assert only(timed(100), timed(200, {"spoiled": True})).verdict == "unsure"
+
+
+def test_a_kept_result_is_said_not_to_be_new():
+    assert "not measured again" in only(timed(100), timed(100, {"state": "kept"})).note
+
+
+def test_jobs_without_metrics_compare_their_wall_time():
+    row = only(job("build"), job("build", fields={"seconds": 3.0}))
+    assert (row.metric, row.ratio) == ("seconds", 2)
+
+
+def test_units_of_one_kind_convert():
+    assert only(timed(1000), timed(1.2, unit="s")).ratio == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize(("after", "regressed"), [(104, False), (106, True), (80, False)])
+def test_fail_over(after, regressed):
+    assert compare([timed(100)], [timed(after)], fail_over=parse_percent("5%")).regressed == regressed
+    assert not compare([timed(100)], [timed(after)]).regressed
+
+
+def test_a_job_that_began_to_fail_is_a_regression():
+    result = compare([timed(100)], [job("bench", [], "failed")], fail_over=0.05)
+    assert result.regressed
+    assert "bench (failed)" in as_text(result)
+
+
+def test_what_has_no_partner_is_listed():
+    result = compare([timed(1, i=1), timed(1, i=2)], [timed(1, i=2), timed(1, i=3)])
+    assert result.left_out == {"bench[i=1]": "only in A", "bench[i=3]": "not in A"}
+
+
+def test_what_else_differed():
+    def origin(driver, threads):
+        provenance = {"driver": driver, "os": "Linux"}
+        return {"provenance": provenance, "command": f"bench -t {threads} -p 8", "env": {"OMP": threads}}
+
+    result = compare([timed(1, origin("550", "1"))], [timed(1, origin("560", "2"))])
+    assert [found[:3] for found in result.differences] == [
+        ("driver", "550", "560"),
+        ("$OMP", "1", "2"),
+        ("command", "-t 1", "-t 2"),
+    ]
+
+
+def test_across_an_axis_each_value_stands_against_the_first():
+    jobs = [
+        timed(value * seq, {"command": f"bench -m {quant}.gguf"}, seq=seq, quant=quant)
+        for seq in (1, 2)
+        for quant, value in (("Q8", 100), ("Q4", 50), ("F16", 200))
+    ]
+    result = compare_across(jobs, "quant")
+    assert [(row.job, row.against, row.verdict) for row in result.rows[2:]] == [
+        ("bench[seq=2,quant=Q4]", "bench[seq=2,quant=Q8]", "better"),
+        ("bench[seq=2,quant=F16]", "bench[seq=2,quant=Q8]", "worse"),
+    ]
+    assert result.differences == []
+    assert {row.verdict for row in compare_across(jobs, "quant", baseline="Q4").rows} == {"worse"}
+
+
+def test_across_an_axis_that_labels_follow():
+    jobs = [job("b", [rate(p, test=f"pp{p}", model=p), rate(3, test="tg8", model=p)], p=p) for p in (16, 64)]
+    assert {row.labels["test"]: row.ratio for row in compare_across(jobs, "p").rows} == {"pp64": 4, "tg8": 1}
+
+
+def test_hosts():
+    jobs = [timed(100, {"host": "a"}), timed(150, {"host": "b"})]
+    assert [(row.job, row.verdict) for row in compare_across(jobs, "host").rows] == [("bench on b", "worse")]
+    assert compare(jobs[:1], jobs[1:]).rows[0].verdict == "worse"
+    assert [row.verdict for row in compare(jobs, jobs[::-1]).rows] == ["same", "same"]
+
+
+def test_json_and_text():
+    name = "\x1b[31m" + "long" * 30
+    result = compare([timed(100, model=name)], [timed(110, model=name)])
+    assert {"job", "metric", "labels", "ratio", "interval", "verdict"} <= set(
+        json.loads(as_json(result))["rows"][0]
+    )
+    text = as_text(result, width=80)
+    assert "\x1b" not in text
+    assert max(map(len, text.splitlines())) <= 80
+    assert "time 100.0 110.0 ms 1.100" in " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: compare([job("a")], [job("b")]), "no job in common.*\n  A has: a\n  B has: b"),
+        (lambda: compare([], []), "A has: nothing"),
+        (lambda: compare([job("a", [rate(1)])], [job("a", [latency(1)])]), "A has: tps\n  B has: time"),
+        (lambda: compare([job("a", [], "failed")], [job("a")]), "No job succeeded in both"),
+        (lambda: compare([timed(1)], [timed(1, unit="tok/s")]), "different units: ms in A, tok/s in B"),
+        (lambda: compare([timed(1)], [timed(1, better="higher")]), "better lower in A, but higher in B"),
+        (
+            lambda: compare([timed(1)], [timed(1)], metrics=["tps"]),
+            "no metric 'tps'. They have: time, seconds",
+        ),
+        (
+            lambda: compare_across([timed(1, seq=1), timed(1, seq=2)], "model"),
+            "no axis 'model'. Choose from: seq",
+        ),
+        (lambda: compare_across([timed(1, seq=1)], "seq"), "the single value '1'"),
+        (
+            lambda: compare_across([timed(1, a=1, b=1), timed(1, a=2, b=2)], "a"),
+            "No two jobs differ only in 'a'",
+        ),
+        (lambda: compare_across([timed(1, a=1), timed(1, a=2)], "a", baseline="3"), "Choose from: 1, 2"),
+        (lambda: parse_percent("5"), "Write it like 5%"),
+    ],
+)
+def test_bad_input_lists_what_there_is(attempt, message):
+    with pytest.raises(UserError, match=message):
+        attempt()

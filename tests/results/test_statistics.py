@@ -1,0 +1,75 @@
+"""The statistics against SciPy's, and the claims of docs/statistics.md at a small scale."""
+
+import math
+import random
+
+import pytest
+from scipy import stats
+
+from benchmarks import statistics_evidence as evidence
+from tui_bench.agent.interval import centre, critical_value, estimate, interval, is_tight
+from tui_bench.results.compare.change import change
+
+
+def draws(count, seed, scale=1):
+    chance = random.Random(seed)
+    return [scale * chance.lognormvariate(0, 0.05) for _ in range(count)]
+
+
+@pytest.mark.parametrize("freedom", range(1, 16))
+@pytest.mark.parametrize("risk", [0.05, 0.002, 1e-6])
+def test_students_t(risk, freedom):
+    assert critical_value(risk, freedom) == pytest.approx(stats.t.isf(risk / 2, freedom), rel=1e-6)
+
+
+@pytest.mark.parametrize("count", [8, 10, 14, 15, 100])
+def test_the_trimmed_mean(count):
+    samples = draws(count, count)
+    assert centre(samples) == pytest.approx(stats.trim_mean(samples, 0.2))
+
+
+def test_few_samples_are_not_trimmed():
+    samples = draws(7, 0)
+    assert estimate(samples) == pytest.approx((stats.tmean(samples), stats.sem(samples), 6))
+
+
+@pytest.mark.parametrize("counts", [(3, 3), (10, 10), (10, 14)])
+def test_the_interval_of_a_ratio_is_yuens(counts):
+    """Scaled to a centre of 1, the sides' difference has the interval that the ratio's logarithm has."""
+    before, after = draws(counts[0], 1), draws(counts[1], 2, scale=1.3)
+    scaled = ([sample / centre(side) for sample in side] for side in (before, after))
+    test = stats.ttest_ind(*scaled, equal_var=False, trim=0.2)
+    error = test.confidence_interval().high / stats.t.isf(0.025, test.df)
+    reach = error * stats.t.isf(0.025, math.floor(test.df))
+    ratio = stats.trim_mean(after, 0.2) / stats.trim_mean(before, 0.2)
+    assert change(before, after, 0.05).interval == pytest.approx(
+        (ratio / math.exp(reach), ratio * math.exp(reach))
+    )
+
+
+def test_one_sides_interval_is_a_little_wider_than_students():
+    samples = draws(20, 3)
+    ours, theirs = interval(samples), stats.mstats.trimmed_mean_ci(samples)
+    assert 1 < (ours[1] - ours[0]) / (theirs[1] - theirs[0]) < 1.2
+
+
+def test_tight_takes_ten_samples():
+    assert not is_tight([5.0] * 9, 0.02)
+    assert is_tight([5.0] * 10, 0.02)
+    assert is_tight([0.0] * 10, 0.02)
+    assert not is_tight(draws(10, 0), 0.02)
+    assert interval([5.0]) is None
+
+
+@pytest.mark.parametrize("study", evidence.STUDIES[2:], ids=lambda study: study.title)
+def test_the_evidence_holds_with_outliers(study):
+    assert all(figure.met for figure in study.figures(evidence.OUTLIERS, 1000))
+
+
+def test_few_false_verdicts_and_most_changes_found():
+    same = [
+        bool({"better", "worse"} & set(found)) for found in evidence.reports(evidence.ALL, 1000, 10, 10, 0)
+    ]
+    changed = [found == ["worse"] for found in evidence.reports(evidence.OUTLIERS, 2000, 1, 10, 0.05)]
+    assert sum(same) / len(same) <= 0.05
+    assert sum(changed) / len(changed) >= 0.95
