@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tui_bench.agent.interval import centre, interval, is_tight
 from tui_bench.agent.metric import metric
-from tui_bench.results.bisect.metric import bisect_metric
+from tui_bench.results.bisect.search import bisect
 from tui_bench.results.compare.comparison import compare
 from tui_bench.results.job import JobResult
 
@@ -139,8 +139,9 @@ def adaptive_repeats(machine: Machine, trials: int) -> Iterator[Figure]:
         near.append(abs(centre(samples) / truth - 1) <= 0.02)
     yield Figure(f"{statistics.mean(runs):.1f}", statistics.mean(runs) <= 100 / 3)
     yield share([count <= 33 for count in runs])
-    yield share(covered, least=0 if machine.wander else 0.945)
-    yield share(near, least=0.95)
+    steady = not machine.wander  # No interval can know that the whole sitting was a slow one.
+    yield share(covered, least=0.945 * steady)
+    yield share(near, least=0.95 * steady)
 
 
 def bisects(machine: Machine, trials: int) -> Iterator[Figure]:
@@ -150,7 +151,7 @@ def bisects(machine: Machine, trials: int) -> Iterator[Figure]:
 
     def search(first_bad: int) -> tuple[bool, bool, int]:
         clock = Clock(machine, 0.03, chance)
-        finding = bisect_metric(
+        finding = bisect(
             names, lambda name, count: [clock.run(1.1 if int(name) >= first_bad else 1) for _ in range(count)]
         )
         found, right = finding.outcome == "found", finding.first_bad == str(first_bad)

@@ -1,12 +1,14 @@
 import json
 import random
+from functools import partial
 
 import pytest
 
 from tui_bench.agent.errors import UserError
-from tui_bench.results.bisect.failure import bisect_failure
-from tui_bench.results.bisect.metric import bisect_metric
+from tui_bench.results.bisect.search import bisect
 from tui_bench.results.bisect.summary import Subject, as_json, as_text
+
+bisect_failure = partial(bisect, on_failure=True)
 
 NAMES = [str(place) for place in range(32)]
 TIME = Subject("time", "ms", "lower")
@@ -42,9 +44,7 @@ def answer(finding):
     return finding.outcome, finding.last_good, finding.first_bad
 
 
-both = pytest.mark.parametrize(
-    ("search", "changes_at"), [(bisect_metric, slows_at), (bisect_failure, fails_at)]
-)
+both = pytest.mark.parametrize(("search", "changes_at"), [(bisect, slows_at), (bisect_failure, fails_at)])
 
 
 @both
@@ -106,7 +106,7 @@ def test_a_bad_list(search, changes_at, names, message):
 
 def test_the_evidence_is_shown():
     heard = []
-    finding = bisect_metric(NAMES, Bench(slows_at(20)), watch=lambda point: heard.append(point.name))
+    finding = bisect(NAMES, Bench(slows_at(20)), watch=lambda point: heard.append(point.name))
     assert heard[:3] == ["0", "31", "15"]
     assert finding.step.interval[0] < 1.2 < finding.step.interval[1]
     text = as_text(finding, TIME)
@@ -115,37 +115,35 @@ def test_the_evidence_is_shown():
 
 
 def test_an_improvement_is_found_and_called_one():
-    finding = bisect_metric(NAMES, Bench(lambda place: 8 if place >= 7 else 10))
+    finding = bisect(NAMES, Bench(lambda place: 8 if place >= 7 else 10))
     assert finding.first_bad == "7"
     assert "This is an improvement" in as_text(finding, TIME)
 
 
 def test_a_gradual_change_blames_no_point():
-    finding = bisect_metric(NAMES, Bench(lambda place: 10 + place * 0.02, noise=0.03))
+    finding = bisect(NAMES, Bench(lambda place: 10 + place * 0.02, noise=0.03))
     assert finding.outcome == "unconfirmed"
 
 
 def test_a_point_halfway_between_the_ends_has_changed():
-    finding = bisect_metric(list("012"), Bench(lambda place: 2**place, noise=0))
+    finding = bisect(list("012"), Bench(lambda place: 2**place, noise=0))
     assert answer(finding) == ("found", "0", "1")
     assert "there are other changes too" in as_text(finding, TIME)
 
 
 def test_a_count_that_starts_at_zero():
-    assert bisect_metric(NAMES, Bench(lambda place: 3 * (place >= 4), noise=0)).first_bad == "4"
+    assert bisect(NAMES, Bench(lambda place: 3 * (place >= 4), noise=0)).first_bad == "4"
 
 
 def test_failed_repeats_are_counted_and_left_out():
     chance = random.Random(1)
-    finding = bisect_metric(
-        NAMES, Bench(lambda place: "failed" if chance.random() < 0.1 else slows_at(5)(place))
-    )
+    finding = bisect(NAMES, Bench(lambda place: "failed" if chance.random() < 0.1 else slows_at(5)(place)))
     assert answer(finding) == ("found", "4", "5")
     assert sum(point.failures for point in finding.points) > 0
 
 
 def test_a_point_that_always_fails_is_skipped_in_a_search_on_a_metric():
-    finding = bisect_metric(NAMES, Bench(lambda place: "failed" if place == 15 else slows_at(25)(place)))
+    finding = bisect(NAMES, Bench(lambda place: "failed" if place == 15 else slows_at(25)(place)))
     assert (finding.first_bad, json.loads(as_json(finding, TIME))["skipped"]) == ("25", ["15"])
 
 

@@ -163,7 +163,7 @@ def test_json_and_text():
     text = as_text(result, width=80)
     assert "\x1b" not in text
     assert max(map(len, text.splitlines())) <= 80
-    assert "time 100.0 110.0 ms 1.100" in " ".join(text.split())
+    assert "time 100 110 ms 1.100 1.089–1.111 worse" in " ".join(text.split())
 
 
 @pytest.mark.parametrize(

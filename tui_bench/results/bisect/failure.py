@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 
-from tui_bench.results.bisect.metric import MAX_REPEATS
-from tui_bench.results.bisect.trail import Finding, Measure, Point, Run, Trail
+from tui_bench.results.bisect.trail import Finding, Point, Trail
 from tui_bench.results.text import counted
 
 _FAILURES_FOR_RATE = 3
@@ -14,22 +12,9 @@ _PASSES_TO_CONFIRM = 5
 _MISS = 0.01  # the chance that a bad point passes as often as is asked of a good one
 
 
-def bisect_failure(
-    names: Sequence[str],
-    measure: Measure,
-    *,
-    stored: Mapping[str, Sequence[Run]] | None = None,
-    max_repeats: int = MAX_REPEATS,
-    watch: Callable[[Point], None] | None = None,
-) -> Finding:
-    """As `bisect_metric`, with any number standing for a run that passed.
+class FailureSearch:
+    """One failure makes a point bad. A good one must pass the more often, the more rarely bad ones fail."""
 
-    One failure makes a point bad. A good one must pass the more often, the more rarely the bad ones fail.
-    """
-    return _Search(Trail(names, measure, stored or {}, watch), max(max_repeats, 1)).find()
-
-
-class _Search:
     def __init__(self, trail: Trail, max_repeats: int) -> None:
         self.trail = trail
         self.points = trail.points

@@ -7,13 +7,13 @@ each round says which of them it was nearer to.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from tui_bench.agent.interval import RISK, centre, interval
-from tui_bench.results.bisect.trail import Finding, Measure, Point, Run, Step, Trail
+from tui_bench.results.bisect.trail import Finding, Step, Trail
 
-MAX_REPEATS = 30
 _FIRST_LOOK = 5
+_SIDE_RISK = 0.2  # Lax, since a point is expected far from halfway, and the last two are measured again.
 _MOST_UNDECIDED = 3  # in one range; more would only cost runs
 _FAILURES_TO_SKIP = 2  # more than it has successes
 
@@ -23,23 +23,7 @@ class _UnusableError(Exception):
         self.place = place
 
 
-def bisect_metric(
-    names: Sequence[str],
-    measure: Measure,
-    *,
-    stored: Mapping[str, Sequence[Run]] | None = None,
-    max_repeats: int = MAX_REPEATS,
-    watch: Callable[[Point], None] | None = None,
-) -> Finding:
-    """`good` is like the first point and `bad` like the last, whichever way the metric moved.
-
-    `stored` runs are used, in order, before any is made. The search has no other state, so given an
-    interrupted search's runs it retraces its steps and goes on. `watch` hears of each point as it is judged.
-    """
-    return _Search(Trail(names, measure, stored or {}, watch), max(max_repeats, 2)).find()
-
-
-class _Search:
+class MetricSearch:
     def __init__(self, trail: Trail, max_repeats: int) -> None:
         self.trail = trail
         self.max_repeats = max_repeats
@@ -100,7 +84,7 @@ class _Search:
         first, last = (self.trail.points[end].name for end in (self.first, self.last))
         try:
             for rounds in self._rounds(self.first, place, self.last):
-                if lean := _sign([own - (good + bad) / 2 for good, own, bad in _scaled(rounds)], RISK):
+                if lean := _sign([own - (good + bad) / 2 for good, own, bad in _scaled(rounds)], _SIDE_RISK):
                     like_last = lean == self.rise
                     reason = f"nearer {last if like_last else first} over {len(rounds)} rounds"
                     self.trail.judge(place, "bad" if like_last else "good", reason)
