@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 from typing import Any
 
 import orjson
@@ -10,6 +9,7 @@ import orjson
 from tui_bench import __version__
 from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.protocol import PROTOCOL, FrameReader, Message, ProtocolError, decode, frame
+from tui_bench.hosts.transport import Stream
 
 
 def dump(value: Any) -> bytes:
@@ -32,7 +32,7 @@ def load(data: bytes) -> Any:
 class Connection:
     """Raises ConnectionError when the stream fails; a new connection may then be tried."""
 
-    def __init__(self, stream: socket.socket) -> None:
+    def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._reader = FrameReader()
         try:

@@ -1,12 +1,14 @@
-"""A host's queue. Every request is safe to repeat, so a lost agent is simply started again."""
+"""A host's queue. Every request is safe to repeat, so a lost agent or link is simply reached again."""
 
 import os
+import threading
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tui_bench.agent.errors import HostError, UserError
+from tui_bench.agent.errors import HostError
 from tui_bench.agent.protocol import Message
+from tui_bench.hosts.access import CONNECTED, UNREACHABLE, LinkState, UnreachableError
 from tui_bench.hosts.connection import Connection, dump
 from tui_bench.hosts.local import LocalTransport
 from tui_bench.hosts.transport import Transport
@@ -14,8 +16,13 @@ from tui_bench.hosts.transport import Transport
 if TYPE_CHECKING:
     from tui_bench.agent.plan import Plan
     from tui_bench.agent.run import Options
+    from tui_bench.profile import Choices, Profile
+
+LOCAL = "local"
 
 _TRIES = 6
+_BLIP_SECONDS = 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
@@ -32,35 +39,73 @@ class LogPiece(NamedTuple):
 
 
 class Host:
-    def __init__(self, name: str, transport: Transport) -> None:
+    """For one thread at a time. All that have the same name share one SSH channel and one `link`.
+
+    `patient` says what a request does while the host is unreachable. True: it tries for ever, with
+    back-off. False: it raises UnreachableError at once. None: first contact fails at once, a later drop
+    is given some seconds to pass, and once the host is being followed it is as for True.
+    Other faults, such as a refused login or a changed host key, always raise HostError.
+    """
+
+    def __init__(
+        self, name: str, transport: Transport, link: LinkState | None = None, patient: bool | None = None
+    ) -> None:
         self.name = name
         self.transport = transport
+        self.link = link or LinkState(name)
+        self.patient = patient
         self._connection: Connection | None = None
         self._created = time.monotonic()
+        self._was_reached = False
+        self._abandoned = threading.Event()
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.transport, LocalTransport)
+
+    def twin(self, patient: bool | None = None) -> "Host":
+        """The same host, for another thread."""
+        return Host(self.name, LocalTransport() if self.is_local else self.transport, self.link, patient)
 
     def request(self, op: str, body: bytes = b"", **arguments: Any) -> tuple[Message, bytes]:
-        for attempt in range(_TRIES):
+        if self.patient is None and arguments.get("linger"):
+            self.patient = True
+        pause, waited = _FIRST_PAUSE, 0.0
+        while True:
+            began = time.monotonic()
             try:
-                self._connection = self._connection or Connection(self.transport.open())
-                return self._connection.request({"op": op, **arguments}, body)
-            except ConnectionError as error:
+                reply = self._exchange({"op": op, **arguments}, body)
+            except UnreachableError as error:
                 self.close()
-                cause = error
-                time.sleep(0.02 * attempt**2)
-        raise HostError(
-            f"the agent on {self.name} keeps stopping: {cause}. See agent.log in its state folder."
-        )
+                if self._was_reached or self.patient is not None:
+                    self.link.note(UNREACHABLE, str(error))
+                waited += time.monotonic() - began + pause
+                is_blip = self.patient is None and self._was_reached and waited < _BLIP_SECONDS
+                if not (self.patient or is_blip) or self._abandoned.wait(pause):
+                    raise
+                pause = min(pause * 2, _LONGEST_PAUSE)
+            else:
+                self._was_reached = True
+                self.link.note(CONNECTED)
+                return reply
+
+    def abandon(self) -> None:
+        """From any thread: a request that waits for the host to come back raises instead."""
+        self._abandoned.set()
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
 
-    def submit(self, plan: "Plan", options: "Options", *, alone: bool = False) -> tuple[str, bool]:
+    def submit(
+        self, plan: "Plan", options: "Options", *, alone: bool = False, run_id: str | None = None
+    ) -> tuple[str, bool]:
         """The run's id, and whether it was there already. A run queued `alone` never attaches to its like."""
-        run_id = "r" + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
         age = time.monotonic() - self._created
-        reply, _ = self._send_plan("queue.submit", plan, options, id=run_id, age=age, alone=alone)
+        reply, _ = self._send_plan(
+            "queue.submit", plan, options, id=run_id or new_run_id(), age=age, alone=alone
+        )
         return reply["run"], reply["attached"]
 
     def preview(self, plan: "Plan", options: "Options") -> list[Forecast]:
@@ -105,6 +150,19 @@ class Host:
         """One round trip answers the question for each list of arguments."""
         return list(self.request("planning.ask", question=question, calls=calls)[0]["answers"])
 
+    def _exchange(self, message: Message, body: bytes) -> tuple[Message, bytes]:
+        for attempt in range(_TRIES):
+            try:
+                self._connection = self._connection or Connection(self.transport.open())
+                return self._connection.request(message, body)
+            except ConnectionError as error:
+                self.close()
+                cause = error
+                time.sleep(0.02 * attempt**2)
+        raise HostError(
+            f"the agent on {self.name} keeps stopping: {cause}. See agent.log in its state folder."
+        )
+
     def _send_plan(self, op: str, plan: "Plan", options: "Options", **more: Any) -> tuple[Message, bytes]:
         header = {name: value for name, value in vars(plan).items() if name != "jobs"}
         body = bytearray()
@@ -115,8 +173,21 @@ class Host:
         )
 
 
-def open_host(name: str | None) -> Host:
-    """Nothing is reached until the first request."""
-    if name not in (None, "local"):
-        raise UserError(f"--host {name}: only 'local' is available.")
-    return Host("local", LocalTransport())
+def new_run_id() -> str:
+    return "r" + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
+
+
+def open_host(
+    name: str | None,
+    profile: "Profile | None" = None,
+    choices: "Choices | None" = None,
+    *,
+    patient: bool | None = None,
+) -> Host:
+    """Nothing is reached until the first request. With no name, it is the profile's `host`, or else local."""
+    if name != LOCAL:
+        from tui_bench.hosts.directory import look_up
+
+        if found := look_up(name, profile, choices):
+            return Host(found.link.host, found, found.link, patient)
+    return Host(LOCAL, LocalTransport(), None, patient)
