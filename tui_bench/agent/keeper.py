@@ -70,7 +70,7 @@ class Keeper:
         given = Order(**order)
         if self._refused_settings:
             given.outcome["warnings"] = [*given.outcome.get("warnings", ()), *self._refused_settings]
-        attempt = Attempt(Job(**job), given, self._env, self._supervisor, self._journal)
+        attempt = Attempt(Job.from_json(job), given, self._env, self._supervisor, self._journal)
         self._journal.begin(given.attempt, {"keeper": os.getpid(), "boot": self._boot})
         report = attempt.run() if notes is None else attempt.recover(notes)
         os.chdir("/")
@@ -79,7 +79,7 @@ class Keeper:
         return report
 
     def _review(self, job: Message, situation: Message) -> Mapping[str, Any]:
-        reviewed = Job(**job)
+        reviewed = Job.from_json(job)
         decision = decide(reviewed, Situation(**situation))
         if decision.state == KEPT and decision.success:
             for name in reviewed.outputs:

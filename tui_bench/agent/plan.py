@@ -39,6 +39,16 @@ class Repeat(TypedDict, total=False):
     until: float
 
 
+class Service(TypedDict, total=False):
+    name: str
+    run: str
+    cwd: str
+    env: Mapping[str, str]
+    ready: Mapping[str, str]  # one of "http", "port" and "log"
+    timeout: float
+    gpus: int | Sequence[int]
+
+
 @dataclass
 class Job:
     """One step for one combination of axes. `cwd` is absolute; other paths are as written, relative to it."""
@@ -77,19 +87,46 @@ class Job:
     check: Expression | None = None
     index: IndexRow | None = None
 
+    gpus: int | Sequence[int] = 0  # how many, or which
+    vram_log: str = ""
+    prune_on_oom: Sequence[str] = ()
+    repeat: Repeat | None = None
+    warmup: int = 0
+    service: Service | None = None
+    slurm: Mapping[str, Scalar] = field(default_factory=dict)
+
     on: str = ""  # the host that it must run on, when that is not the run's
     elsewhere: bool = False  # it runs on another host, and stands here for the jobs that wait on it
 
     def path(self, name: str) -> str:
         """The absolute form of one of the job's paths, without a folder's final slash."""
-        return os.path.normpath(os.path.join(self.cwd, name))
+        path = name if name[:1] == "/" else f"{self.cwd}/{name}"
+        return os.path.normpath(path) if "/." in path or "//" in path or path[-1] == "/" else path
+
+    def wanted_gpus(self) -> int | Sequence[int]:
+        """A job and its service share one lease, which is the larger of theirs."""
+        return max(self.service.get("gpus", 0), self.gpus, key=gpu_count) if self.service else self.gpus
+
+    @staticmethod
+    def from_json(given: dict[str, Any]) -> Job:
+        """Takes the dictionary over, and stores no defaults, which would triple a large plan."""
+        job = Job.__new__(Job)
+        job.__dict__ = given
+        return job
 
     def to_json(self) -> dict[str, Any]:
-        """The fields that are set, which `Job(**fields)` takes back. Every default is false or empty."""
+        """The fields that are set, which `from_json` takes back. Every default is false or empty."""
         return {name: value for name, value in vars(self).items() if value or name in _REQUIRED}
 
 
 _REQUIRED = frozenset(f.name for f in fields(Job) if f.default is MISSING and f.default_factory is MISSING)
+for _field in fields(Job):
+    if _field.default_factory is not MISSING:  # So that the class holds every default.
+        setattr(Job, _field.name, _field.default_factory())
+
+
+def gpu_count(gpus: int | Sequence[int]) -> int:
+    return gpus if isinstance(gpus, int) else len(set(gpus))
 
 
 @dataclass
@@ -105,5 +142,6 @@ class Plan:
     steps: list[str] = field(default_factory=list)  # all of the profile's, selected or not
     limit: int = 1  # jobs at once
     fail_fast: bool = False
+    slurm: bool = False
     files: dict[str, str] = field(default_factory=dict)  # the profile's `files`: name to SHA-256
     probes: dict[str, str] = field(default_factory=dict)  # "name" or "name[axis=value]" to what it printed

@@ -26,7 +26,7 @@ def preview(
     logs: str,
 ) -> list[tuple[str, str, float | None]]:
     """For each job: its action, the reason, and how long it took last time."""
-    plan = Plan(jobs=[Job(**job) for job in jobs], **{**header, "fail_fast": False})
+    plan = Plan(jobs=[Job.from_json(job) for job in jobs], **{**header, "fail_fast": False})
     run = Run("", 0, plan, current_context(), options)
     scheduler = Scheduler()
     scheduler.add(run)

@@ -18,5 +18,5 @@ if __name__ == "__main__":
     from importlib import import_module
 
     _role, *_arguments = sys.argv[1:]
-    _modules = {"agent": "daemon", "keeper": "keeper"}
+    _modules = {"agent": "daemon", "keeper": "keeper", "relay": "relay"}
     import_module(f"tui_bench.agent.{_modules[_role]}").main(*_arguments)

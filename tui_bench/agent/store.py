@@ -190,8 +190,11 @@ class Store:
     def save_setting(self, name: str, value: Any) -> None:
         self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, to_json(value)))
 
-    def runs(self) -> Iterator[RunRow]:
-        return map(RunRow._make, self._db.execute(f"{_RUN_ROWS} ORDER BY number"))
+    def runs(self, after: int = 0) -> Iterator[RunRow]:
+        return map(RunRow._make, self._db.execute(f"{_RUN_ROWS} WHERE number > ? ORDER BY number", (after,)))
+
+    def newest_run(self) -> int:
+        return int(self._db.execute("SELECT max(number) FROM runs").fetchone()[0] or 0)
 
     def unfinished_runs(self) -> list[int]:
         return [row[0] for row in self._db.execute("SELECT number FROM runs WHERE ended IS NULL ORDER BY 1")]
@@ -224,5 +227,5 @@ def _build_run(
 ) -> Run:
     # One call reads a batch much faster, and its jobs share their keys' strings.
     batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
-    plan = Plan(jobs=[Job(**spec) for batch in batches for spec in batch], groups=setup["groups"], **about)
+    plan = Plan(jobs=[Job.from_json(spec) for batch in batches for spec in batch], groups=setup["groups"], **about)
     return Run(run_id, number, plan, setup["context"], setup["options"])

@@ -1,6 +1,7 @@
 """The agent's source, as a copy that no upgrade or edit can change under a running agent."""
 
 import hashlib
+import importlib.util
 import os
 import shutil
 
@@ -14,10 +15,14 @@ def agent_files() -> dict[str, bytes]:
     paths = [tui_bench.__file__]
     for folder, _, names in os.walk(os.path.join(root, "tui_bench", "agent")):
         paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
+    sources = {path[len(root) + 1 :]: path for path in sorted(paths)}
+    pynvml = importlib.util.find_spec("pynvml")
+    if pynvml and pynvml.origin:
+        sources["pynvml.py"] = pynvml.origin
     files = {}
-    for path in sorted(paths):
+    for name, path in sources.items():
         with open(path, "rb") as file:
-            files[path[len(root) + 1 :]] = file.read()
+            files[name] = file.read()
     return files
 
 

@@ -9,12 +9,15 @@ from tui_bench.hosts.host import Host
 
 
 class Mirror:
-    def __init__(self, host: Host, run_ids: Iterable[str]) -> None:
+    def __init__(self, host: Host, run_ids: Iterable[str], follows_queue: bool = False) -> None:
+        """One that `follows_queue` takes on every run that is queued later, and never stops lingering."""
         self.host = host
         self.runs: dict[str, Message] = {}
         self.running: list[JobView] = []
         self.paused = False
         self.ahead: list[str] = []  # other unfinished runs on the host
+        self._follows_queue = follows_queue
+        self._newest: int | None = None  # the number of the last run that the host had
         self._revisions = dict.fromkeys(run_ids, 0)
         self._jobs: dict[str, dict[int, JobView]] = {run_id: {} for run_id in self._revisions}
 
@@ -28,6 +31,11 @@ class Mirror:
     def finished(self) -> bool:
         return all(run["ended"] for run in self.runs.values())
 
+    def add(self, run_id: str) -> None:
+        """The next update brings its jobs."""
+        self._revisions.setdefault(run_id, 0)
+        self._jobs.setdefault(run_id, {})
+
     def jobs(self, run_id: str | None = None) -> list[JobView]:
         """In plan order. A job keeps its identity, so these stay current as the mirror is updated."""
         runs = self._jobs.values() if run_id is None else [self._jobs[run_id]]
@@ -38,9 +46,10 @@ class Mirror:
         changed: dict[tuple[str, int], JobView] = {}
         reply: Message = {"more": True}
         while reply["more"]:
-            reply, body = self.host.request("watching.changes", since=self._revisions, linger=linger)
-            linger = 0
+            reply, body = self.host.request("watching.changes", since=self._revisions, linger=linger, **self._news())
+            linger, self._newest = 0, reply["newest"]
             for run in reply["runs"]:
+                self.add(run["id"])
                 self._revisions[run["id"]] = run.pop("revision")
                 self.runs[run["id"]] = run
             for run_id, position, state, attempts, spec, outcome in load(body):
@@ -56,3 +65,6 @@ class Mirror:
             self.running.append(self._jobs[now["run"]][now["position"]])
             self.running[-1].update(now)
         return list(changed.values())
+
+    def _news(self) -> Message:
+        return {"follows_queue": True, "newest": self._newest} if self._follows_queue else {}

@@ -17,6 +17,7 @@ class Choices(NamedTuple):
     workdir: str | None = None
     jobs: int | None = None
     fail_fast: bool | None = None
+    slurm: bool = False
 
 
 class Given(NamedTuple):

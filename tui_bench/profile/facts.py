@@ -25,6 +25,9 @@ class HostFacts(Protocol):
 
     def info(self) -> HostInfo: ...
 
+    def gpus(self) -> int:
+        """How many its jobs may use."""
+
     def default_workdir(self) -> str:
         """Absolute; a relative `workdir` starts here."""
 

@@ -15,6 +15,7 @@ class Host:
     def __init__(self, facts: HostFacts, luggage: Luggage) -> None:
         self._facts = facts
         self._info = cache(facts.info)
+        self.gpus = cache(lambda: facts.gpus())
         self._probes: dict[tuple[object, ...], ProbeResult] = {}
         self.default_workdir = cache(facts.default_workdir)
         self.here = cache(lambda folder: facts.place(folder, luggage.files_in(folder)))
@@ -29,6 +30,7 @@ class Host:
             "home": lambda: self._info().home,
             "env": lambda: Environment(self._info().env),
             "python": lambda: self._info().python,
+            "gpus": self.gpus,
         }
         return Table({name: read() for name, read in readers.items() if name in names})
 

@@ -1,7 +1,6 @@
 """Turns one step into its jobs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields
 from typing import Any
 
 from tui_bench.agent.plan import Job, Scalar
@@ -14,16 +13,12 @@ from tui_bench.profile.requirements import Requirements
 from tui_bench.profile.scope import Scope, remember
 
 _EMPTY: Mapping[str, Any] = {}
-_SHARED = [(f.name, f.default_factory()) for f in fields(Job) if f.default_factory is not MISSING]
 
 
 def _new_job(step: str, params: Mapping[str, Scalar], cwd: str) -> Job:
-    """Stores no defaults, which halves a large plan: the class holds some, and jobs share the rest."""
-    job = Job.__new__(Job)
-    for name, empty in _SHARED:
-        setattr(job, name, empty)
-    job.id, job.step, job.command, job.cwd, job.params = name_of(step, params), step, "", cwd, params
-    return job
+    return Job.from_json(
+        {"id": name_of(step, params), "step": step, "command": "", "cwd": cwd, "params": params}
+    )
 
 
 class StepJobs:
@@ -74,6 +69,9 @@ class StepJobs:
                 setattr(job, field, value)
         if "cwd" in getters:
             job.cwd = self._scope.host.absolute(job.cwd, self._scope.workdir)
+        if job.service:
+            folder = self._scope.host.absolute(job.service.get("cwd", "."), self._scope.workdir)
+            job.service = {**job.service, "cwd": folder}
         if job.stdout and job.path(job.stdout) not in map(job.path, job.outputs):
             job.outputs = (*job.outputs, job.stdout)
         if len(job.outputs) > 1:

@@ -12,6 +12,7 @@ from tui_bench.profile.kinds import (
     RowExpression,
     TableOf,
 )
+from tui_bench.profile.resources import REPEAT, Either
 from tui_bench.profile.scalars import (
     CELL,
     DURATION,
@@ -20,6 +21,7 @@ from tui_bench.profile.scalars import (
     REGEX,
     TEXT,
     Choice,
+    check_option_name,
     check_variable_name,
     count,
 )
@@ -30,6 +32,8 @@ CONDITION = Condition()
 NAMES = ListOf(TEXT)
 PATHS = ListOf(PATH)
 ENV = TableOf(TEXT, check_variable_name)
+GPUS = Either(0, ListOf(count(0)))
+SLURM = TableOf(CELL, check_option_name)
 
 PROBE = Record(
     [
@@ -66,6 +70,38 @@ INDEX = Record(
     ]
 )
 
+READY = Record(
+    [
+        Key("http", TEXT, "A URL, or a path on $PORT, that answers 200."),
+        Key("port", TEXT, "A port that accepts connections; usually `$PORT`."),
+        Key("log", REGEX, "Found in the service's output."),
+    ],
+    one_of=("http", "port", "log"),
+)
+
+SERVICE = Record(
+    [
+        Key("run", COMMAND, "The server's command; $PORT holds a free port.", required=True),
+        Key("ready", READY, "How to tell that it is up. By default, $PORT accepts connections."),
+        Key("timeout", DURATION, "How long it may take to be ready."),
+        Key("gpus", GPUS, "The GPUs that it holds while it is up."),
+        Key("cwd", PATH, "The folder it runs in, from the work folder."),
+        Key("env", ENV, "Environment variables, over those of `[env]`."),
+    ]
+)
+
+HOST = Record(
+    [
+        Key("ssh", TEXT, "What to give `ssh`. By default, the host's name."),
+        Key("python", TEXT, "The Python that its agent runs on."),
+        Key("workdir", PATH, "The work folder there."),
+        Key("state_dir", TEXT, "Its state folder."),
+        Key("setup", NAMES, "Shell lines that prepare jobs' environment, such as `module load`."),
+        Key("vars", TableOf(ANYTHING), "Values of vars there."),
+        Key("slurm", SLURM, "sbatch options. With this table, jobs go through Slurm."),
+    ]
+)
+
 STEP = Record(
     [
         Key(
@@ -97,6 +133,14 @@ STEP = Record(
         Key("metrics", TableOf(METRIC), "Numbers to record.", "metrics"),
         Key("check", RowExpression(), "Must hold for every parsed row.", "check"),
         Key("index", INDEX, "A CSV file with a row for each job.", "index"),
+        Key("gpus", GPUS, "How many GPUs to lease, or which.", "gpus"),
+        Key("vram_log", PATH, "A file for its GPU memory samples.", "vram_log"),
+        Key("prune_on_oom", NAMES, "Axes along which out-of-memory skips larger jobs.", "prune_on_oom"),
+        Key("repeat", REPEAT, "How many times to measure, or until when.", "repeat"),
+        Key("warmup", count(0), "Unrecorded runs before the first.", "warmup"),
+        Key("service", TEXT, "A service that is up while it runs.", "service"),
+        Key("on", TEXT, "Another host for this step.", "on"),
+        Key("slurm", SLURM, "sbatch options, over the host's.", "slurm"),
     ],
     strays={
         **dict.fromkeys(["jobs", "fail_fast", "files", "extends"], "Move it above the first [table]."),
@@ -110,6 +154,7 @@ STEP = Record(
 # Top-level keys that hold one value, which may be a template.
 SETTINGS = Record(
     [
+        Key("host", TEXT, "The host that it runs on."),
         Key("workdir", PATH, "The folder that jobs run in."),
         Key("jobs", count(1), "Jobs at once."),
         Key("fail_fast", FLAG, "Stop at the first failure."),
@@ -129,6 +174,8 @@ SECTIONS = Record(
         Key("matrix", TableOf(ANYTHING), "Axes, and `where` to drop combinations."),
         Key("defaults", STEP, "Step keys for every step."),
         Key("steps", TableOf(STEP), "What to run."),
+        Key("services", TableOf(SERVICE), "Servers that steps use."),
+        Key("hosts", TableOf(HOST), "How to reach hosts, and what differs on them."),
         Key("targets", TableOf(NAMES), "Named lists of steps and targets."),
     ]
 )

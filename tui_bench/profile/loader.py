@@ -15,7 +15,7 @@ from tui_bench.profile.kinds import Record, TableOf, expect
 from tui_bench.profile.luggage import Luggage, read_luggage
 from tui_bench.profile.matrix import read_axis
 from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
-from tui_bench.profile.problems import Origin
+from tui_bench.profile.problems import BadValueError, Origin
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
 
@@ -39,6 +39,7 @@ class Profile(NamedTuple):
     steps: Mapping[str, Step]
     targets: Mapping[str, Node]
     settings: Mapping[str, Node]
+    hosts: Mapping[str, Mapping[str, Node]]
     luggage: Luggage
 
     @property
@@ -72,19 +73,46 @@ def load_profile(path: Path) -> Profile:
         path=path,
         origin=root.origin,
         description=sections.description(),
-        vars={name: keys.ANYTHING.compile(entry, compiler) for name, entry in sections["vars"].items()},
+        vars={name: _unset(name, entry.origin) for name, entry in sections.host_vars.items()}
+        | {name: keys.ANYTHING.compile(entry, compiler) for name, entry in sections["vars"].items()},
         probes={name: sections.probe(entry) for name, entry in sections["probes"].items()},
         axes={name: sections.axis(entry) for name, entry in sections.axes.items()},
         where=sections.where(),
         steps=sections.steps(settings),
         targets={name: keys.NAMES.compile(entry, compiler) for name, entry in sections["targets"].items()},
         settings=settings,
+        hosts=compile_hosts(sections["hosts"], compiler),
         luggage=read_luggage(layers, compiler),
     )
-    _check_reads(profile, compiler)
+    check_reads(profile, compiler)
     profile.graph(lambda node: node.fixed_value() if node.is_fixed else ()).check(compiler)
     compiler.raise_any()
     return profile
+
+
+def empty_profile(path: Path) -> Profile:
+    return Profile("", path, Origin(None), "", {}, {}, {}, [], {}, {}, {}, {}, read_luggage([], Compiler(())))
+
+
+def compile_hosts(hosts: Mapping[str, Entry], compiler: Compiler) -> dict[str, Mapping[str, Node]]:
+    return {name: keys.HOST.compile_fields(entry, compiler) for name, entry in hosts.items()}
+
+
+def vars_of_hosts(hosts: Mapping[str, Entry]) -> dict[str, Entry]:
+    return {name: entry for host in hosts.values() for name, entry in table_in(host, "vars").items()}
+
+
+def table_in(parent: Entry, name: str) -> dict[str, Entry]:
+    """Empty when it is absent or not a table, which compiling reports."""
+    entry = parent.value.get(name) if isinstance(parent.value, dict) else None
+    return entry.value if entry and isinstance(entry.value, dict) else {}
+
+
+def _unset(name: str, origin: Origin) -> Node:
+    def refuse() -> None:
+        raise BadValueError(f"'{name}' has a value only on other hosts", "Give it one in [vars] too.")
+
+    return Node(origin, refuse)
 
 
 class _Sections:
@@ -94,7 +122,8 @@ class _Sections:
         self._root = root
         self._declared: dict[str, str] = {}
         self.axes = {name: entry for name, entry in self["matrix"].items() if name != "where"}
-        named = {"a var": self["vars"], "a probe": self["probes"], "an axis": self.axes}
+        self.host_vars = vars_of_hosts(self["hosts"])
+        named = {"a var": self.host_vars | self["vars"], "a probe": self["probes"], "an axis": self.axes}
         self.compiler = Compiler([name for entries in named.values() for name in entries])
         for name, entry in root.value.items():
             self._check_top_level(name, entry)
@@ -106,8 +135,7 @@ class _Sections:
                 self.compiler.add(entry.origin, f"'{name}' cannot be a name", "Use letters, digits, _ and -.")
 
     def __getitem__(self, section: str) -> dict[str, Entry]:
-        entry = self._root.value.get(section)
-        return entry.value if entry and isinstance(entry.value, dict) else {}
+        return table_in(self._root, section)
 
     def _check_top_level(self, name: str, entry: Entry) -> None:
         known = {**keys.SECTIONS.keys, **keys.SETTINGS.keys}
@@ -161,14 +189,38 @@ class _Sections:
             self.compiler.add(self._root.origin, "the profile has no steps", advice)
         shared = {"env": settings["env"]} if "env" in settings else {}
         defaults = self._step_keys(shared, Entry(self["defaults"], self._root.origin))
+        services = {name: self._service(name, entry, shared) for name, entry in self["services"].items()}
         steps = {}
         for name, entry in self["steps"].items():
             before = len(self.compiler.found)
-            steps[name] = Step(entry.origin, self._step_keys(defaults, entry))
+            own = self._step_keys(defaults, entry)
+            if "service" in own:
+                own["service"] = self._chosen_service(own["service"], services)
+            steps[name] = Step(entry.origin, own)
             if len(self.compiler.found) == before:  # Else the missing key may be the misspelt one.
                 with self.compiler.at(entry.origin):
                     keys.STEP.check_keys(steps[name].keys)
         return steps
+
+    def _service(self, name: str, entry: Entry, shared: Mapping[str, Node]) -> Node:
+        fields = {**shared, **(keys.SERVICE.compile(entry, self.compiler).fields or {})}
+        if "env" in shared and fields["env"] is not shared["env"]:
+            fields["env"] = nodes.overlay(shared["env"], fields["env"])
+        return nodes.table(entry.origin, fields, lambda values: {"name": name, **nodes.present(values)})
+
+    def _chosen_service(self, choice: Node, services: Mapping[str, Node]) -> Node:
+        """The service itself in place of its name, so that the step reads the axes that it does."""
+
+        def pick(name: str | None, *rendered: Any) -> Any:
+            if name and name not in services:
+                raise BadValueError(f"unknown service '{name}'", suggest(name, services))
+            return next((service for service in rendered if service["name"] == name), None)
+
+        if not choice.is_fixed:
+            return Node(choice.origin, pick, [choice, *services.values()])
+        with self.compiler.at(choice.origin):
+            pick(choice.fixed_value())
+        return services.get(choice.fixed_value(), nodes.constant(choice.origin, None))
 
     def _step_keys(self, inherited: Mapping[str, Node], entry: Entry) -> dict[str, Node]:
         merged = dict(inherited)
@@ -179,7 +231,7 @@ class _Sections:
         return merged
 
 
-def _check_reads(profile: Profile, compiler: Compiler) -> None:
+def check_reads(profile: Profile, compiler: Compiler) -> None:
     defined = {name: [node] for name, node in [*profile.vars.items(), *profile.axes.items()]}
     defined |= {name: list(probe.values()) for name, probe in profile.probes.items()}
     reads = {name: [read for node in parts for read in node.all_reads()] for name, parts in defined.items()}

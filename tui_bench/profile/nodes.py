@@ -7,7 +7,7 @@ from tui_bench.agent.errors import suggest
 from tui_bench.profile.problems import Origin, Problems
 from tui_bench.profile.template import Template, root
 
-HOST_FIELDS = ("name", "home", "env", "python")
+HOST_FIELDS = ("name", "home", "env", "python", "gpus")
 BUILT_IN = ("env", "host", "workdir", "here", "glob", "which", "load")
 
 

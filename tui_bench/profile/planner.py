@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from tui_bench.agent.errors import suggest
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.profile.choices import Choices, read_given
 from tui_bench.profile.facts import HostFacts
 from tui_bench.profile.graph import LINKS, Graph
 from tui_bench.profile.host import Host
+from tui_bench.profile.hosts import on_host
 from tui_bench.profile.jobs import StepJobs
 from tui_bench.profile.loader import Profile
 from tui_bench.profile.matrix import check_size, loop_order, projection
@@ -17,6 +19,8 @@ from tui_bench.profile.outputs import Outputs
 from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.requirements import Requirement, Requirements
 from tui_bench.profile.scope import Scope
+
+_SUBMITTED_AT_ONCE = 200
 
 
 class Planned(NamedTuple):
@@ -27,7 +31,8 @@ class Planned(NamedTuple):
 def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
     problems = Problems()
     with problems.at(profile.origin):
-        return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+        profile = on_host(profile, facts.name, environ)
+    return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
     raise ProfileError(problems.found)
 
 
@@ -58,8 +63,10 @@ class _Planner:
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
         self._check_ids(jobs)
+        self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
         Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
+        slurm = self._choices.slurm or "slurm" in profile.settings
         plan = Plan(
             profile=profile.name,
             source=str(profile.path),
@@ -67,7 +74,8 @@ class _Planner:
             jobs=jobs,
             groups=_link_groups(steps, graph),
             steps=list(profile.steps),
-            limit=self._setting("jobs", self._choices.jobs) or 1,
+            limit=self._setting("jobs", self._choices.jobs) or (_SUBMITTED_AT_ONCE if slurm else 1),
+            slurm=slurm,
             fail_fast=bool(self._setting("fail_fast", self._choices.fail_fast)),
             files=profile.luggage.digests(),
             probes=self._scope.probe_outputs,
@@ -110,7 +118,10 @@ class _Planner:
         steps: dict[str, StepJobs] = {}
         for name in graph.needed_first(self._profile.steps):
             needs = [steps[other] for other in graph.linked(name, "needs")]
-            steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
+            with self._problems.at(self._profile.steps[name].origin):
+                steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
+            if name not in steps:
+                self._stop_if_wrong()
         for name, given in self._given.items():
             with self._problems.at(given.origin):
                 bound = self._scope.name(name)
@@ -148,6 +159,14 @@ class _Planner:
                     steps[name].build(self._requirements)
                     built.add(name)
         self._stop_if_wrong()
+
+    def _check_pruning(self, steps: Mapping[str, StepJobs]) -> None:
+        for name in steps:
+            job = next((job for job in steps[name].jobs.values() if job.prune_on_oom), None)
+            for axis in job.prune_on_oom if job else ():
+                if job and axis not in job.params:
+                    origin = self._profile.steps[name].keys["prune_on_oom"].origin
+                    self._problems.add(origin, f"the step reads no axis '{axis}'", suggest(axis, job.params))
 
     def _check_ids(self, jobs: list[Job]) -> None:
         seen = set()

@@ -86,6 +86,15 @@ def check_variable_name(name: str) -> None:
         raise BadValueError(f"{name!r} cannot name an environment variable", "Use letters, digits and _.")
 
 
+def check_option_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]+", name):
+        raise BadValueError(
+            f"'{name}' is not one of sbatch's long options", "Write, for example, cpus-per-task."
+        )
+    if name.replace("_", "-") in ("array", "chdir", "error", "export", "job-name", "output", "wait", "wrap"):
+        raise BadValueError(f"tui-bench sets sbatch's --{name} itself", "Remove it.")
+
+
 TEXT = Kind("string", _text)
 CELL = Kind("string", label)
 PATH = Kind("string", _path, holds_paths=True)

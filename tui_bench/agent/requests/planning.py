@@ -31,7 +31,7 @@ def preview(session: Session, plan: Message, context: Context, options: Options)
     engine = session.engine
     jobs = json.loads(b"[%s]" % session.body.replace(b"\n", b","))
     header = Plan(jobs=[], **plan)
-    last = [engine.store.last_success(result_key(header, Job(**job))) for job in jobs]
+    last = [engine.store.last_success(result_key(header, Job.from_json(job))) for job in jobs]
     request = {"op": "preview", "header": plan, "jobs": jobs, "last": last, "options": options}
     request.update(host=engine.host, logs=engine.folder.logs)
     died = {"error": f"the keeper process ended while planning; see {engine.folder.agent_log}"}

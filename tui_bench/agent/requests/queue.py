@@ -15,7 +15,7 @@ _INTERRUPTED = (129, 130, 137, 143)  # by HUP, INT, KILL and TERM, which come fr
 
 
 def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -> None:
-    """The body has a job a line. A like run counts as the user's own if it was unfinished `age` seconds ago."""
+    """The body has a job a line. A like run is the user's own if it was unfinished `age` seconds ago."""
     engine, text = session.engine, session.body.decode()
     digest = digest_text(to_json([request["plan"], request["options"], alone and id]) + text)
     repeated = engine.store.find_run(id)

@@ -20,8 +20,11 @@ def runs(session: Session) -> None:
     session.reply({"runs": [_describe(row) for row in session.engine.store.runs()]})
 
 
-def changes(session: Session, since: Mapping[str, int], linger: float) -> None:
-    """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end."""
+def changes(session: Session, since: Mapping[str, int], linger: float, follows_queue: bool = False, newest: int | None = None) -> None:
+    """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end.
+
+    A client that `follows_queue` is also given the unfinished runs, and those that came after `newest`.
+    """
     engine = session.engine
     for run_id in since:
         engine.store.get_run(run_id)
@@ -29,10 +32,12 @@ def changes(session: Session, since: Mapping[str, int], linger: float) -> None:
     def answer() -> None:
         if session.on_change is answer_if_ended:
             session.on_change = None
-            session.channel.send(*_changes(engine, since))
+            later = engine.store.runs(after=newest) if follows_queue and newest is not None else ()
+            others = [*engine.runs, *(run.id for run in later)] if follows_queue else []
+            session.channel.send(*_changes(engine, {**dict.fromkeys(others, 0), **since}))
 
     def answer_if_ended() -> None:
-        if not any(run_id in engine.runs for run_id in since):
+        if not follows_queue and not any(run_id in engine.runs for run_id in since):
             answer()
 
     session.on_change = answer_if_ended
@@ -70,6 +75,7 @@ def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
         if entry.state == RUNNING and entry.run.id in since
     ]
     reply = {"runs": described, "running": running, "more": not room, "paused": engine.scheduler.paused}
+    reply["newest"] = engine.store.newest_run()
     reply["ahead"] = [run_id for run_id in engine.runs if run_id not in since]
     return reply, f"[{','.join(lines)}]".encode()
 

@@ -1,0 +1,129 @@
+"""`[hosts.NAME]`, in a profile and in the user's config.toml: how to reach a host, and what differs there."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn, cast
+
+from tui_bench.profile import nodes
+from tui_bench.profile.choices import Choices, read_given
+from tui_bench.profile.document import read_layers
+from tui_bench.profile.facts import HostFacts
+from tui_bench.profile.host import Host
+from tui_bench.profile.loader import (
+    Profile,
+    check_reads,
+    compile_hosts,
+    empty_profile,
+    table_in,
+    vars_of_hosts,
+)
+from tui_bench.profile.nodes import Compiler, Node
+from tui_bench.profile.problems import BadValueError, Problems, ProfileError
+from tui_bench.profile.scope import Scope
+
+Environ = Mapping[str, str]
+HostTable = Mapping[str, Node]
+
+
+class HostSettings(NamedTuple):
+    name: str
+    ssh: str | None  # None for this machine
+    python: str | None = None
+    workdir: str | None = None  # None too when only the host itself could tell
+    state_dir: str | None = None
+    setup: str = ""
+    slurm: bool = False
+
+
+def config_path(environ: Environ) -> Path:
+    return Path(os.path.expanduser(environ.get("XDG_CONFIG_HOME") or "~/.config"), "tui-bench", "config.toml")
+
+
+def host_names(profile: Profile | None, environ: Environ) -> list[str]:
+    return list(dict.fromkeys(["local", *(profile.hosts if profile else ()), *_configured(profile, environ)]))
+
+
+def default_host(profile: Profile, environ: Environ, choices: Choices | None = None) -> str:
+    node = profile.settings.get("host")
+    return (node and _offline(profile, "local", environ, choices).setting(node)) or "local"
+
+
+def host_settings(
+    name: str, profile: Profile | None, environ: Environ, choices: Choices | None = None
+) -> HostSettings:
+    profile = profile or empty_profile(config_path(environ))
+    table = _table(profile, name, environ)
+    scope = _offline(on_host(profile, name, environ), name, environ, choices)
+    found = {
+        key: scope.setting(table[key]) for key in ("ssh", "python", "state_dir", "setup") if key in table
+    }
+    try:
+        workdir = table["workdir"]._replace(holds_paths=False) if "workdir" in table else None
+        found["workdir"] = workdir and scope.setting(workdir)
+    except ProfileError:
+        pass  # Planning works it out, or says what is wrong with it.
+    found.update(
+        ssh=found.get("ssh") or (None if name == "local" else name), setup="\n".join(found.get("setup") or ())
+    )
+    return HostSettings(name, **found, slurm="slurm" in table)
+
+
+def on_host(profile: Profile, name: str, environ: Environ) -> Profile:
+    """The profile with a host's vars, work folder and Slurm options folded in."""
+    table = _table(profile, name, environ)
+    if "vars" in table:
+        profile = profile._replace(vars={**profile.vars, **(table["vars"].fields or {})})
+        problems = Compiler(())
+        check_reads(profile, problems)
+        problems.raise_any()
+    own = {key: table[key] for key in ("workdir", "slurm") if key in table}
+    steps = dict(profile.steps)
+    for step_name, step in steps.items() if "slurm" in table else ():
+        under = table["slurm"]
+        options = nodes.overlay(under, step.keys["slurm"]) if "slurm" in step.keys else under
+        steps[step_name] = step._replace(keys={**step.keys, "slurm": options})
+    return profile._replace(settings={**profile.settings, **own}, steps=steps)
+
+
+def _table(profile: Profile, name: str, environ: Environ) -> HostTable:
+    table = dict(_configured(profile, environ).get(name, {}))
+    for key, node in profile.hosts.get(name, {}).items():
+        table[key] = nodes.overlay(table[key], node) if key in table and key in ("vars", "slurm") else node
+    return table
+
+
+def _configured(profile: Profile | None, environ: Environ) -> Mapping[str, HostTable]:
+    path = config_path(environ)
+    if not path.exists():
+        return {}
+    root = read_layers(path)[-1]
+    written = table_in(root, "hosts")
+    own = (*profile.vars, *profile.axes, *profile.probes) if profile else ()
+    compiler = Compiler([*vars_of_hosts(written), *own])
+    for key, entry in root.value.items():
+        if key != "hosts" or not isinstance(entry.value, dict):
+            compiler.add(entry.origin, f"unknown key '{key}'", "This file holds only [hosts.NAME] tables.")
+    hosts = compile_hosts(written, compiler)
+    compiler.raise_any()
+    return hosts
+
+
+class _Unreached:
+    """Stands for a host while we work out how to reach it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __getattr__(self, question: str) -> Any:
+        def refuse(*_arguments: object) -> NoReturn:
+            cause = "this is needed to reach the host, so it cannot ask the host"
+            raise BadValueError(cause, "Use vars and env.X; a leading ~ is the host's home.")
+
+        return refuse
+
+
+def _offline(profile: Profile, name: str, environ: Environ, choices: Choices | None) -> Scope:
+    given = read_given(choices or Choices(), [*profile.vars, *profile.axes, *profile.probes], Problems())
+    host = Host(cast(HostFacts, _Unreached(name)), profile.luggage)
+    return Scope(profile, given, host, environ, "")

@@ -1,0 +1,62 @@
+"""The kinds of value that `gpus` and `repeat` take, each of which may be written in two ways."""
+
+import re
+from typing import Any
+
+from tui_bench.profile.document import Entry
+from tui_bench.profile.kinds import Key, Kind, Record
+from tui_bench.profile.nodes import Compiler, Node
+from tui_bench.profile.problems import BadValueError
+from tui_bench.profile.scalars import count
+from tui_bench.profile.values import describe, text
+
+_DEFAULT_MOST_REPEATS = 30
+
+
+class Either(Kind):
+    """A count, or else the list or table that `other` takes."""
+
+    def __init__(self, least: int, other: Kind) -> None:
+        super().__init__("", self._convert)
+        self.count = count(least)
+        self.other = other
+
+    def _convert(self, value: Any) -> Any:
+        return (self.other if isinstance(value, (list, dict)) else self.count).convert(value)
+
+    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+        if isinstance(entry.value, (list, dict)):
+            return self.other.compile(entry, compiler)
+        return super()._compile(entry, compiler)
+
+
+class _Repeat(Either):
+    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+        def as_table(given: Any) -> Any:
+            return (
+                {"max": given}
+                if isinstance(given, int)
+                else given and {"max": _DEFAULT_MOST_REPEATS, **given}
+            )
+
+        return Node(entry.origin, as_table, [super()._compile(entry, compiler)])
+
+
+def _percentage(value: Any) -> float:
+    written = re.fullmatch(
+        r"([0-9]*\.?[0-9]+)\s*%", "" if isinstance(value, (list, dict)) else text(value).strip()
+    )
+    if not written or not float(written[1]):
+        raise BadValueError(f"{describe(value)} is not a percentage above zero", 'Write, for example, "2%".')
+    return float(written[1]) / 100
+
+
+REPEAT = _Repeat(
+    1,
+    Record(
+        [
+            Key("until", Kind("string", _percentage), "The half-width of the 95% interval to reach."),
+            Key("max", count(1), "The most runs."),
+        ]
+    ),
+)
