@@ -1,0 +1,28 @@
+"""How the command line and the TUI both put a length of time, or a command to paste."""
+
+from __future__ import annotations
+
+import shlex
+
+from tui_bench.results.text import printable
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def command_for(host: str, *words: str) -> str:
+    """A tui-bench command that the user can paste."""
+    return printable(shlex.join(["tui-bench", *words, *(["--host", host] if host != "local" else [])]))

@@ -1,0 +1,1 @@
+"""The Textual app: a view of the agents, which closing does not stop."""

@@ -1,0 +1,166 @@
+"""The app: its screens, the keys that work on all of them, and what it says on leaving."""
+
+import importlib
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from tui_bench.agent.outcome import QUEUED, RUNNING
+from tui_bench.hosts.access import CONNECTED, access
+from tui_bench.hosts.host import Host
+from tui_bench.hosts.sweep import Sweep
+from tui_bench.results.phrases import command_for
+from tui_bench.results.text import counted, printable
+from tui_bench.ui.fleet import Fleet
+from tui_bench.ui.ink import THEMES
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.page import Page
+from tui_bench.ui.prompter import AppPrompter
+from tui_bench.ui.strips import PAGES
+
+_STALE_SECONDS = 24 * 3600  # A queue whose last run ended longer ago counts as empty.
+
+
+class BenchApp(App[None], inherit_bindings=False):
+    TITLE = "tui-bench"
+    CSS_PATH = "app.tcss"
+    DEFAULT_MODE = "queue"
+    COMMAND_PALETTE_BINDING = "ctrl+p"
+    BINDINGS: ClassVar[Keys] = [
+        *(key(str(n), f"page('{page}')", about=f"Go to {page.title()}") for n, page in enumerate(PAGES, 1)),
+        key("a", "add", about="Add a one-off command to a queue"),
+        key("H", "hosts", about="Hosts: connect to another, try again, or let one go"),
+        key("T", "toggle_theme", about="Switch between dark and light"),
+        key("ctrl+p,:", "command_palette", about="Open the command palette"),
+        key("?,f1", "help", "help", "Show the keys"),
+        key("q,ctrl+c", "quit", "quit", "Leave; jobs go on"),
+        key("ctrl+z", "suspend_process"),
+    ]
+
+    def __init__(self, hosts: Sequence[Host], sweep: Sweep | None = None) -> None:
+        """`sweep` is one that the command line has just queued."""
+        super().__init__()
+        self.fleet = Fleet(self, self._catch_up)
+        self._hosts, self._sweep = hosts, sweep
+        self._may_open_launch = sweep is None
+        for theme in THEMES:
+            self.register_theme(theme)
+        for name, theme in self.available_themes.items():
+            if theme.ansi:  # Its colours cannot be blended.
+                self.unregister_theme(name)
+        wanted = os.environ.get("TUI_BENCH_THEME")
+        is_light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
+        self.theme = wanted if wanted in self.available_themes else "light" if is_light else "dark"
+        self.HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (130, "wide")]
+        self.animation_level = "none"
+        for page in PAGES:
+            self.add_mode(page, partial(self._page, page))
+
+    def farewell(self) -> list[str]:
+        """What goes on without the app, and the way back."""
+        lines = []
+        for link in self.fleet.links.values():
+            runs = [run for run in self.fleet.runs if run.link is link]
+            running, queued = (sum(run.counts[state] for run in runs) for state in (RUNNING, QUEUED))
+            if running or queued:
+                when = " when it was last reached" * bool(link.trouble) + ", paused" * link.paused
+                lines.append(
+                    f"On {printable(link.name)}{when}: {counted(running, 'job')} running, {queued:,} queued."
+                )
+                lines.append(f"  They go on. To come back: {command_for(link.name)}")
+        if any(sweep.needs_a_client and not sweep.is_complete for sweep in self.fleet.sweeps):
+            lines.append("No job or output moves between hosts until you launch the same sweep again.")
+        return lines or ["Nothing is running."] * all(k.state == CONNECTED for k in self.fleet.links.values())
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Notices quote users' text, so none is markup."""
+        message = "\n".join(map(printable, message[:600].split("\n")))
+        super().notify(message, title=printable(title), severity=severity, timeout=timeout, markup=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return isinstance(self.screen, Page)  # A dialog has the keys to itself.
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        actions = {binding.action: (node, binding) for node, binding, _, _ in screen.active_bindings.values()}
+        for action, (node, binding) in actions.items():
+            if binding.tooltip and action != "command_palette":
+                yield SystemCommand(
+                    binding.tooltip, f"Key: {binding.key_display}", partial(self.run_action, action, node)
+                )
+        yield SystemCommand(
+            "Choose a theme", "TUI_BENCH_THEME sets the one to start with", self.action_change_theme
+        )
+
+    def on_mount(self) -> None:
+        access.prompter, access.on_link = AppPrompter(self), lambda _: None  # The masthead shows the links.
+        for host in self._hosts:
+            self.fleet.connect(host)
+        if self._sweep:
+            self.fleet.tend(self._sweep)
+        self.theme_changed_signal.subscribe(self, lambda _: self._repaint())
+
+    def on_unmount(self) -> None:
+        for link in self.fleet.links.values():
+            link.close()
+        for sweep in self.fleet.sweeps:
+            sweep.stop()
+
+    async def action_page(self, name: str) -> None:
+        self._may_open_launch = False
+        if name == "job" != self.current_mode:
+            self.fleet.came_from = self.current_mode
+        await self.switch_mode(name)
+
+    def action_toggle_theme(self) -> None:
+        self.theme = "light" if self.current_theme.dark else "dark"
+
+    async def action_help(self) -> None:
+        from tui_bench.ui.help import help_for
+
+        await self.push_screen(help_for(self.screen))
+
+    async def action_hosts(self) -> None:
+        from tui_bench.ui.hosts import HostsDialog
+
+        await self.push_screen(HostsDialog(self.fleet))
+
+    async def action_add(self) -> None:
+        from tui_bench.ui.one_off import ask_for_command
+
+        await ask_for_command(self, self.fleet)
+
+    def _page(self, name: str) -> Page:
+        """A screen's code is imported when it is first shown."""
+        page: Callable[[Fleet], Page] = getattr(
+            importlib.import_module(f"tui_bench.ui.{name}.page"), f"{name.title()}Page"
+        )
+        return page(self.fleet)
+
+    def _catch_up(self) -> None:
+        if not self.is_running or not self.screen_stack:
+            return
+        if isinstance(page := self.screen_stack[0], Page):
+            page.catch_up()
+        if self._may_open_launch and all(link.state == CONNECTED for link in self.fleet.links.values()):
+            self._may_open_launch = False
+            ends = (run.about["ended"] or time.time() for run in self.fleet.runs)
+            if time.time() - max(ends, default=0) > _STALE_SECONDS and self.screen is page:
+                self.switch_mode("launch")
+
+    def _repaint(self) -> None:
+        for widget in self.screen.walk_children():
+            widget.refresh()

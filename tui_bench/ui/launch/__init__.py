@@ -1,0 +1,1 @@
+"""The screen that turns a profile into a run."""

@@ -1,0 +1,1 @@
+"""A window on a log that stays on its host."""

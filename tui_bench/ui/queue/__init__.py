@@ -1,0 +1,1 @@
+"""The home screen: jobs, the chosen one's log, and the devices."""

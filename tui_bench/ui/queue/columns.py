@@ -1,0 +1,128 @@
+"""What the job table says of a job or a run, and which columns there is room for."""
+
+from collections.abc import Sequence
+
+from tui_bench.agent.outcome import DONE, FAILED, KEPT, QUEUED, RUNNING
+from tui_bench.agent.views import JobView
+from tui_bench.results.job import spelled
+from tui_bench.results.phrases import duration
+from tui_bench.ui.line import GAP, Line, apart, bar, fitted, joined, width_of
+from tui_bench.ui.run import Run
+from tui_bench.ui.wording import amount, devices, headline, moment, shown_state, state_of, tally
+
+_TITLES = ("state", "step", "parameters", "on", "time", "result", "VRAM", "!")
+_STATE, _STEP, _PARAMETERS, _PLACE, _TIME, _RESULT, _VRAM, _WARNINGS = range(len(_TITLES))
+_RIGHT = (_TIME, _VRAM)
+_RESULT_WIDTH = 16  # at least; it takes what is left
+_WIDEST_STEP = 24
+_IN_TURN = "waiting for its turn"
+
+
+class Columns:
+    """Widths only grow, so that the table holds still as it scrolls."""
+
+    def __init__(self) -> None:
+        self._needs = [0] * len(_TITLES)
+        self._bare_parameters = 0  # the width that they need without their names
+        self._widths = self._needs
+        self._is_bare = False
+
+    def lay_out(self, jobs: Sequence[JobView], width: int, with_host: bool) -> tuple[Line, list[Line]]:
+        """The heading, and a line for each job."""
+        rows = [_cells(job, with_host) for job in jobs]
+        for place, column in enumerate(zip(*rows, strict=True)):
+            if place != _RESULT and (need := max(map(width_of, column))):
+                self._needs[place] = max(self._needs[place], need, len(_TITLES[place]))
+        bare = [_parameters(job, named=False) for job in jobs]
+        self._bare_parameters = max([self._bare_parameters, *map(width_of, bare)])
+        self._fit(width)
+        for row, job, values in zip(rows, jobs, bare, strict=True):
+            row[_RESULT] = _result(job, self._widths[_RESULT])
+            row[_PARAMETERS] = values if self._is_bare else row[_PARAMETERS]
+        return self._line([[(title, "dim bold")] for title in _TITLES]), list(map(self._line, rows))
+
+    def _fit(self, width: int) -> None:
+        widths = self._widths = list(self._needs)
+        widths[_STATE] = max(widths[_STATE], len("▶ running"))
+        widths[_TIME] = max(widths[_TIME], len("999 ms"))
+        widths[_STEP] = min(widths[_STEP], _WIDEST_STEP)
+        widths[_RESULT] = _RESULT_WIDTH
+
+        def lack() -> int:
+            return sum(each + 2 for each in widths if each) - 2 - width
+
+        self._is_bare = lack() > 0
+        if self._is_bare and widths[_PARAMETERS]:
+            widths[_PARAMETERS] = max(self._bare_parameters, len(_TITLES[_PARAMETERS]))
+        for place, least in ((_PARAMETERS, 18), (_STEP, 10), (_PLACE, 0), (_VRAM, 0), (_PARAMETERS, 8)):
+            if lack() > 0:
+                widths[place] = least and min(widths[place], max(least, widths[place] - lack()))
+        widths[_RESULT] = max(0, widths[_RESULT] - lack())
+
+    def _line(self, cells: Sequence[Line]) -> Line:
+        sized = enumerate(zip(cells, self._widths, strict=True))
+        return joined(fitted(cell, width, place in _RIGHT) for place, (cell, width) in sized if width)
+
+
+def run_line(run: Run, is_open: bool, width: int) -> Line:
+    name: Line = [("▾ " if is_open else "▸ ", "dim"), (run.about["profile"], "bold")]
+    name += [(f"  {run.id} on {run.link.name}  {moment(run.about['queued'])}", "dim")]
+    counts = tally(run.counts)
+    if width_of(name) + width_of(counts) >= width:
+        counts = tally(run.counts, wordy=False)
+    return apart(name, counts, width)
+
+
+def _cells(job: JobView, with_host: bool) -> list[Line]:
+    slurm = job.get("slurm_id") and f"Slurm {job['slurm_id']}"
+    warnings = len(job["warnings"]) or job["spoiled"]
+    return [
+        [state_of(shown_state(job))],
+        [(job["step"], "")],
+        _parameters(job, named=True),
+        [(" ".join(filter(None, [job["host"] * with_host, slurm, devices(job)])), "")],
+        [(duration(job["seconds"]), "dim" if job["state"] == KEPT else "")],
+        [],
+        [(amount((job["gpu"] or {}).get("peak_vram_mib"), "MiB"), "")],
+        [(f"!{warnings:d}" if warnings else "", "warning")],
+    ]
+
+
+def _parameters(job: JobView, named: bool) -> Line:
+    if job["step"] == "add" and not job["params"]:
+        return [(" ".join(job["command"][:200].split())[:60], "")]
+    pairs = ([(f"{name}=" * named, "dim"), (spelled(value), "")] for name, value in job["params"].items())
+    return joined(pairs, (" ", ""))
+
+
+def _result(job: JobView, width: int) -> Line:
+    state = job["state"]
+    if state == RUNNING:
+        return _progress(job, width)
+    if metric := headline(job):
+        value = amount(metric["value"], metric["unit"], 4)
+        name = " ".join([metric["name"], *map(spelled, list(metric["labels"].values())[:1])])
+        return [(value, "spoiled" if job["spoiled"] else "bold"), (f" {name}", "dim")]
+    if state == FAILED:
+        return [
+            (job["cause"] + ": " if not job["reason"].startswith(job["cause"]) else "", FAILED),
+            (job["reason"], FAILED),
+        ]
+    return (
+        [] if state == DONE or (state == QUEUED and job["reason"] == _IN_TURN) else [(job["reason"], "dim")]
+    )
+
+
+def _progress(job: JobView, width: int) -> Line:
+    repeats = (job["repeats"] or {}).get("done")
+    notes = [
+        f"attempt {job['attempts']}" * (job["attempts"] > 1 and not repeats),
+        repeats and f"repeat {repeats + 1}",
+    ]
+    note: Line = [(" ".join(filter(None, notes)), "dim")]
+    if not (progress := job["progress"]):
+        return note
+    length = max(4, min(20, width - 5, width // 2 + 3))
+    share: Line = [(f" {progress['fraction']:4.0%}", RUNNING), GAP, (f"{progress['label']} ", "dim")]
+    line = [*bar([(progress["fraction"], RUNNING)], length), *share, *note]
+    return line if width_of(line) <= width + 1 or width > 40 else line[: -len(note) - 2]

@@ -1,0 +1,61 @@
+"""Two axes as a grid, coloured by a metric or by state."""
+
+from collections.abc import Sequence
+
+from textual.geometry import Size
+
+from tui_bench.agent.views import JobView
+from tui_bench.results.cells import Cell, Table
+from tui_bench.results.job import finite, spelled
+from tui_bench.results.text import shortened
+from tui_bench.ui.ink import HEAT_LEVELS
+from tui_bench.ui.line import Line, Piece, fitted, joined, width_of
+from tui_bench.ui.results.slices import Slice, values_of
+from tui_bench.ui.wording import state_of
+
+_MOST_ROWS = 500
+_WIDEST_CELL, _WIDEST_NAME = 18, 24
+
+
+def heat(
+    table: Table, axes: Sequence[int], figure: int, part: Slice, jobs: Sequence[JobView] | None, room: Size
+) -> list[Line]:
+    """The first axis runs across. With `jobs`, cells show their states."""
+    cells, chosen = part.cells, table.notation(figure)
+    across = values_of(cells, 0)
+    down = values_of(cells, 1)[:_MOST_ROWS] if len(axes) > 1 else [None]
+    values = [value for cell in cells.values() if (value := finite(cell.value)) is not None]
+    low, high, better = min(values, default=0), max(values, default=0), table.columns[figure].better
+
+    def piece(cell: Cell | None) -> Piece:
+        if cell is None or cell.job is None:
+            return "", ""
+        if jobs or (value := finite(cell.value)) is None:
+            state = cell.state or (jobs[cell.job]["state"] if jobs else "")
+            return (state_of(state)[0], f"on-{state}") if state else ("–", "dim")
+        share = (value - low) / (high - low) if high > low else 0.5
+        level = round((1 - share if better == "lower" else share) * (HEAT_LEVELS - 1))
+        is_best = bool(better) and high > low and value == (low if better == "lower" else high)
+        sign = " !" if cell.state else " *" * is_best
+        return chosen.show(value) + sign, f"heat{level}" + " bold" * is_best
+
+    titles = [table.columns[axis].title for axis in axes]
+    names = [shortened(spelled(value), min(_WIDEST_NAME, room.width // 3)) for value in down]
+    margin = max(width_of([(name, "")]) for name in (*names, *titles[1:])) + 2
+    least = 2 + max((len(piece(cell)[0]) for cell in list(cells.values())[:_MOST_ROWS]), default=1)
+    shown = across[: max(1, (room.width - margin) // (least + 1))]
+    width = max(least, min(_WIDEST_CELL, (room.width - margin) // max(len(shown), 1) - 1))
+    depth = 3 if room.height - 4 >= 3 * len(down) else 1
+
+    def line(name: Piece, pieces: Sequence[Piece]) -> Line:
+        boxes = ([(shortened(text, width).center(width), role)] for text, role in pieces)
+        return [*fitted([name], margin - 1, right=True), (" ", ""), *joined(boxes, (" ", ""))]
+
+    more = f" (the first {len(shown):,} of {len(across):,})" * (len(shown) < len(across))
+    lines: list[Line] = [[(" " * margin + (titles[0] + more).center(len(shown) * (width + 1) - 1), "dim")]]
+    lines.append(line(("".join(titles[1:]), "dim"), [(spelled(value), "bold") for value in shown]))
+    for row, name in zip(down, names, strict=True):
+        pieces = [piece(cells.get((each, row)[: len(axes)])) for each in shown]
+        padding = [line(("", ""), [("", role) for _, role in pieces])] * (depth // 2)
+        lines += [*padding, line((name, "bold"), pieces), *padding]
+    return lines

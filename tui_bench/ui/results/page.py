@@ -1,0 +1,186 @@
+"""The results screen."""
+
+import time
+from typing import ClassVar
+
+from textual.app import ComposeResult
+
+from tui_bench.agent.stand_ins import stands_in
+from tui_bench.agent.views import JobView
+from tui_bench.results.cells import Cell, Table
+from tui_bench.results.remarks import legend
+from tui_bench.results.table import build_table
+from tui_bench.ui.dialogs import Search
+from tui_bench.ui.fleet import Fleet
+from tui_bench.ui.job_filter import EXAMPLE, job_filter
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.lane import Lane
+from tui_bench.ui.page import Page
+from tui_bench.ui.results.comparison import one_each, show_comparison
+from tui_bench.ui.results.export import ask_where_to_export
+from tui_bench.ui.results.pictures import Pictures
+from tui_bench.ui.results.table import ResultTable, Shape, shapes
+from tui_bench.ui.run import Run
+
+
+class ResultsPage(Page):
+    NAME = "results"
+    BINDINGS: ClassVar[Keys] = [
+        key("=", "compare", "compare", "Compare two marked rows, or else this run with the one before"),
+        key("e", "export", "export", "Export as CSV, JSON, Markdown or HTML"),
+        key("x", "turn_axis(0)", "axis", "Choose the axis that runs across the grid and the chart"),
+        key("y", "turn_axis(1)", "", "Choose the axis that gives their rows and lines"),
+        key("m", "colour", "states", "Colour the grid by state, or by the metric"),
+        key("/", "filter", "filter", "Filter the jobs"),
+        key("d", "detail", about="Show every column, or the main ones"),
+        key("[", "step(1)", "older run", "Go to the run before"),
+        key("]", "step(-1)", about="Go to the next run"),
+    ]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__(fleet)
+        self._table = ResultTable()
+        self._pictures = Pictures()
+        self._lane = Lane(self.app.call_later)
+        self._jobs: list[JobView] = []  # that the table was built from
+        self._filter = ""
+        self._detail = self._building = False
+        self._built: object = None
+        self._baseline: Run | None = None  # to compare with, once it has loaded
+
+    def body(self) -> ComposeResult:
+        yield self._table
+        yield self._pictures
+
+    def update(self) -> None:
+        runs = self._runs()
+        if self._baseline and self._baseline.loaded and runs:
+            before, self._baseline = self._baseline, None
+            show_comparison(self, (before.name, before.jobs), (runs[0].name, runs[0].jobs))
+        wanted = [(run, run.revision) for run in runs], self._filter, self._detail
+        if wanted == self._built or self._building:
+            return
+        self._built, self._building = wanted, True
+        test, detail = job_filter(self._filter), self._detail
+
+        def build() -> tuple[list[JobView], Table, list[Shape], float]:
+            began = time.monotonic()
+            # Copies, since the jobs change while this reads them.
+            jobs = [dict(job) for run in runs for job in run.jobs if test(job) and not stands_in(job)]
+            table = build_table(jobs, detail=detail)
+            return jobs, table, shapes(table), time.monotonic() - began
+
+        self._lane.run(build, lambda built: self._show(runs, *built), self.fleet.complain)
+
+    def back(self) -> None:
+        if self._table.marked:
+            self._table.marked = {}
+            self._table.redraw()
+        elif self._filter:
+            self._set_filter("")
+        else:
+            super().back()
+
+    def on_rows_moved(self) -> None:
+        self._pictures.choose(self._table.column)
+
+    async def action_open(self) -> None:
+        if row := self._table.row:
+            job = self._jobs_of([row[self._table.column], *row])[0]
+            self.fleet.choose(self.fleet.run_of(job).jobs[job["position"]])
+            await self.app.run_action("page('job')")
+
+    def action_turn_axis(self, turn: int) -> None:
+        self._pictures.turn_axis(turn)
+
+    def action_colour(self) -> None:
+        self._pictures.toggle_states()
+
+    def action_detail(self) -> None:
+        self._detail = not self._detail
+        self.update()
+
+    def action_step(self, direction: int) -> None:
+        runs = self.fleet.runs
+        if (shown := self._runs()) and 0 <= (place := runs.index(shown[0]) + direction) < len(runs):
+            self.fleet.run, self.fleet.job, self.fleet.follows = runs[place], None, False
+            self.update()
+
+    async def action_filter(self) -> None:
+        search = Search(self._filter, EXAMPLE, self._set_filter)
+        await self.app.push_screen(search, lambda answer: self._set_filter(answer[0] if answer else ""))
+
+    def action_compare(self) -> None:
+        rows, runs = self._table.marked_rows(), self._runs()
+        if len(rows) == 2:
+            show_comparison(self, *one_each(*map(self._jobs_of, rows)))
+            return
+        older = self.fleet.runs[self.fleet.runs.index(runs[0]) + 1 :] if runs and not rows else []
+        self._baseline = next(
+            (run for run in older if run.about["profile"] == runs[0].about["profile"]), None
+        )
+        if self._baseline:
+            self._baseline.link.load(self._baseline.id)
+            self.update()
+        else:
+            self.notify(
+                "Mark two rows with Space, or run the profile again. Then = compares.", severity="warning"
+            )
+
+    async def action_export(self) -> None:
+        if self._jobs:
+            await ask_where_to_export(self, self._runs()[0].about["profile"], self._jobs)
+
+    def _runs(self) -> list[Run]:
+        """The chosen run. If it is its profile's newest on its host, so too is each other host's."""
+        fleet = self.fleet
+        chosen = (None if fleet.follows else fleet.run) or next(
+            iter(fleet.current_runs()[::-1] or fleet.runs), None
+        )
+        if chosen is None:
+            return []
+        newest = {
+            run.link: run for run in reversed(fleet.runs) if run.about["profile"] == chosen.about["profile"]
+        }
+        runs = [
+            chosen,
+            *(run for run in newest.values() if run is not chosen and newest[chosen.link] is chosen),
+        ]
+        for run in runs:
+            if not run.loaded:
+                run.link.load(run.id)
+        return runs
+
+    def _show(
+        self, runs: list[Run], jobs: list[JobView], table: Table, shaped: list[Shape], took: float
+    ) -> None:
+        self._jobs = jobs
+        title = ", ".join(f"{run.id} on {run.link.name}" for run in runs)
+        notes = [
+            self._filter and f"/{self._filter}",
+            *(text.rstrip(".") for text in legend([table], "* is the best")),
+        ]
+        self._table.caption(
+            f"Results · {runs[0].about['profile']} · {title}" if runs else "Results",
+            " · ".join(filter(None, notes)),
+        )
+        self._table.empty_note = (
+            "No job matches. Esc clears the filter." if self._filter else "No results yet."
+        )
+        self._table.show(table, shaped)
+        self._table.styles.height = max(len(table.rows), 2) + 4
+        self._pictures.show(table, jobs, self._table.column)
+        # A large table is rebuilt seldom enough to leave most of the time to the keys.
+        self.set_timer(4 * took + 0.01, self._rest)
+
+    def _rest(self) -> None:
+        self._building = False
+        if self.is_current:
+            self.update()
+
+    def _set_filter(self, text: str) -> None:
+        self._filter = text.strip()
+        self.update()
+
+    def _jobs_of(self, row: list[Cell]) -> list[JobView]:
+        return [self._jobs[place] for place in dict.fromkeys(cell.job for cell in row) if place is not None]
