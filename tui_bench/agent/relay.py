@@ -104,12 +104,7 @@ def main(state_home: str, lc_ctype: str) -> None:
     if lc_ctype:
         os.environ["LC_CTYPE"] = lc_ctype
     relay = Relay(state_home)
-    greeting = {
-        "context": current_context(),
-        "home": os.path.expanduser("~"),
-        "python": sys.executable,
-        "state_home": state_home,
-    }
+    greeting = {"context": current_context(), "home": os.path.expanduser("~"), "python": sys.executable}
     os.write(1, b"\n@tui-bench ready\n")
     relay.send(b"0", to_json(greeting).encode())
     relay.serve()

@@ -1,49 +1,67 @@
 """`tui-bench plan`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from tui_bench.agent.errors import UserError
-from tui_bench.cli.options import json_option, plan_options
-from tui_bench.cli.output import aligned, duration, paint, say, say_json
-from tui_bench.cli.prepare import prepare
+from tui_bench.cli.options import json_option, sweep_options
+from tui_bench.cli.output import aligned, complain, duration, paint, say, say_json
+from tui_bench.cli.prepare import prepare_sweep
+from tui_bench.hosts.host import Forecast
 from tui_bench.results.text import counted, printable
 
 _ROLES = {"run": "running", "keep": "kept", "skip": "skipped"}
+_FIELDS = ("id", "step", "params", "command", "cwd", "env", "outputs", "needs")
 
 
 @click.command(short_help="Show what would run, and why.")
-@plan_options
+@sweep_options
 @click.option("--commands", "-v", is_flag=True, help="Show each job's command too.")
 @json_option
-def plan(as_json: bool, commands: bool, **choices: Any) -> None:
+def plan(as_json: bool, commands: bool, **choices: Any) -> int:
     """Show what would run, and why. It runs the profile's probes, but no job."""
-    prepared = prepare(**choices)
-    forecast = prepared.forecast()
-    pairs = list(zip(prepared.plan.jobs, forecast, strict=True))
+    sweep = prepare_sweep(**choices)
+    listing = sweep.listing()
+    several = len(sweep.plans) > 1
     # A plan is worth reading on a machine that lacks the tools, so this is a note and not a failure.
-    try:
-        prepared.check_requirements(forecast)
-        unmet = []
-    except UserError as error:
-        unmet = str(error).split("\n")[1:]
+    unmet = [
+        f"{host}: " * several + line
+        for host, error in sweep.unmet().items()
+        for line in str(error).split("\n")[1:]
+    ]
+    for problem in sweep.problems.values():
+        complain(str(problem))
+    code = max((problem.exit_code for problem in sweep.problems.values()), default=0)
     if as_json:
-        fields = ("id", "step", "params", "command", "cwd", "env", "outputs", "needs")
-        jobs = [{**{name: getattr(job, name) for name in fields}, **told._asdict()} for job, told in pairs]
+        jobs = [
+            {**{name: getattr(job, name) for name in _FIELDS}, "host": host, **told._asdict()}
+            for host, job, told in listing
+        ]
         say_json({"jobs": jobs, "unmet": unmet})
-        return
+        return code
     lines = aligned(
-        [[(told.action, _ROLES[told.action]), (job.id, ""), (told.reason, "dim")] for job, told in pairs]
+        [
+            [(told.action, _ROLES[told.action]), (host * several, ""), (job.id, ""), (told.reason, "dim")]
+            for host, job, told in listing
+        ]
     )
-    for line, (job, _) in zip(lines, pairs, strict=True):
+    for line, (_, job, _) in zip(lines, listing, strict=True):
         say(line, *(f"      {printable(text)}" for text in job.command.strip().split("\n") if commands))
+    say("")
+    for name, prepared in sweep.plans.items():
+        place = prepared.plan.workdir if prepared.host.is_local else f"{name}:{prepared.plan.workdir}"
+        say(_totals(printable(place), [told for host, _, told in listing if host == name]))
+    if unmet:
+        say("", paint("It cannot run until this is mended:", "warning"), *map(printable, unmet))
+    return code
+
+
+def _totals(place: str, forecast: Sequence[Forecast]) -> str:
     counts = Counter(told.action for told in forecast)
     summary = ", ".join(f"{counts[action]:,} to {action}" for action in _ROLES if counts[action])
     past = [told.seconds for told in forecast if told.action == "run"]
     if past and None not in past:
         summary += f"; they took {duration(sum(filter(None, past)))} last time"
-    say("", f"{counted(len(pairs), 'job')} in {printable(prepared.plan.workdir)}: {summary}".rstrip(": "))
-    if unmet:
-        say("", paint("It cannot run until this is mended:", "warning"), *map(printable, unmet))
+    return f"{counted(len(forecast), 'job')} in {place}: {summary}".rstrip(": ")

@@ -1,60 +1,52 @@
-"""From a command's flags to a plan, for `run` and `plan`."""
+"""From a command's flags to plans, for `run`, `plan` and whatever else starts a profile."""
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tui_bench.agent.errors import UserError
-from tui_bench.hosts.host import Forecast, Host, open_host
+from tui_bench.hosts.host import LOCAL, open_host
+from tui_bench.hosts.sweep import Sweep
 
 if TYPE_CHECKING:
-    from tui_bench.agent.plan import Plan
-    from tui_bench.agent.run import Options
-    from tui_bench.profile import Requirement
+    from tui_bench.hosts.planning import Prepared
 
 
-class Prepared(NamedTuple):
-    host: Host
-    plan: "Plan"
-    options: "Options"
-    requirements: "Sequence[Requirement]"
-
-    def forecast(self) -> list[Forecast]:
-        return self.host.preview(self.plan, self.options)
-
-    def check_requirements(self, forecast: Sequence[Forecast]) -> None:
-        """A step's own count only if one of its jobs is to run."""
-        from tui_bench.hosts.planning import check_requirements
-
-        to_run = {job.id for job, told in zip(self.plan.jobs, forecast, strict=False) if told.action == "run"}
-        check_requirements(
-            self.host, [r for r in self.requirements if r.jobs is None or not to_run.isdisjoint(r.jobs)]
+def prepare(profile_name: str, host_name: str | None, **flags: Any) -> "Prepared":
+    """For a command that knows of one host only."""
+    sweep = prepare_sweep(profile_name, [host_name] if host_name else [], spread=False, **flags)
+    first, *others = sweep.plans.values()
+    if others:
+        raise UserError(
+            f'this profile has steps with `on = "{others[0].host.name}"`, and this command runs on one host. '
+            f"Run it with: tui-bench --profile {profile_name}"
         )
+    return first
 
 
-def prepare(
+def prepare_sweep(
     profile_name: str,
-    host_name: str | None,
+    host_names: Sequence[str],
+    spread: bool,
     force: bool,
     keep_existing: bool,
     share_gpus: bool,
     **choices: Any,
-) -> Prepared:
+) -> Sweep:
     if force and keep_existing:
         raise UserError("--force runs everything again and --keep-existing nothing. Give one of them.")
-    host = open_host(host_name)
-    host.transport.prepare()  # The agent starts while the planner loads.
+    if spread and len(host_names) < 2:
+        raise UserError("--spread shares a sweep among hosts. Give --host for each of two or more.")
+    local = open_host(LOCAL) if not host_names or LOCAL in host_names else None
+    if local:
+        local.transport.prepare()  # The agent starts while the planner loads.
 
-    from tui_bench.hosts.planning import AgentFacts
-    from tui_bench.profile import Choices, build_plan, load_profile
+    from tui_bench.hosts.planner import Planner
+    from tui_bench.profile import Choices, load_profile
     from tui_bench.profile.catalog import find_profile
+    from tui_bench.profile.hosts import default_host
 
-    choices.pop("slurm")
-    profile = load_profile(find_profile(profile_name))
-    planned = build_plan(profile, Choices(**choices), AgentFacts(host), os.environ)
-    return Prepared(
-        host,
-        planned.plan,
-        {"force": force, "keep_existing": keep_existing, "share_gpus": share_gpus},
-        planned.requirements,
-    )
+    profile, chosen = load_profile(find_profile(profile_name)), Choices(**choices)
+    options: Any = {"force": force, "keep_existing": keep_existing, "share_gpus": share_gpus}
+    planner = Planner(profile, chosen, options, local)
+    return planner.sweep(host_names or [default_host(profile, os.environ, chosen)], spread)

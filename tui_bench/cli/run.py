@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
-from tui_bench.cli.options import plan_options
-from tui_bench.cli.output import command_for, is_terminal, say, say_json
-from tui_bench.cli.prepare import prepare
+from tui_bench.cli.options import sweep_options
+from tui_bench.cli.output import command_for, complain, is_terminal, say
+from tui_bench.cli.prepare import prepare_sweep
+from tui_bench.hosts.sweep import Sweep, as_one
 from tui_bench.results.text import counted
 
 
 @click.command(short_help="Run a profile; the word `run` may be left out.")
-@plan_options
+@sweep_options
 @click.option("--detach", "-d", is_flag=True, help="Queue the run and return.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only the results and failures.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one a line.")
@@ -20,43 +21,51 @@ def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
 
     Ctrl-C cancels the run. Closing the terminal does not, and the same command attaches to it again.
     """
-    prepared = prepare(**choices)
-    host, plan = prepared.host, prepared.plan
+    sweep = prepare_sweep(**choices)
     live = is_terminal() and not (detach or quiet or as_json)
-    # A forecast gives the time left, and tells whose requirements count.
-    forecast = prepared.forecast() if live or any(r.jobs for r in prepared.requirements) else []
-    prepared.check_requirements(forecast)
+    if live:
+        sweep.foresee()  # It gives the time left.
+    sweep.drop(sweep.unmet())
 
     from tui_bench.cli.headless.follow import Interrupts, follow
     from tui_bench.cli.headless.printer import Printer
 
     interrupts = Interrupts()
-    run_id, attached = host.submit(plan, prepared.options)
+    sweep.submit()
+    if sweep.problems:
+        complain(f"{as_one(sweep.problems.values())}\nGoing on without {' and '.join(sweep.problems)}.")
     if detach and not interrupts.count:
-        if as_json:
-            say_json(
-                {"event": "run", "run": run_id, "jobs": len(plan.jobs), "attached": attached}, one_line=True
-            )
-        elif quiet:
-            say(run_id)
-        else:
-            verb = "is already queued" if attached else "queued"
-            say(f"Run {run_id} {verb} on {host.name}: {counted(len(plan.jobs), 'job')}.")
-            say(f"Follow it: {command_for(host.name, 'logs', '-f', run_id)}")
-        return 0
+        _say_queued(sweep, quiet, as_json)
+        return max((problem.exit_code for problem in sweep.problems.values()), default=0)
     printer: Printer
     if as_json:
         from tui_bench.cli.headless.events import EventPrinter
 
-        printer = EventPrinter(host, shows_logs=not quiet)
+        printer = EventPrinter(shows_logs=not quiet)
     elif live:
         from tui_bench.cli.headless.live import LivePrinter
 
-        printer = LivePrinter(host, plan, forecast)
+        printer = LivePrinter(sweep)
     elif quiet:
-        printer = Printer(host)
+        printer = Printer()
     else:
         from tui_bench.cli.headless.lines import LinePrinter
 
-        printer = LinePrinter(host, plan)
-    return follow(host, run_id, attached, printer, interrupts)
+        printer = LinePrinter(sweep)
+    return follow(sweep, printer, interrupts)
+
+
+def _say_queued(sweep: Sweep, quiet: bool, as_json: bool) -> None:
+    for share in sweep.shares:
+        if as_json:
+            from tui_bench.cli.headless.events import announce
+
+            announce(share)
+        elif quiet:
+            say(share.run_id)
+        else:
+            verb = "is already queued" if share.attached else "queued"
+            say(f"Run {share.run_id} {verb} on {share.host.name}: {counted(share.jobs, 'job')}.")
+            say(f"Follow it: {command_for(share.host.name, 'logs', '-f', share.run_id)}")
+    if sweep.needs_a_client and not (as_json or quiet):
+        say("Some jobs wait for another host's. They start only while this command runs without --detach.")

@@ -13,6 +13,14 @@ class UnreachableError(HostError):
     """The link failed in a way that may pass, unlike a refused login or a changed host key."""
 
 
+class LackError(HostError):
+    """The login worked, but the agent cannot start for want of `what`: python, bash or state."""
+
+    def __init__(self, what: str, message: str) -> None:
+        super().__init__(message)
+        self.what = what
+
+
 class Prompter:
     """Stands between a login and the user. This one asks nothing, so what needs an answer is refused.
 

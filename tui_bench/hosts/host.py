@@ -120,6 +120,15 @@ class Host:
         reply, data = self.request("watching.log", name=name, offset=offset, most=most)
         return LogPiece(reply["start"], data, reply["size"])
 
+    def read_logs(self, ranges: Sequence[tuple[str, int, int]]) -> list[LogPiece]:
+        """`read_log` for each (name, offset, most), in one round trip."""
+        reply, data = self.request("transfer.logs", ranges=ranges)
+        pieces, at = [], 0
+        for size, start, length in reply["pieces"]:
+            pieces.append(LogPiece(start, data[at : at + length], size))
+            at += length
+        return pieces
+
     def attempts(self, run: str, position: int) -> list[Message]:
         """Each has `repeat` (0 for a warm-up), `attempt`, `state` and its outcome's fields. Oldest first."""
         return list(self.request("watching.attempts", run=run, position=position)[0]["attempts"])

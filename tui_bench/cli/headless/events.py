@@ -1,43 +1,61 @@
 """`--json`: an event a line."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tui_bench.agent.outcome import RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
-from tui_bench.cli.headless.printer import Printer
+from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import count_states, say_json
-from tui_bench.hosts.host import Host
-from tui_bench.hosts.mirror import Mirror
+from tui_bench.hosts.access import LinkState
+from tui_bench.hosts.sweep import Share
 
 
 class EventPrinter(Printer):
-    def __init__(self, host: Host, shows_logs: bool) -> None:
-        super().__init__(host)
+    def __init__(self, shows_logs: bool) -> None:
         self.shows_logs = shows_logs
+        self._reasons = Reasons()
 
-    def begin(self, run: Message, jobs: int, attached: bool) -> None:
-        _emit("run", run=run["id"], jobs=jobs, attached=attached)
+    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+        announce(share)
+
+    def waits(self, job: JobView) -> None:
+        if self._reasons.is_news(job):
+            _emit("wait", job, reason=job["reason"])
 
     def started(self, job: JobView) -> None:
-        _emit("start", id=job["id"], state=RUNNING, reason=job["why_run"], attempt=job["attempts"])
+        _emit("start", job, state=RUNNING, reason=job["why_run"], attempt=job["attempts"])
 
     def logged(self, job: JobView, lines: Sequence[str]) -> None:
         for line in lines:
-            _emit("log", id=job["id"], text=plain(line))
+            _emit("log", job, text=plain(line))
 
     def ended(self, job: JobView) -> None:
         _emit("end", **job)
 
-    def tick(self, mirror: Mirror, partial_lines: Mapping[str, str]) -> None:
+    def moved(self, job: JobView) -> None:
+        _emit("move", job, reason=job["reason"])
+
+    def link_changed(self, link: LinkState) -> None:
+        _emit("host", host=link.host, state=link.state, reason=link.reason or None)
+
+    def tick(self, scenes: Sequence[Scene]) -> None:
         sys.stdout.flush()
 
-    def finish(self, run: Message, jobs: Sequence[JobView], exit_code: int) -> None:
-        _emit("finish", run=run["id"], counts=count_states(jobs), exit_code=exit_code)
+    def finish(
+        self, shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView], exit_code: int
+    ) -> None:
+        _emit("finish", run=runs[0]["id"], counts=count_states(jobs), exit_code=exit_code)
 
 
-def _emit(event: str, **fields: Any) -> None:
-    say_json({"event": event, **fields}, one_line=True)
+def announce(share: Share) -> None:
+    _emit("run", run=share.run_id, host=share.host.name, jobs=share.jobs, attached=share.attached)
+
+
+def _emit(event: str, job: JobView | None = None, /, **fields: Any) -> None:
+    about = {"id": job["id"], "host": job["host"]} if job else {}
+    say_json({"event": event, **about, **fields}, one_line=True)

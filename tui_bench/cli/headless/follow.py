@@ -1,19 +1,26 @@
-"""Follows a run to its end, telling a printer what happens."""
+"""Follows a sweep to its end, for a printer. Each run has a thread, so that no host holds up another."""
 
 import signal
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from tui_bench.agent.outcome import RUNNING, UNFINISHED
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.outcome import QUEUED, RUNNING
+from tui_bench.agent.stand_ins import stands_in, was_moved
 from tui_bench.agent.views import JobView
 from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
-from tui_bench.cli.headless.log_lines import LogLines
-from tui_bench.cli.headless.printer import Printer
-from tui_bench.hosts.host import Host
+from tui_bench.cli.headless.log_lines import LogLines, read_ahead
+from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.prompts import terminal
+from tui_bench.cli.output import command_for, complain
+from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.mirror import Mirror
+from tui_bench.hosts.sweep import Share, Sweep
 
 _TICK_SECONDS = 0.1
 _RECENT_BYTES = 4096
+_BATCH_BYTES = 1 << 22
 
 
 class Interrupts:
@@ -29,79 +36,169 @@ class Interrupts:
             raise KeyboardInterrupt
 
 
-class _Follower:
-    def __init__(self, host: Host, printer: Printer, interrupts: Interrupts) -> None:
-        self._host = host
+class _Follower(threading.Thread):
+    def __init__(
+        self, share: Share, printer: Printer, interrupts: Interrupts, ended: threading.Event
+    ) -> None:
+        super().__init__(daemon=True)
+        self.share = share
+        self.mirror = Mirror(share.host, [share.run_id])
+        self.scene: Scene | None = None
+        self.error: Exception | None = None
+        self.is_over = False
         self._printer = printer
         self._interrupts = interrupts
+        self._ended = ended
         self._attempts: dict[int, int] = {}  # the last one seen of each job
         self._logs: dict[int, LogLines] = {}
+        self._moved: set[int] = set()
 
-    def catch_up(self, jobs: Iterable[JobView]) -> None:
+    def run(self) -> None:
+        try:
+            self._follow()
+        except Exception as error:
+            self.error = error
+        self.scene, self.is_over = None, True
+        self._ended.set()
+
+    def _follow(self) -> None:
+        share, mirror, cancelled = self.share, self.mirror, 0
+        changed = mirror.update()
+        self._tell(self._printer.begin, share, mirror.runs[share.run_id], mirror.jobs())
+        (self._catch_up if share.attached else self._show)(changed)
+        while not mirror.finished:
+            running = [dict(job) for job in mirror.running]
+            self.scene = Scene(share, running, self._show_logs(), mirror.paused, mirror.ahead)
+            if self._interrupts.count > cancelled:
+                cancelled = self._interrupts.count
+                share.host.cancel(share.run_id)
+            self._show(mirror.update(_TICK_SECONDS))
+
+    def _catch_up(self, jobs: Iterable[JobView]) -> None:
         """Show a run that was under way before we came, without the logs of what is over."""
         for job in jobs:
             self._attempts[job["position"]] = job["attempts"]
-            if job["state"] == RUNNING:
-                self._start(job, max(0, (job["log_bytes"] or 0) - _RECENT_BYTES))
-            elif job["state"] not in UNFINISHED:
-                self._printer.ended(job)
+            if was_moved(job):
+                self._moved.add(job["position"])
+            elif job["state"] == RUNNING:
+                self._start(job, self._open_log(job, max(0, (job["log_bytes"] or 0) - _RECENT_BYTES)))
+            else:
+                self._show_state(job)
 
-    def show(self, changed: Iterable[JobView]) -> None:
-        for job in changed:
-            position = job["position"]
-            if job["attempts"] > self._attempts.get(position, 0):
-                self._attempts[position] = job["attempts"]
-                self._close_log(job)
-                if job["log"]:
-                    self._start(job, 0)
-            if job["state"] != RUNNING:
-                self._close_log(job)
-            if job["state"] not in UNFINISHED:
-                self._printer.ended(job)
+    def _show(self, changed: Sequence[JobView]) -> None:
+        for batch in _batches(changed):
+            begun = {
+                job["position"]: self._open_log(job, 0)
+                for job in batch
+                if job["attempts"] > self._attempts.get(job["position"], 0) and job["log"]
+            }
+            read_ahead([log for job in batch if job["log_bytes"] and (log := begun.get(job["position"]))])
+            for job in batch:
+                if job["attempts"] > self._attempts.get(job["position"], 0):
+                    self._attempts[job["position"]] = job["attempts"]
+                    self._close_log(job)
+                    if job["log"]:
+                        self._start(job, begun[job["position"]])
+                if job["state"] != RUNNING:
+                    self._close_log(job)
+                    self._show_state(job)
 
-    def show_logs(self, running: Iterable[JobView]) -> dict[str, str]:
-        """Returns each job's unfinished last line."""
-        partial = {}
-        for job in running:
-            log = self._logs.get(job["position"])
-            if log:
-                if job["log_bytes"] != log.offset:
-                    self._printer.logged(job, log.read())
-                partial[job["id"]] = log.partial
-        return partial
+    def _show_state(self, job: JobView) -> None:
+        if not stands_in(job):
+            self._tell(self._printer.waits if job["state"] == QUEUED else self._printer.ended, job)
+        elif was_moved(job) and job["position"] not in self._moved:
+            self._moved.add(job["position"])
+            self._tell(self._printer.moved, job)
 
-    def _start(self, job: JobView, offset: int) -> None:
-        self._printer.started(job)
-        if self._printer.shows_logs:
-            self._logs[job["position"]] = LogLines(self._host, job["log"], offset, self._printer.skips_floods)
+    def _show_logs(self) -> dict[str, str]:
+        """Returns each running job's unfinished last line."""
+        logs = [(job, log) for job in self.mirror.running if (log := self._logs.get(job["position"]))]
+        grown = [(job, log) for job, log in logs if job["log_bytes"] != log.offset]
+        read_ahead([log for _, log in grown])
+        for job, log in grown:
+            self._tell(self._printer.logged, job, log.read())
+        return {job["id"]: log.partial for job, log in logs}
+
+    def _open_log(self, job: JobView, offset: int) -> LogLines | None:
+        printer = self._printer
+        return (
+            LogLines(self.share.host, job["log"], offset, printer.skips_floods)
+            if printer.shows_logs
+            else None
+        )
+
+    def _start(self, job: JobView, log: LogLines | None) -> None:
+        self._tell(self._printer.started, job)
+        if log:
+            self._logs[job["position"]] = log
 
     def _close_log(self, job: JobView) -> None:
         log = self._logs.pop(job["position"], None)
         if log is None or (log.name == job["log"] and job["log_bytes"] == 0):
             return
-        while not log.at_end_after(lambda lines: self._printer.logged(job, lines)):
+        while not log.at_end_after(lambda lines: self._tell(self._printer.logged, job, lines)):
             log.skips_floods |= self._interrupts.count > 0
 
+    @staticmethod
+    def _tell(method: Callable[..., None], *arguments: Any) -> None:
+        with terminal.screen:
+            method(*arguments)
 
-def follow(host: Host, run_id: str, attached: bool, printer: Printer, interrupts: Interrupts) -> int:
+
+def follow(sweep: Sweep, printer: Printer, interrupts: Interrupts) -> int:
     """Returns the command's exit code."""
-    mirror = Mirror(host, [run_id])
-    follower = _Follower(host, printer, interrupts)
-    changed = mirror.update()
-    printer.begin(mirror.runs[run_id], len(changed), attached)
-    (follower.catch_up if attached else follower.show)(changed)
-    cancelled = 0
-    try:
-        while not mirror.finished:
-            printer.tick(mirror, follower.show_logs(mirror.running))
-            if interrupts.count > cancelled:
-                cancelled = interrupts.count
-                printer.notice("Cancelling. Ctrl-C again kills at once." if cancelled == 1 else "Killing.")
-                host.cancel(run_id)
-            follower.show(mirror.update(_TICK_SECONDS))
-    finally:
-        printer.close()
-    jobs = mirror.jobs()
-    code = INTERRUPTED if cancelled else exit_code_of(jobs, mirror.runs.values())
-    printer.finish(mirror.runs[run_id], jobs, code)
+    followers: list[_Follower] = []
+    with terminal.shared_with(printer):
+        sweep.tend()
+        _watch(sweep, followers, printer, interrupts)
+    problems = list(sweep.problems.values())
+    for follower in followers:
+        if isinstance(follower.error, UserError):
+            complain(str(follower.error))
+            problems.append(follower.error)
+        elif not follower.is_over:
+            host, run_id = follower.share.host.name, follower.share.run_id
+            complain(
+                f"{host} is unreachable, so its run goes on. Later: {command_for(host, 'cancel', run_id)}"
+            )
+    whole = [follower for follower in followers if follower.is_over and not follower.error]
+    runs = [follower.mirror.runs[follower.share.run_id] for follower in whole]
+    jobs = [job for follower in whole for job in follower.mirror.jobs() if not stands_in(job)]
+    code = max((problem.exit_code for problem in problems), default=0) or exit_code_of(jobs, runs)
+    code = INTERRUPTED if interrupts.count else code
+    if whole:
+        printer.finish([follower.share for follower in whole], runs, sweep.in_order(jobs), code)
     return code
+
+
+def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupts: Interrupts) -> None:
+    ended, answered = threading.Event(), 0
+    while True:
+        is_complete = sweep.is_complete
+        for share in sweep.shares[len(followers) :]:
+            followers.append(_Follower(share, printer, interrupts, ended))
+            followers[-1].start()
+        for follower in followers:
+            if follower.error and not isinstance(follower.error, UserError):
+                raise follower.error
+        awaited = (f for f in followers if not (answered and f.share.host.link.state == UNREACHABLE))
+        if is_complete and all(follower.is_over for follower in awaited):
+            return
+        with terminal.screen:
+            if interrupts.count > answered:
+                answered = interrupts.count
+                sweep.stop()
+                printer.notice("Cancelling. Ctrl-C again kills at once." if answered == 1 else "Killing.")
+            printer.tick([scene for follower in followers if (scene := follower.scene)])
+        ended.wait(_TICK_SECONDS)
+        ended.clear()
+
+
+def _batches(jobs: Sequence[JobView]) -> Iterator[Sequence[JobView]]:
+    """As many jobs at a time as have logs that fit one reply."""
+    start = size = 0
+    for end, job in enumerate(jobs, 1):
+        size += job["log_bytes"] or 0
+        if size > _BATCH_BYTES or end == len(jobs):
+            yield jobs[start:end]
+            start, size = end, 0

@@ -1,67 +1,86 @@
 """For a pipe or CI: plain lines, with no control codes."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from tui_bench.agent.outcome import DONE, RUNNING
-from tui_bench.agent.plan import Plan
+from tui_bench.agent.outcome import DONE, QUEUED, RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
-from tui_bench.cli.headless.printer import Printer
+from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import command_for, duration, paint
-from tui_bench.hosts.host import Host
-from tui_bench.hosts.mirror import Mirror
+from tui_bench.hosts.sweep import Share, Sweep
 from tui_bench.results.text import counted, printable
 
 
 class LinePrinter(Printer):
     shows_logs = True
 
-    def __init__(self, host: Host, plan: Plan) -> None:
-        super().__init__(host)
+    def __init__(self, sweep: Sweep) -> None:
         self.pending: list[str] = []
-        self.total = len(plan.jobs)
-        self.finished: dict[int, str] = {}  # position to state
-        self._names_lines = plan.limit > 1
-        self._hindrance = ""
+        self.finished: dict[tuple[str, int], str] = {}  # run and position to state
+        self._shares = sweep.shares
+        self._moved = 0
+        self._names_hosts = len(sweep.plans) > 1
+        self._names_lines = self._names_hosts or any(each.plan.limit > 1 for each in sweep.plans.values())
+        self._reasons = Reasons()
+        self._told: dict[str, str] = {}  # by run, why it or the last of its jobs waited
 
-    def begin(self, run: Message, jobs: int, attached: bool) -> None:
-        where = f"{counted(jobs, 'job')} on {self.host.name}, run {run['id']}"
-        note = " (attached: it was already under way)" if attached else ""
+    @property
+    def total(self) -> int:
+        return sum(share.jobs for share in self._shares) - self._moved
+
+    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+        where = f"{counted(share.jobs, 'job')} on {printable(share.host.name)}, run {run['id']}"
+        note = " (attached: it was already under way)" if share.attached else ""
         self.pending.append(f"{paint(printable(run['profile']), 'header')}: {where}{note}")
 
+    def waits(self, job: JobView) -> None:
+        # A thousand jobs may wait for one reason, which the first of them tells.
+        if self._reasons.is_news(job) and self._is_new(f"{job['run']} job", job["reason"]):
+            self._state_line(QUEUED, job, job["reason"])
+
     def started(self, job: JobView) -> None:
-        self.finished.pop(job["position"], None)
+        self.finished.pop((job["run"], job["position"]), None)
         if job["state"] == RUNNING or job["log_bytes"]:  # Otherwise its last line says it all.
-            why = job["why_run"] if job["attempts"] == 1 else f"attempt {job['attempts']}"
-            self._state_line(RUNNING, job, why)
+            again = f"{'repeat' if job['repeats'] else 'attempt'} {job['attempts']}"
+            self._state_line(RUNNING, job, job["why_run"] if job["attempts"] == 1 else again)
 
     def logged(self, job: JobView, lines: Sequence[str]) -> None:
         if lines:
-            prefix = paint(f"{printable(job['id'])} | ", "dim") if self._names_lines else ""
+            prefix = paint(f"{self.name_of(job)} | ", "dim") if self._names_lines else ""
             self.pending += (prefix + line for line in self.clean(lines))
             self.flush_if_large()
 
     def ended(self, job: JobView) -> None:
-        self.finished[job["position"]] = job["state"]
+        self.finished[job["run"], job["position"]] = job["state"]
         self._state_line(
             job["state"], job, duration(job["seconds"]) if job["state"] == DONE else job["reason"]
         )
 
+    def moved(self, job: JobView) -> None:
+        self._moved += 1
+
     def notice(self, text: str) -> None:
         self.pending.append(paint(text, "warning"))
 
-    def tick(self, mirror: Mirror, partial_lines: Mapping[str, str]) -> None:
-        hindrance = self._hindrance_of(mirror)
-        if hindrance and hindrance != self._hindrance:
-            self.notice(hindrance)
-        self._hindrance = hindrance
+    def tick(self, scenes: Sequence[Scene]) -> None:
+        for scene in scenes:
+            hindrance = self._hindrance_of(scene)
+            if self._is_new(scene.share.run_id, hindrance) and hindrance:
+                self.notice(hindrance)
+        self.flush()
+
+    def clear(self) -> None:
         self.flush()
 
     def close(self) -> None:
         self.pending.append("")
         self.flush()
+
+    def name_of(self, job: JobView) -> str:
+        return printable(f"{job['host']}: {job['id']}" if self._names_hosts else job["id"])
 
     def clean(self, lines: Sequence[str]) -> list[str]:
         return plain("\n".join(lines)).split("\n")
@@ -76,16 +95,21 @@ class LinePrinter(Printer):
             sys.stdout.flush()
             self.pending = []
 
+    def _is_new(self, subject: str, text: str) -> bool:
+        last, self._told[subject] = self._told.get(subject), text
+        return text != last
+
     def _state_line(self, state: str, job: JobView, note: str) -> None:
         count = paint(f"[{len(self.finished):{len(str(self.total))}}/{self.total}]", "dim")
-        name = paint(printable(job["id"]), "header" if state == RUNNING else "")
+        name = paint(self.name_of(job), "header" if state == RUNNING else "")
         self.pending.append(f"{count} {paint(f'{state:7}', state)} {name}  {paint(printable(note), 'dim')}")
 
-    def _hindrance_of(self, mirror: Mirror) -> str:
-        if mirror.running:
+    def _hindrance_of(self, scene: Scene) -> str:
+        if scene.running:
             return ""
-        if mirror.paused:
-            return f"The queue is paused. To go on: {command_for(self.host.name, 'resume')}"
-        if mirror.ahead:
-            return f"Waiting behind run {mirror.ahead[0]}. See: {command_for(self.host.name, 'status')}"
-        return ""
+        host = scene.share.host.name
+        if scene.paused:
+            return f"The queue is paused. To go on: {command_for(host, 'resume')}"
+        own = {share.run_id for share in self._shares}
+        ahead = next((run_id for run_id in scene.ahead if run_id not in own), None)
+        return f"Waiting behind run {ahead}. See: {command_for(host, 'status')}" if ahead else ""

@@ -4,33 +4,44 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from tui_bench.agent.plan import Plan
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.lines import LinePrinter
-from tui_bench.cli.headless.time_left import TimeLeft
+from tui_bench.cli.headless.printer import Scene
 from tui_bench.cli.output import columns, duration, paint, tally, wants_colour
-from tui_bench.hosts.host import Forecast, Host
-from tui_bench.hosts.mirror import Mirror
+from tui_bench.hosts.access import UNREACHABLE
+from tui_bench.hosts.host import Forecast
+from tui_bench.hosts.sweep import Share, Sweep
 from tui_bench.results.text import printable, shortened, width_of
+from tui_bench.results.time_left import TimeLeft
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;:]*m)")
 _MOST_RUNNING_LINES = 6
+_UNFORESEEN = Forecast("run", "", None)
 
 
 class LivePrinter(LinePrinter):
     skips_floods = True
 
-    def __init__(self, host: Host, plan: Plan, forecast: Sequence[Forecast]) -> None:
-        super().__init__(host, plan)
-        self._time_left = TimeLeft(plan, forecast)
+    def __init__(self, sweep: Sweep) -> None:
+        super().__init__(sweep)
+        self._time_left: dict[str, TimeLeft] = {}  # by run
         self._keeps_colour = wants_colour()
         self._counts: Counter[str] = Counter()
         self._footer: list[str] = []
         self._drawn: list[str] = []
         self._began = time.monotonic()
+
+    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+        super().begin(share, run, jobs)
+        forecast = [share.forecast.get(job["id"], _UNFORESEEN) for job in jobs]
+        self._time_left[run["id"]] = TimeLeft(run["limit"], (job["step"] for job in jobs), forecast)
+        for job in filter(stands_in, jobs):
+            self._time_left[run["id"]].ended(job)
 
     def started(self, job: JobView) -> None:
         self._uncount(job)
@@ -40,15 +51,30 @@ class LivePrinter(LinePrinter):
         self._uncount(job)
         super().ended(job)
         self._counts[job["state"]] += 1
-        self._time_left.ended(job)
+        self._time_left[job["run"]].ended(job)
 
-    def tick(self, mirror: Mirror, partial_lines: Mapping[str, str]) -> None:
+    def moved(self, job: JobView) -> None:
+        super().moved(job)
+        self._time_left[job["run"]].ended(job)
+
+    def tick(self, scenes: Sequence[Scene]) -> None:
         width = columns() - 1
-        shown = mirror.running[:_MOST_RUNNING_LINES]
-        partial = (plain(partial_lines.get(job["id"], "")).expandtabs() for job in shown)
-        self._footer = [shortened(line, width) for line in partial if line]
-        self._footer += ["", *(_running_line(job, width) for job in shown), self._bar(mirror, width)]
-        super().tick(mirror, partial_lines)
+        lost = {scene.share.host.name for scene in scenes if scene.share.host.link.state == UNREACHABLE}
+        shown = [(job, scene) for scene in scenes for job in scene.running][:_MOST_RUNNING_LINES]
+        partial = (plain(scene.partial_lines.get(job["id"], "")).expandtabs() for job, scene in shown)
+        self._footer = [*(shortened(line, width) for line in partial if line), ""]
+        self._footer += (
+            _running_line(job, self.name_of(job), width) for job, _ in shown if job["host"] not in lost
+        )
+        self._footer += (
+            paint(f"{printable(host)} is unreachable; trying again", "warning") for host in sorted(lost)
+        )
+        self._footer.append(self._bar(scenes, width))
+        super().tick(scenes)
+
+    def clear(self) -> None:
+        self._footer = []
+        super().clear()
 
     def close(self) -> None:
         self._footer = []
@@ -69,13 +95,14 @@ class LivePrinter(LinePrinter):
         self.pending, self._drawn = [], self._footer
 
     def _uncount(self, job: JobView) -> None:
-        if job["position"] in self.finished:  # Someone has retried it.
-            self._counts[self.finished[job["position"]]] -= 1
+        if state := self.finished.get((job["run"], job["position"])):  # Someone has retried it.
+            self._counts[state] -= 1
 
-    def _bar(self, mirror: Mirror, width: int) -> str:
-        started = sum(job["progress"]["fraction"] for job in mirror.running if job["progress"])
+    def _bar(self, scenes: Sequence[Scene], width: int) -> str:
+        started = sum(job["progress"]["fraction"] for s in scenes for job in s.running if job["progress"])
         fraction = (len(self.finished) + started) / max(self.total, 1)
-        left = self._time_left.seconds(mirror.running)
+        estimates = (self._time_left[scene.share.run_id].seconds(scene.running) for scene in scenes)
+        left = max((seconds for seconds in estimates if seconds is not None), default=None)
         parts = [f"{len(self.finished):,}/{self.total:,}", tally(self._counts) if self.finished else ""]
         parts.append(paint(_clock(time.monotonic() - self._began), "dim"))
         parts.append("" if left is None else f"about {_clock(left)} left")
@@ -85,11 +112,11 @@ class LivePrinter(LinePrinter):
         return f"{paint('━' * filled, 'running')}{paint('─' * (length - filled), 'dim')}  {text}"
 
 
-def _running_line(job: JobView, width: int) -> str:
+def _running_line(job: JobView, name: str, width: int) -> str:
     progress = job["progress"]
     note = f"{progress['fraction']:.0%} {printable(progress['label'])}  " if progress else ""
     note += duration(job["seconds"]) if job["seconds"] >= 1 else ""
-    name = shortened(printable(job["id"]), max(20, width - len(note) - 4))
+    name = shortened(name, max(20, width - len(note) - 4))
     return f"{paint('▸', 'running')} {name}  {paint(note, 'dim')}"
 
 

@@ -1,24 +1,35 @@
 """What a follower tells a printer. This one is `--quiet`: it prints only the summary."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.summary import summary
 from tui_bench.cli.output import say
-from tui_bench.hosts.host import Host
-from tui_bench.hosts.mirror import Mirror
+from tui_bench.hosts.access import LinkState
+from tui_bench.hosts.sweep import Share
+
+
+class Scene(NamedTuple):
+    """An unfinished run just now."""
+
+    share: Share
+    running: Sequence[JobView]
+    partial_lines: Mapping[str, str]  # by job id
+    paused: bool
+    ahead: Sequence[str]  # other unfinished runs on its host
 
 
 class Printer:
     shows_logs = False
     skips_floods = False
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+        """Called for each run."""
 
-    def begin(self, run: Message, jobs: int, attached: bool) -> None:
-        pass
+    def waits(self, job: JobView) -> None:
+        """It is queued, perhaps with a new reason."""
 
     def started(self, job: JobView) -> None:
         """A quick job may already have ended."""
@@ -29,14 +40,25 @@ class Printer:
     def ended(self, job: JobView) -> None:
         pass
 
+    def moved(self, job: JobView) -> None:
+        """Another host has taken it over, in a run of its own."""
+
     def notice(self, text: str) -> None:
         pass
 
-    def tick(self, mirror: Mirror, partial_lines: Mapping[str, str]) -> None:
+    def link_changed(self, link: LinkState) -> None:
+        pass
+
+    def tick(self, scenes: Sequence[Scene]) -> None:
         """Called several times a second."""
 
-    def close(self) -> None:
-        """The run has ended, or the command is about to."""
+    def clear(self) -> None:
+        """Something else is about to write to the terminal."""
 
-    def finish(self, run: Message, jobs: Sequence[JobView], exit_code: int) -> None:
-        say(*summary(self.host, run, jobs))
+    def close(self) -> None:
+        """The sweep has ended, or the command is about to."""
+
+    def finish(
+        self, shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView], exit_code: int
+    ) -> None:
+        say(*summary(shares, runs, jobs))

@@ -4,16 +4,29 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tui_bench.hosts.access import CONNECTED, LinkState, Prompter, access
+
+if TYPE_CHECKING:
+    from tui_bench.cli.headless.printer import Printer
 
 
 class TerminalPrompter(Prompter):
     def __init__(self) -> None:
-        self.show: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True)
-        self.screen = threading.RLock()  # Hosts log in side by side, and take turns to ask.
-        self.clear: Callable[[], None] = lambda: None  # takes away what is drawn below the cursor's line
+        self.screen = threading.RLock()  # Hosts are reached side by side, and take turns to write.
+        self._printer: Printer | None = None
+
+    @contextlib.contextmanager
+    def shared_with(self, printer: "Printer") -> Iterator[None]:
+        self._printer = printer
+        try:
+            yield
+        finally:
+            with self.screen:
+                self._printer = None
+                printer.close()
 
     def can_ask(self) -> bool:
         """A pipe may take the output, but someone must be at the keys."""
@@ -33,13 +46,21 @@ class TerminalPrompter(Prompter):
 
     def link_changed(self, link: LinkState) -> None:
         why = "" if link.state == CONNECTED else f" ({link.reason.rstrip('.')}). Its jobs go on."
-        self._tell(f"{link.host}: {link.state}{why}")
+        with self.screen:
+            self._tell(f"{link.host}: {link.state}{why}")
+            if self._printer:
+                self._printer.link_changed(link)
 
     def _tell(self, line: str) -> None:
         from tui_bench.results.text import printable
 
         with self.screen:
-            self.show(printable(line))
+            self._make_room()
+            print(printable(line), file=sys.stderr, flush=True)
+
+    def _make_room(self) -> None:
+        if self._printer:
+            self._printer.clear()
 
     def _ask(self, question: str, echo: bool) -> str | None:
         import atexit
@@ -48,7 +69,7 @@ class TerminalPrompter(Prompter):
         from tui_bench.agent.text import plain
 
         with self.screen, open("/dev/tty", "r+b", buffering=0) as terminal:
-            self.clear()
+            self._make_room()
             usual, asking = termios.tcgetattr(0), termios.tcgetattr(0)
 
             def restore() -> None:

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from tui_bench.agent.outcome import FAILED
 from tui_bench.agent.protocol import Message
+from tui_bench.agent.stand_ins import PLACEHOLDER
 from tui_bench.agent.text import decode, plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.output import columns, command_for, count_states, duration, paint, tally
 from tui_bench.hosts.host import Host
+from tui_bench.hosts.sweep import Share
 from tui_bench.results.exports import render
 from tui_bench.results.text import counted, printable, shortened
 
@@ -16,46 +18,65 @@ _MOST_LISTED = 10  # failures, and warnings
 _LAST_LINES = 10
 
 
-def summary(host: Host, run: Message, jobs: Sequence[JobView]) -> Iterator[str]:
+def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView]) -> Iterator[str]:
+    hosts = {share.host.name: share.host for share in shares}
     yield render("table", jobs, width=columns(), paint=paint, max_rows=_MOST_ROWS)
-    yield from _warnings(host, run, jobs)
-    yield from failures(host, jobs)
-    yield f"{tally(count_states(jobs))} in {duration(run['ended'] - run['queued'])}"
-    if len(jobs) > _MOST_ROWS:
-        yield paint(f"Every row: {command_for(host.name, 'report', run['id'])}", "dim")
+    yield from _warnings(jobs, len(hosts) > 1)
+    for name, host in hosts.items():
+        yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
+    yield f"{tally(count_states(jobs))} in {duration(_seconds(shares, runs))}"
+    for share in shares if len(jobs) > _MOST_ROWS else ():
+        yield paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
 
 
-def failures(host: Host, jobs: Sequence[JobView]) -> Iterator[str]:
+def failures(host: Host, jobs: Sequence[JobView], names_host: bool = False) -> Iterator[str]:
     failed = [job for job in jobs if job["state"] == FAILED]
     for job in failed[:_MOST_LISTED]:
-        yield paint("failed ", "failed") + printable(f"{job['id']} ({job['cause']}): {job['reason']}")
-        lines = _last_lines(host, job["log"]) if job["log"] else []
-        yield from (f"  {paint('|', 'dim')} {shortened(line.expandtabs(), 400)}" for line in lines)
-        if lines:
+        yield paint("failed ", "failed") + printable(
+            f"{_name(job, names_host)} ({job['cause']}): {job['reason']}"
+        )
+        if lines := _last_lines(host, job["log"]):
+            yield from lines
             yield f"  Whole log: {command_for(host.name, 'logs', job['run'], job['id'])}"
-        else:
+        elif job["command"] != PLACEHOLDER:
             yield f"  It printed nothing. Its command: {shortened(printable(job['command'].strip()), 400)}"
+        if lines := _last_lines(host, job["service_log"]):
+            yield from ("  Its service said:", *lines)
         yield ""
     if len(failed) > _MOST_LISTED:
         rest = command_for(host.name, "status", failed[-1]["run"], "--state", "failed")
         yield f"… and {counted(len(failed) - _MOST_LISTED, 'more failure')}: {rest}\n"
 
 
-def _warnings(host: Host, run: Message, jobs: Sequence[JobView]) -> Iterator[str]:
-    by_text: dict[str, list[str]] = {}
+def _warnings(jobs: Sequence[JobView], names_hosts: bool) -> Iterator[str]:
+    by_text: dict[str, list[JobView]] = {}
     for job in jobs:
         for warning in job["warnings"]:
-            by_text.setdefault(warning, []).append(job["id"])
-    for warning, names in list(by_text.items())[:_MOST_LISTED]:
-        others = f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else ""
-        yield f"{paint('warning', 'warning')} {printable(names[0])}{others}: {printable(warning)}"
-    if len(by_text) > _MOST_LISTED:
-        rest = command_for(host.name, "status", run["id"])
-        yield f"… and {counted(len(by_text) - _MOST_LISTED, 'more warning')}: {rest}"
+            by_text.setdefault(warning, []).append(job)
+    for number, (warning, (first, *rest)) in enumerate(by_text.items()):
+        if number == _MOST_LISTED:
+            command = command_for(first["host"], "status", first["run"])
+            yield f"… and {counted(len(by_text) - _MOST_LISTED, 'more warning')}: {command}"
+            break
+        others = f" and {counted(len(rest), 'other')}" if rest else ""
+        yield paint("warning ", "warning") + printable(f"{_name(first, names_hosts)}{others}: {warning}")
     if by_text:
         yield ""
 
 
-def _last_lines(host: Host, log: str) -> list[str]:
-    text = plain(decode(host.read_log(log, -(1 << 14)).data)).strip("\n")
-    return text.split("\n")[-_LAST_LINES:] if text else []
+def _seconds(shares: Sequence[Share], runs: Sequence[Message]) -> float:
+    """On the host that took longest, since the clocks of two are never compared."""
+    times: dict[str, list[float]] = {}
+    for share, run in zip(shares, runs, strict=True):
+        times.setdefault(share.host.name, []).extend((run["queued"], run["ended"]))
+    return max(max(own) - min(own) for own in times.values())
+
+
+def _name(job: JobView, with_host: bool) -> str:
+    return f"{job['host']}: {job['id']}" if with_host else str(job["id"])
+
+
+def _last_lines(host: Host, log: str | None) -> list[str]:
+    text = plain(decode(host.read_log(log, -(1 << 14)).data)).strip("\n") if log else ""
+    lines = text.split("\n")[-_LAST_LINES:] if text else []
+    return [f"  {paint('|', 'dim')} {shortened(line.expandtabs(), 400)}" for line in lines]

@@ -14,7 +14,7 @@ from queue import Empty
 from typing import TYPE_CHECKING
 
 from tui_bench.agent.errors import HostError, UserError
-from tui_bench.hosts.access import UnreachableError, access
+from tui_bench.hosts.access import LackError, UnreachableError, access
 from tui_bench.hosts.bundle import agent_files, digest_of
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.wire import Ended, Question, Wire
@@ -121,18 +121,20 @@ class Login:
     def _lack(self, detail: str) -> HostError:
         name, table = self._name, f"[hosts.{self._name}]"
         if self._stage == "no-bash":
-            return HostError(f"{name} has no bash on its PATH, and jobs need it. Install it there.")
+            return LackError("bash", f"{name} has no bash on its PATH, and jobs need it. Install it there.")
         if self._stage == "unwritable":
-            return HostError(
+            return LackError(
+                "state",
                 f"cannot write the state folder on {name}, {detail}. "
-                f"Set `state_dir` in {table} to a folder that you can write."
+                f"Set `state_dir` in {table} to a folder that you can write.",
             )
         given = self._settings.python
         seen = detail or (f"there is no {given}" if given else "none was found")
         failed = self.setup_failure and f" Its `setup` failed too: {self.setup_failure}."
-        return HostError(
+        return LackError(
+            "python",
             f"{name} needs Python 3.8 or later, with its sqlite3 module, and {seen}.{failed} "
-            f"Install one there, or give its path as `python` in {table}."
+            f"Install one there, or give its path as `python` in {table}.",
         )
 
     def _hang(self, seconds: float) -> UserError:

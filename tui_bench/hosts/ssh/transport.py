@@ -52,9 +52,6 @@ class SshTransport:
     def python(self) -> str:
         return str(self._greeted()["python"])
 
-    def state_home(self) -> str:
-        return str(self._greeted()["state_home"])
-
     def default_workdir(self) -> str:
         return self.home()
 

@@ -1,0 +1,149 @@
+"""The same sweep on each host, `--spread`, and `on`."""
+
+import json
+from types import SimpleNamespace
+
+from tests.support.bench import eventually
+from tests.support.ssh.server import free_port
+
+BOTH = ("--host", "box", "--host", "other")
+CHAINS = """
+    matrix.n = [1, 2, 3, 4, 5, 6]
+    [steps.fetch]
+    run = "echo model"
+    stdout = "model"
+    [steps.build]
+    needs = ["fetch"]
+    run = "until [ -e ~/go ]; do sleep 0.05; done; cat model; echo {{ n }}"
+    stdout = "{{ n }}.bin"
+    [steps.bench]
+    needs = ["build"]
+    run = "cat {{ n }}.bin"
+    stdout = "{{ n }}.txt"
+"""
+BUILD_HERE = """
+    vars.text = "one"
+    probes.compiler = "test -e only-here && echo cc"
+    matrix.n = [1, 2]
+    [steps.build]
+    on = "local"
+    run = "until [ -e go ]; do sleep 0.05; done; echo {{ compiler }} {{ text }} {{ n }}"
+    stdout = "out/{{ n }}.bin"
+    [steps.bench]
+    needs = ["build"]
+    run = "cat out/{{ n }}.bin"
+    stdout = "{{ n }}.txt"
+"""
+
+
+def ended(done):
+    """(host, id) to state."""
+    events = map(json.loads, done.stdout.splitlines())
+    return {(event["host"], event["id"]): event["state"] for event in events if event["event"] == "end"}
+
+
+def sweep(bench, *args, **options):
+    return ended(bench("--profile", "p", "--json", *args, **options))
+
+
+def release(*accounts):
+    for account in accounts:
+        (account.home / "go").touch()
+
+
+def test_each_host_runs_the_sweep_and_is_an_axis(pair):
+    pair.profile("""
+        hosts.other.vars.speed = 7
+        vars.speed = 5
+        steps.s = { run = "echo speed {{ speed }}", stdout = "out", metrics.speed = { regex = 'speed (\\d)' } }
+    """)
+    rows = [line.split() for line in pair("--profile", "p", *BOTH, "--quiet").stdout.splitlines()]
+    assert ["box", "5"] in rows
+    assert ["other", "7"] in rows
+
+
+def test_hosts_that_would_write_the_same_file_are_refused(pair):
+    (pair.other.home / "mount").symlink_to(pair.box.home)
+    text = 'hosts.other.workdir = "mount"\nsteps.s = { run = "echo", stdout = "new/NAME" }'
+    pair.profile(text)
+    assert "{{ host.name }}" in pair("--profile", "p", *BOTH, code=2).stderr
+    assert not list(pair.box.home.glob(".tui-bench-*"))
+    pair.profile(text.replace("NAME", "{{ host.name }}"))
+    assert sweep(pair, *BOTH) == {("box", "s"): "done", ("other", "s"): "done"}
+
+
+def test_one_bad_host_does_not_stop_the_others(pair):
+    pair.box.options["Port"] = free_port()
+    pair.profile('matrix.n = [1, 2]\nsteps.s.run = "echo {{ n }}"')
+    for flags in ([], ["--spread"]):
+        done = pair("--profile", "p", "--json", *BOTH, *flags, code=255)
+        assert "cannot reach box" in done.stderr
+        assert ended(done) == {("other", "s[n=1]"): "done", ("other", "s[n=2]"): "done"}
+
+
+def test_spread_moves_work_to_the_idle_host_and_keeps_what_any_has_finished(pair):
+    pair.profile(CHAINS)
+    release(pair.other)
+    client = pair.start("--profile", "p", "--json", *BOTH, "--spread")
+    eventually(lambda: len(list(pair.other.home.glob("*.txt"))) == 5)
+    release(pair.box)
+    out, err = client.communicate()
+    assert (client.returncode, err) == (0, "")
+    first = ended(SimpleNamespace(stdout=out))
+    assert len(first) == 14
+    assert {job for host, job in first if host == "box"} == {"fetch", "build[n=1]", "bench[n=1]"}
+    assert sweep(pair, "--host", "other", "--host", "box", "--spread") == dict.fromkeys(first, "kept")
+
+
+def test_a_spread_sweep_needs_no_client_and_is_not_queued_twice(pair):
+    pair.profile(CHAINS)
+    queued = pair("--profile", "p", *BOTH, "--spread", "--detach", "--quiet").stdout.split()
+    again = pair("--profile", "p", *BOTH, "--spread", "--detach", "--quiet").stdout.split()
+    assert queued == again
+    release(pair.box, pair.other)
+    eventually(lambda: [len(list(each.home.glob("*.txt"))) for each in pair.accounts] == [3, 3])
+
+
+def test_a_gatherer_gets_the_results_of_every_host(pair):
+    pair.profile(
+        CHAINS + '    [steps.sum]\n    gather = ["bench"]\n    run = "cat ?.txt"\n    stdout = "all"'
+    )
+    release(pair.box, pair.other)
+    assert set(sweep(pair, *BOTH, "--spread").values()) == {"done"}
+    assert (pair.box.home / "all").read_text() == "".join(f"model\n{n}\n" for n in range(1, 7))
+
+
+def test_on_builds_here_and_measures_there(pair):
+    pair.profile(BUILD_HERE)
+    for name in ("only-here", "go"):
+        pair.write(name, "")
+    first = sweep(pair, *BOTH)
+    assert sorted(host for host, _ in first) == ["box", "box", "local", "local", "other", "other"]
+    assert (pair.other.home / "2.txt").read_text() == "cc one 2\n"
+    assert {job["action"] for job in pair.plan("--host", "box").values()} == {"keep"}
+    assert set(sweep(pair, "--host", "box").values()) == {"kept"}
+    assert set(sweep(pair, "--host", "box", "--set", "text=two").values()) == {"done"}
+    assert (pair.box.home / "2.txt").read_text() == "cc two 2\n"
+    assert not (pair.box.home / "out/.tui-bench/replaced").exists()
+
+
+def test_without_a_client_such_a_job_waits_and_says_why(pair):
+    pair.profile(BUILD_HERE)
+    pair.write("only-here", "")
+    assert "without --detach" in pair("--profile", "p", "--host", "box", "--detach").stdout
+    pair.write("go", "")
+    pair("wait")
+    (run,) = pair.json("status", "--host", "box")["runs"]
+    waiting = next(job for job in run["jobs"] if job["id"] == "bench[n=1]")
+    assert waiting["state"] == "queued"
+    assert "waits for build[n=1] on local" in waiting["reason"]
+    assert set(sweep(pair, "--host", "box").values()) == {"done"}
+    assert len(pair.json("status", "--host", "box")["runs"]) == 1
+
+
+def test_a_failure_on_one_host_blocks_its_dependants_on_another(pair):
+    pair.profile("""
+        steps.build = { on = "other", run = "exit 3", outputs = ["bin"] }
+        steps.bench = { needs = ["build"], run = "true" }
+    """)
+    assert sweep(pair, "--host", "box", code=3) == {("other", "build"): "failed", ("box", "bench"): "blocked"}

@@ -1,0 +1,1 @@
+"""Real OpenSSH on loopback, and hosts behind it."""

@@ -1,0 +1,173 @@
+"""Both ends of copying files between hosts. A client calls these itself for its own machine.
+
+Files travel in batches of pieces, so that many small ones cost few round trips. Links travel as links.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Tuple
+
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.outputs import Output, receipt_for, shelve
+from tui_bench.agent.plan import Job
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.stamps import BOOKKEEPING, LARGE_BYTES, stamp, walk
+
+Reply = Tuple[Message, bytes]
+
+
+class File(NamedTuple):
+    name: str  # below the folder that was listed; empty when a file was
+    digest: str
+    size: int
+    mode: int
+    mtime_ns: int
+    link: str  # where it points, if it is one
+
+
+class Piece(NamedTuple):
+    root: str  # nothing outside this folder is written
+    name: str
+    file: Sequence[Any]
+    offset: int
+    length: int
+
+
+def files_of(job: Job) -> list[str]:
+    """Its outputs, and the other files that are written for it."""
+    names = (*job.outputs, job.stderr, job.vram_log, job.index["path"] if job.index else "")
+    return [name for name in names if name and not name.startswith("/dev/")]
+
+
+def survey(body: bytes, paths: Sequence[str]) -> Reply:
+    """For each path: its files, or None when it is missing or a job is writing it."""
+    found: list[list[File] | None] = []
+    for path in paths:
+        if not os.path.lexists(path) or _output(path).is_claimed():
+            found.append(None)
+        elif os.path.isdir(path) and not os.path.islink(path):
+            found.append([_describe(inner, inner[len(path) + 1 :], facts) for inner, facts in walk(path)])
+        else:
+            found.append([_describe(path, "", os.lstat(path))])
+    return {
+        "found": [files and [list(file) for file in files if file.digest != "special"] for files in found]
+    }, b""
+
+
+def compare(body: bytes, places: Sequence[Sequence[str]]) -> Reply:
+    """Whether each (root, name, digest) is there already."""
+    stamps = (stamp(os.path.join(root, name)) for root, name, _ in places)
+    return {"same": [bool(found and found[0] == place[2]) for found, place in zip(stamps, places)]}, b""
+
+
+def read(body: bytes, ranges: Sequence[Sequence[Any]]) -> Reply:
+    parts = []
+    for path, offset, length in ranges:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            parts.append(file.read(length))
+        if len(parts[-1]) != length:
+            raise UserError(f"{path} changed while it was being copied. Try again.")
+    return {}, b"".join(parts)
+
+
+def write(body: bytes, pieces: Sequence[Sequence[Any]], source: str, keeps_old: bool) -> Reply:
+    """`source` is the host that they come from. With `keeps_old`, even its earlier copies are set aside."""
+    set_aside, at = [], 0
+    for piece in (Piece(*fields) for fields in pieces):
+        file, output = File(*piece.file), _output(_inside(piece.root, piece.name))
+        draft = output.shelf("arriving")
+        data, at = body[at : at + piece.length], at + piece.length
+        found = stamp(output.path) if piece.offset + piece.length == file.size else None
+        if found and found[0] == file.digest:  # A request that was repeated after a lost link.
+            continue
+        os.makedirs(os.path.dirname(draft), exist_ok=True)
+        if not piece.offset and os.path.lexists(draft):
+            os.unlink(draft)
+        if file.link:
+            os.symlink(file.link, draft)
+        else:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "wb") as target:
+                target.seek(piece.offset)
+                target.write(data)
+        if piece.offset + piece.length == file.size and _put_in_place(output, file, source, keeps_old):
+            set_aside.append(piece.name)
+    return {"set_aside": set_aside}, b""
+
+
+def make_folders(body: bytes, places: Sequence[Sequence[str]], source: str) -> Reply:
+    for root, name in places:
+        path = _inside(root, name)
+        if not os.path.lexists(path):
+            _vouch(_output(path), source, "")
+            os.mkdir(path)
+    return {}, b""
+
+
+def perform(call: str, body: bytes, arguments: dict[str, Any]) -> Reply:
+    calls: list[Callable[..., Reply]] = [survey, compare, read, write, make_folders]
+    try:
+        return next(each for each in calls if each.__name__ == call)(body, **arguments)
+    except UserError as error:
+        return {"error": str(error)}, b""
+    except OSError as error:
+        return {
+            "error": f"cannot copy {error.filename2 or error.filename or 'a file'}: {error.strerror}"
+        }, b""
+
+
+def _output(path: str) -> Output:
+    return Output(Job("", "", "", "/"), path)
+
+
+def _describe(path: str, name: str, facts: os.stat_result) -> File:
+    link = os.readlink(path) if stat.S_ISLNK(facts.st_mode) else ""
+    digest = (stamp(path) or ("special",))[0]
+    return File(name, digest, 0 if link else facts.st_size, facts.st_mode & 0o777, facts.st_mtime_ns, link)
+
+
+def _inside(root: str, name: str) -> str:
+    """The path, unless the name or a link on the way to it, or to its shelves, leads out of `root`."""
+    path, real_root = os.path.join(root, name), os.path.join(os.path.realpath(root), "")
+    shelves = (_output(path).shelf(kind) for kind in ("arriving", "replaced", "receipts"))
+    folders = (os.path.realpath(os.path.dirname(place)) + "/" for place in (path, *shelves))
+    if {"", ".", "..", BOOKKEEPING} & set(name.split("/")) or not all(
+        f.startswith(real_root) for f in folders
+    ):
+        raise UserError(f"{name} would be written outside {root}, through a link or '..', so it was refused.")
+    return path
+
+
+def _put_in_place(output: Output, file: File, source: str, keeps_old: bool) -> bool:
+    """Returns whether an old file was set aside."""
+    draft = output.shelf("arriving")
+    if not file.link:
+        os.chmod(draft, file.mode)
+        os.utime(draft, ns=(file.mtime_ns, file.mtime_ns))
+    if file.size <= LARGE_BYTES and (stamp(draft) or ("",))[0] != file.digest:
+        os.unlink(draft)
+        raise UserError(f"{output.name} changed on {source} while it was being copied. Try again.")
+    old, receipt = stamp(output.path), output.receipt() or {}
+    is_our_copy = receipt.get("host") == _copier(source) and old and old[0] == receipt["outputs"][""][0]
+    sets_aside = old is not None and (keeps_old or not is_our_copy)
+    if sets_aside:
+        shelve(output.path, output.shelf("replaced"))
+    _vouch(output, source, file.digest)
+    os.replace(draft, output.path)
+    return sets_aside
+
+
+def _vouch(output: Output, source: str, digest: str) -> None:
+    """A receipt that names the other host, so that no job here adopts the copy as its own result."""
+    if os.path.islink(output.shelf("receipts")):
+        os.unlink(output.shelf("receipts"))
+    output.write_receipt(
+        receipt_for({"host": _copier(source), "fingerprint": {}, "outputs": {"": [digest, ""]}})
+    )
+
+
+def _copier(source: str) -> str:
+    return f"{source}, and copied here"

@@ -1,0 +1,16 @@
+"""Which reasons of queued jobs are worth a line."""
+
+from tui_bench.agent.views import JobView
+
+
+class Reasons:
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, int], str] = {}
+
+    def is_news(self, job: JobView) -> bool:
+        """Between its repeats or retries a job is queued too, and its next start says so."""
+        if job["reason"] == "waiting for its turn" or job["attempts"]:
+            return False
+        place = job["run"], job["position"]
+        known, self._last[place] = self._last.get(place), job["reason"]
+        return bool(known != job["reason"])

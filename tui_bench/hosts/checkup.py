@@ -1,0 +1,92 @@
+"""What `doctor` finds on a host, and how to mend each fault."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.protocol import Message
+from tui_bench.hosts.access import LackError
+from tui_bench.hosts.host import Host
+from tui_bench.profile import Profile
+from tui_bench.profile.hosts import host_settings
+
+OK, WARNING, FAILED = "ok", "warning", "failed"
+
+_LITTLE_BYTES = 1 << 30
+
+
+class Finding(NamedTuple):
+    check: str
+    state: str
+    detail: str
+    mend: str = ""
+
+
+def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
+    """It ends early at a fault that keeps the agent from answering."""
+    try:
+        home = host.transport.home()
+    except LackError as error:
+        yield Finding("login", OK, "it lets you in")
+        yield Finding(error.what, FAILED, str(error))
+        return
+    except UserError as error:
+        yield Finding("login", FAILED, str(error))
+        return
+    try:
+        env, setup = host.transport.context()["env"], None
+    except UserError as error:
+        env, setup = {}, Finding("setup", FAILED, str(error))
+    workdir = host_settings(host.name, profile, os.environ).workdir
+    folder = f"{home}{workdir[1:]}" if workdir and workdir.startswith("~") else workdir
+    folder = posixpath.join(host.transport.default_workdir(), folder or "")
+    try:
+        facts, _ = host.request(
+            "health.examine", workdir=posixpath.normpath(folder), search_path=env.get("PATH", "")
+        )
+    except UserError as error:
+        yield Finding("state", FAILED, str(error))
+        return
+    yield Finding("login", OK, f"{facts['user']} on {facts['system']}{', this machine' * host.is_local}")
+    yield from filter(None, [setup])
+    yield Finding("python", OK, f"{facts['python_version']} at {facts['python']}")
+    if not facts["bash"]:
+        yield Finding("bash", FAILED, "there is none, and jobs run under it", "Install bash.")
+    yield Finding("state", OK, facts["state"]["path"])
+    move_state = "Set TUI_BENCH_HOME" if host.is_local else f"Set `state_dir` in [hosts.{host.name}]"
+    yield _disk("logs", facts["state"], f"Run `tui-bench gc`. Or: {move_state} to a folder on a larger disk.")
+    yield _disk("outputs", facts["workdir"], "Give --workdir, or `workdir` in the profile, on another disk.")
+    yield _gpus(host, env)
+    yield _logind(facts["logind"], facts["user"])
+
+
+def _disk(holds: str, folder: Message, mend: str) -> Finding:
+    free = f"{folder['free_bytes'] / (1 << 30):,.1f} GiB free for {holds} in {folder['path']}"
+    if not folder["writable"]:
+        return Finding("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", mend)
+    return (
+        Finding("disk", WARNING, free, mend)
+        if folder["free_bytes"] < _LITTLE_BYTES
+        else Finding("disk", OK, free)
+    )
+
+
+def _gpus(host: Host, env: dict[str, str]) -> Finding:
+    devices = host.request("devices.usable", env=env)[0]["devices"]
+    return Finding("gpus", OK, str(len(devices)))
+
+
+def _logind(logind: Message | None, user: str) -> Finding:
+    if logind is None:
+        return Finding("logind", OK, "there is no systemd, so KillUserProcesses does not apply")
+    if not logind["kills"]:
+        return Finding("logind", OK, "KillUserProcesses spares you, so jobs outlive a logout")
+    return Finding(
+        "logind",
+        WARNING,
+        "KillUserProcesses is on, so a sweep is killed when its login ends",
+        f"Have {user} added to KillExcludeUsers in /etc/systemd/logind.conf. Or, on the host, run "
+        "`loginctl enable-linger` and start the sweep under `systemd-run --user --scope`.",
+    )

@@ -1,0 +1,106 @@
+"""Copies files between two hosts, through this machine. What is there already does not travel."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.stamps import digest_text
+from tui_bench.agent.transfer import File, Piece, Reply, perform
+from tui_bench.hosts.host import LOCAL, Host, open_host
+
+_BATCH_BYTES = 1 << 22
+_BATCH_PIECES = 2000
+
+
+class Parcel(NamedTuple):
+    """A file or a folder."""
+
+    path: str  # at the source
+    root: str  # at the target; nothing outside it is written
+    name: str  # below that
+
+
+class Delivery:
+    def __init__(self, source: Host, target: Host, parcels: Sequence[Parcel]) -> None:
+        """Looks at the source, and copies nothing yet."""
+        self._source, self._target = source, target
+        found = _call(source, "survey", paths=[parcel.path for parcel in parcels])[0]["found"]
+        self.contents = {
+            parcel: [File(*fields) for fields in files]
+            for parcel, files in zip(parcels, found, strict=True)
+            if files is not None
+        }
+        self.missing = [parcel for parcel in parcels if parcel not in self.contents]
+        self.copied: list[str] = []
+        self.copied_bytes = 0
+        self.skipped: list[str] = []
+        self.set_aside: list[str] = []
+
+    def digest(self, parcel: Parcel) -> str:
+        return digest_text(repr(sorted((file.name, file.digest) for file in self.contents[parcel])))
+
+    def deliver(self, *, keeps_old: bool = False) -> None:
+        """A file that differs is set aside; without `keeps_old`, unless an earlier delivery put it there."""
+        files = [
+            (_below(parcel.path, file), parcel.root, _below(parcel.name, file), file)
+            for parcel, inside in self.contents.items()
+            for file in inside
+        ]
+        places = [(root, name, file.digest) for _, root, name, file in files]
+        wanted = []
+        for same, each in zip(_call(self._target, "compare", places=places)[0]["same"], files, strict=True):
+            (self.skipped if same else self.copied).append(each[2])
+            wanted += [] if same else [each]
+        folders = [(p.root, p.name) for p, inside in self.contents.items() if not inside or inside[0].name]
+        if folders:
+            _call(self._target, "make_folders", places=folders, source=self._source.name)
+        for batch in _batches(wanted):
+            ranges = [(path, piece.offset, piece.length) for path, piece in batch if piece.length]
+            _, data = _call(self._source, "read", ranges=ranges)
+            pieces = [tuple(piece) for _, piece in batch]
+            reply, _ = _call(
+                self._target, "write", data, pieces=pieces, source=self._source.name, keeps_old=keeps_old
+            )
+            self.set_aside += reply["set_aside"]
+            self.copied_bytes += len(data)
+
+
+def send_luggage(host: Host, folder: Path, names: Sequence[str]) -> str:
+    """Returns the copy's folder. Its name follows the content, so no edit reaches a run that is under way."""
+    parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
+    delivery = Delivery(open_host(LOCAL), host, parcels)
+    digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
+    root = posixpath.join(host.request("health.folders")[0]["state_home"], "files", digest[:16])
+    delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
+    delivery.deliver()
+    return root
+
+
+def _call(host: Host, call: str, body: bytes = b"", **arguments: Any) -> Reply:
+    if not host.is_local:
+        return host.request("transfer.files", body, call=call, arguments=arguments)
+    reply, data = perform(call, body, arguments)
+    if "error" in reply:
+        raise UserError(reply["error"])
+    return reply, data
+
+
+def _below(path: str, file: File) -> str:
+    return f"{path}/{file.name}" if file.name else path
+
+
+def _batches(files: Sequence[tuple[str, str, str, File]]) -> Iterator[list[tuple[str, Piece]]]:
+    batch: list[tuple[str, Piece]] = []
+    room = _BATCH_BYTES
+    for path, root, name, file in files:
+        for offset in range(0, file.size or 1, _BATCH_BYTES):
+            length = min(_BATCH_BYTES, file.size - offset)
+            if length > room or len(batch) == _BATCH_PIECES:
+                yield batch
+                batch, room = [], _BATCH_BYTES
+            batch.append((path, Piece(root, name, tuple(file), offset, length)))
+            room -= length
+    if batch:
+        yield batch

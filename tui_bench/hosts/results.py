@@ -1,0 +1,53 @@
+"""The jobs that a command about results means, on one host or several."""
+
+import posixpath
+from collections.abc import Sequence
+
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.stand_ins import stands_in
+from tui_bench.agent.views import JobView
+from tui_bench.hosts.history import latest_results, runs_of
+from tui_bench.hosts.host import Host, open_host
+from tui_bench.hosts.selection import Selection
+from tui_bench.hosts.sweep import as_one, side_by_side
+from tui_bench.profile.catalog import find_profile
+
+
+def chosen_jobs(
+    host: Host, profile_name: str | None, words: Sequence[str], states: Sequence[str], workdir: str | None
+) -> tuple[list[JobView], list[Message]]:
+    """Each job's latest result for a profile, or else a run's jobs; and the runs, oldest first."""
+    selection = Selection(host, words, states)
+    if profile_name and not selection.named_runs:
+        source = find_profile(profile_name)
+        folder = posixpath.normpath(posixpath.join(host.transport.default_workdir(), workdir or ""))
+        runs = runs_of(selection.runs, str(source), source.stem, folder)
+        if not runs or (workdir and runs[-1]["workdir"] != folder):
+            where = f" in {folder}" if workdir else ""
+            raise UserError(f"{profile_name} has not run on {host.name}{where}. Run it there first.")
+        jobs = list(filter(selection.matches, latest_results(host, runs)))
+        if not jobs and words:
+            raise selection.no_match(runs)
+    else:
+        mirror, jobs = selection.newest()
+        runs = list(mirror.runs.values())
+    return [job for job in jobs if not stands_in(job)], runs
+
+
+def jobs_on_hosts(
+    host_names: Sequence[str],
+    profile_name: str | None,
+    words: Sequence[str] = (),
+    states: Sequence[str] = (),
+    workdir: str | None = None,
+) -> tuple[list[JobView], list[UserError]]:
+    """`chosen_jobs` of every host, and what went wrong with the others. Raises if none answers."""
+    hosts = {host.name: host for host in [*map(open_host, host_names)] or [open_host(None)]}
+    problems: dict[str, UserError] = {}
+    found = side_by_side(
+        hosts, lambda name: chosen_jobs(hosts[name], profile_name, words, states, workdir), problems
+    )
+    if not found:
+        raise as_one(problems.values())
+    return [job for jobs, _ in found.values() for job in jobs], list(problems.values())
