@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.bench import Bench
+from tests.support.slurm import Slurm, through_slurm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,3 +14,22 @@ def local(tmp_path):
     bench = Bench(tmp_path)
     yield bench
     bench.close()
+
+
+@pytest.fixture(scope="session")
+def slurm_daemons():
+    slurm = Slurm()
+    yield slurm
+    slurm.close()
+
+
+@pytest.fixture
+def slurm(slurm_daemons):
+    yield slurm_daemons
+    slurm_daemons.clear()
+
+
+@pytest.fixture
+def cluster(slurm, local):
+    """The command, on a login node."""
+    return through_slurm(local, slurm)

@@ -36,6 +36,8 @@ def alive(pid):
 class Bench:
     """Runs on this machine. A subclass reaches the same folders through another host."""
 
+    uses_slurm = False
+
     def __init__(self, root):
         self.work = root / "bob's work"
         self.work.mkdir()
@@ -45,6 +47,10 @@ class Bench:
         self.plan_flags = []  # for `--profile` and `plan`
         self.env = {**os.environ, "TUI_BENCH_HOME": str(self.home), "XDG_CONFIG_HOME": str(root / "config")}
         self._clients = []
+
+    def set_host_env(self, env):
+        """Call it before the first command."""
+        self.env.update(env)
 
     def profile(self, text, name="p"):
         return self.write(f"{name}.toml", textwrap.dedent(text))

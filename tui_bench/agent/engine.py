@@ -1,4 +1,4 @@
-"""Carries out the scheduler's choices: reviews each job, hands it to a keeper, and stores what comes back.
+"""Carries out the scheduler's choices: reviews each job, hands it to an executor, and stores what comes back.
 
 Nothing leaves the agent before it is stored, so the next agent can always tell what this one had begun.
 """
@@ -9,16 +9,15 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol
 
-from tui_bench.agent.attempt import DURABLE_SECONDS, Order
-from tui_bench.agent.index import Indexes
-from tui_bench.agent.journal import Notes
-from tui_bench.agent.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
+from tui_bench.agent.conclusion import conclude
+from tui_bench.agent.dispatch import Dispatcher
 from tui_bench.agent.loop import Loop
 from tui_bench.agent.machine import machine_name
-from tui_bench.agent.outcome import DONE, FAILED, KEPT, QUEUED, RUNNING, Outcome, failure
+from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
+from tui_bench.agent.outcome import CANCELLED, FAILED, KEPT, QUEUED, RUNNING, Outcome, failure, warn
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.resume import Decision, decide
 from tui_bench.agent.run import Entry, Run
@@ -29,19 +28,36 @@ from tui_bench.agent.state_folder import StateFolder
 from tui_bench.agent.store import Store
 from tui_bench.agent.views import job_view
 
-_REVIEWS_PER_TURN = 500  # so that clients are answered while a long run is being kept
+if TYPE_CHECKING:
+    from tui_bench.agent.gauges import Gauges
+    from tui_bench.agent.index import Indexes
+    from tui_bench.agent.slurm.cluster import Cluster
+
+_TURN_SECONDS = 0.1  # of reviewing, so that clients are answered while a long run is being kept
+
+
+class Executor(Protocol):
+    """Calls `Engine.begin` as an attempt gets its keeper, and `settle` or `withdraw` when it is over."""
+
+    def start(self, entry: Entry, decision: Decision) -> None: ...
+
+    def stop(self, entry: Entry) -> None:
+        """For an active entry, whether or not it has begun."""
+
+    def adopt(self, entry: Entry) -> None:
+        """Take on an attempt that an earlier agent began."""
 
 
 class Engine:
     def __init__(self, folder: StateFolder, loop: Loop) -> None:
         self.folder = folder
+        self.loop = loop
         self.host = machine_name()
         self.store = Store(folder.store)
         self.scheduler = Scheduler()
-        self.pool = KeeperPool(loop, folder.keepers)
         self.runs: dict[str, Run] = {}  # the unfinished ones
-        self.loop = loop
-        self._keepers: dict[Entry, OwnKeeper | AdoptedKeeper] = {}
+        self.dispatcher = Dispatcher(self)
+        self.pool = self.dispatcher.pool
         self._indexes: dict[str, Indexes] = {}
         self._once_stored: list[Callable[[], None]] = []
         self._durable = False
@@ -50,13 +66,23 @@ class Engine:
         for number in self.store.unfinished_runs():
             self.admit(self.store.load_run(number))
         for entry in list(self.scheduler.active):
-            self._adopt(entry)
-        self.pool.remove_journals(but={keeper.name for keeper in self._keepers.values()})
+            self._executor(entry).adopt(entry)
+        self.dispatcher.clear_away_others()
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        from tui_bench.agent.slurm.cluster import Cluster
+
+        return Cluster(self)
+
+    @cached_property
+    def gauges(self) -> Gauges:
+        from tui_bench.agent.gauges import Gauges
+
+        return Gauges(self.loop)
 
     def admit(self, run: Run) -> None:
-        os.makedirs(os.path.join(self.folder.logs, run.id), exist_ok=True)
         self.runs[run.id] = run
-        self._indexes[run.id] = Indexes(run)
         self.scheduler.add(run)
 
     def load(self, run_id: str) -> Run:
@@ -70,163 +96,156 @@ class Engine:
         self.store.save_run(run)
         return again
 
+    def revive(self, run: Run) -> None:
+        """The run's command has been given again, so what was cut short from outside gets another turn."""
+        run.is_revived = True
+        again = [entry for entry in run.entries if entry.was_interrupted]
+        if again and run.plan.fail_fast:
+            again += (entry for entry in run.entries if entry.state == CANCELLED and not entry.stopping)
+        self.retry(run, again, force=False)
+
     def cancel(self, entries: Iterable[Entry]) -> None:
         for entry in self.scheduler.cancel(entries):
-            self.once_stored(partial(self._stop, entry))
+            self.once_stored(partial(self._executor(entry).stop, entry))
 
     def once_stored(self, action: Callable[[], None]) -> None:
         self._once_stored.append(action)
 
     def advance(self) -> bool:
         """Start what can be started, and store every change. Returns whether there is more to do at once."""
-        reviews = 0
-        while reviews < _REVIEWS_PER_TURN and (entry := self.scheduler.take()):
+        deadline, more = time.monotonic() + _TURN_SECONDS, False
+        while not more and (entry := self.scheduler.take()):
             self._review(entry)
-            reviews += 1
+            more = time.monotonic() > deadline
+        settled = more or self.dispatcher.end_unwanted_services()
         self.store.save_entries(self.scheduler.drain_changes())
-        for run in [run for run in self.runs.values() if not run.unfinished]:
-            with contextlib.suppress(OSError):  # Its jobs already carry the warning.
-                self._indexes.pop(run.id).finish()
-            self.store.save_run(self.runs.pop(run.id))
+        for run in [run for run in self.runs.values() if not run.unfinished and settled]:
+            self._close(run)
         self.store.commit(self._durable)
         self._durable = False
         actions, self._once_stored = self._once_stored, []
         for action in actions:
             action()
-        return reviews == _REVIEWS_PER_TURN or bool(self._once_stored)
+        return more or bool(self._once_stored) or self.scheduler.has_changes
 
-    def _review(self, entry: Entry) -> None:
-        run = entry.run
-        last = self.store.last_success(result_key(run.plan, entry.job))
-        situation = situation_of(entry, last, self.host, self.folder.logs)
-        try:
-            self._follow(entry, decide(entry.job, situation, quick=True))
-        except TooSlowError:
-            request = {"op": "review", "job": entry.job.to_json(), "situation": vars(situation)}
-            self._ask(entry, request, partial(self._reviewed, entry))
+    def may_begin(self, entry: Entry) -> bool:
+        """Whether nothing has changed since the entry was taken. If something has, it is released."""
+        if entry.state == QUEUED and not entry.waiting and not self.scheduler.paused:
+            return True
+        self.scheduler.release(entry)
+        return False
 
-    def _reviewed(self, entry: Entry, reply: Message | None) -> None:
-        lost = failure("lost", "its keeper process ended while it compared files")
-        self._follow(entry, Decision(**reply) if reply else Decision(FAILED, lost))
-
-    def _follow(self, entry: Entry, decision: Decision) -> None:
-        if entry.state != QUEUED or entry.waiting or self.scheduler.paused:  # It changed during the review.
-            self.scheduler.release(entry)
-        elif decision.state == RUNNING:
-            self._launch(entry, decision)
-        else:
-            if decision.success:
-                self.store.save_success(result_key(entry.run.plan, entry.job), decision.success)
-            decision.outcome.pop("why_run", None)
-            self.scheduler.move(entry, decision.state, decision.outcome)
-            if decision.state == KEPT:
-                self._list_in_index(entry)
-            self.scheduler.release(entry)
-
-    def _launch(self, entry: Entry, decision: Decision) -> None:
+    def begin(self, entry: Entry, decision: Decision, keeper: str, state: str = RUNNING) -> Order:
+        """The order must not be sent until it is stored."""
+        job, before = entry.job, entry.outcome
         entry.attempts += 1
-        outcome: Outcome = {**decision.outcome, "started": time.time(), "log": f"{_attempt_name(entry)}.log"}
+        entry.keeper = keeper
+        outcome = decision.outcome
+        outcome.update({"started": round(time.time(), 4), "log": f"{entry.attempt_name}.log"})
         if entry.failures:
-            outcome["warnings"] = [*outcome.get("warnings", ()), f"this is {entry.outcome['reason']}"]
-        self.scheduler.move(entry, RUNNING, outcome)
-        self._list_in_index(entry)
-        order = self._order(entry)
-        order.success = decision.success or {}
-        request = {"op": "run", "job": entry.job.to_json(), "order": vars(order)}
-        keeper = self._ask(entry, request, partial(self._keeper_replied, entry))
-        if keeper:
-            self._keepers[entry] = keeper
-            self.store.save_attempt(entry, keeper.name, RUNNING)
+            warn(outcome, f"it took {entry.failures + 1} tries")
+        if job.repeat and "repeats" not in outcome:
+            outcome["repeats"] = {
+                "done": 0,
+                "failed": before["repeats"]["failed"] if entry.rounds else 0,
+                "reached": None,
+            }
+        self.scheduler.move(entry, state, outcome)
+        if job.index:
+            self._list_in_index(entry)
+        order = self.order_for(entry)
+        order["success"] = decision.success or {}
+        if job.warmup and (not entry.rounds or entry.run.plan.slurm):  # In Slurm each repeat starts cold.
+            order["warmup"] = job.warmup
+        return order
 
-    def _order(self, entry: Entry) -> Order:
-        log = os.path.join(self.folder.logs, entry.outcome["log"])
-        env = {}
+    def order_for(self, entry: Entry) -> Order:
+        run, log = entry.run, f"{self.folder.logs}/{entry.outcome['log']}"
+        order: Order = {"attempt": entry.attempt_name, "log": log, "outcome": entry.outcome}
+        if not run.has_logs:
+            os.makedirs(os.path.dirname(log), exist_ok=True)
+            run.has_logs = True
         if entry.job.gather:
-            env["TUI_BENCH_GATHERED"] = f"{log}.gathered.json"
-            with open(env["TUI_BENCH_GATHERED"], "w") as file:
-                views = (job_view(e.job.to_json(), e.state, e.outcome, self.host) for e in entry.gathered())
-                file.write(to_json(list(views)))
-        return Order(_attempt_name(entry), log, entry.outcome, {}, env)
+            order["env"] = {"TUI_BENCH_GATHERED": f"{log}.gathered.json"}
+            with open(f"{log}.gathered.json", "w") as file:
+                file.write(
+                    to_json(
+                        [job_view(e.job.to_json(), e.state, e.outcome, self.host) for e in entry.gathered()]
+                    )
+                )
+        return order
 
-    def _ask(self, entry: Entry, request: Message, on_reply: Callable[[Any], None]) -> OwnKeeper | None:
-        try:
-            keeper = self.pool.borrow(entry.run.context)
-        except OSError as error:
-            outcome = {**entry.outcome, **failure("lost", f"no keeper process could start: {error.strerror}")}
-            self.once_stored(partial(on_reply, {"state": FAILED, "outcome": outcome}))
-            return None
-        self.once_stored(partial(keeper.ask, entry.run.context, request, on_reply))
-        return keeper
-
-    def _keeper_replied(self, entry: Entry, report: Any) -> None:
-        """`report` is None when the keeper has gone; its journal then says how far it got."""
-        keeper = self._keepers.pop(entry, None)
-        if report is None and keeper:
-            notes = self.pool.notes(keeper.name, _attempt_name(entry))
-            if "report" not in notes:
-                self._recover(entry, keeper, notes)
-                return
-            report = notes["report"]
-        self._settle(entry, keeper.name if keeper else "", report["state"], report["outcome"])
-        if "success" in report:
-            self.store.save_success(result_key(entry.run.plan, entry.job), report["success"])
-
-    def _recover(self, entry: Entry, keeper: OwnKeeper | AdoptedKeeper, notes: Notes) -> None:
-        if not notes and isinstance(keeper, AdoptedKeeper) and not entry.stopping:  # The order never arrived.
-            self.store.save_attempt(entry, keeper.name, QUEUED)
-            self.scheduler.move(entry, QUEUED, {"reason": entry.outcome["reason"]})
-            self.scheduler.release(entry)
-            return
-
-        def recovered(report: Message | None) -> None:
-            lost: Outcome = {
-                **entry.outcome,
-                **failure("lost", f"its keeper ended; see {self.folder.agent_log}"),
-            }
-            self._settle(entry, keeper.name, FAILED, report["outcome"] if report else lost)
-
-        if notes:
-            request = {
-                "op": "run",
-                "job": entry.job.to_json(),
-                "order": vars(self._order(entry)),
-                "notes": notes,
-            }
-            self._ask(entry, request, recovered)
-        else:
-            recovered(None)
-
-    def _settle(self, entry: Entry, keeper: str, state: str, outcome: Outcome) -> None:
-        self.store.save_attempt(entry, keeper, state, outcome)
-        self._durable |= outcome.get("seconds", 0) > DURABLE_SECONDS
-        if state == DONE:
-            self.scheduler.move(entry, DONE, outcome)
-        else:
-            self.scheduler.fail(entry, outcome)
-        if entry.job.cooldown and not entry.stopping:
+    def settle(self, entry: Entry, report: Report) -> None:
+        self.store.save_attempt(entry, report["state"], report["outcome"])
+        self._durable |= report["outcome"].get("seconds", 0) > DURABLE_SECONDS
+        entry.keeper = ""
+        conclude(entry, report, self.scheduler, self.store)
+        if entry.job.cooldown and not entry.stopping and not entry.run.plan.slurm:
             self.loop.later(entry.job.cooldown, partial(self.scheduler.release, entry))
         else:
             self.scheduler.release(entry)
 
-    def _adopt(self, entry: Entry) -> None:
-        on_exit = partial(self._keeper_replied, entry, None)
-        keeper = AdoptedKeeper(self.pool, self.store.keeper_of(entry), _attempt_name(entry), on_exit)
-        self._keepers[entry] = keeper
-        if entry.stopping:
-            keeper.stop()
+    def withdraw(self, entry: Entry, reason: str = "") -> None:
+        """The attempt never began, so the job is as it was before."""
+        entry.keeper = ""
+        outcome: Outcome = {"repeats": entry.outcome["repeats"]} if entry.job.repeat else {}
+        self.scheduler.move(entry, QUEUED, {**outcome, "reason": reason} if reason else outcome)
+        self.scheduler.release(entry)
+        if entry.stopping or entry.run.halted:
+            self.scheduler.cancel([entry])
 
-    def _stop(self, entry: Entry) -> None:
-        if entry in self._keepers:
-            self._keepers[entry].stop()
+    def refuse(self, entry: Entry, cause: str, reason: str) -> None:
+        """Fail an active job that has no keeper."""
+        entry.keeper = ""
+        self.scheduler.move(entry, FAILED, {**failure(cause, reason), "ended": time.time()})
+        self.scheduler.release(entry)
+
+    def _executor(self, entry: Entry) -> Executor:
+        return self.cluster if entry.run.plan.slurm else self.dispatcher
+
+    def _review(self, entry: Entry) -> None:
+        last = self.store.last_success(result_key(entry.run.plan, entry.job))
+        situation = situation_of(entry, last, self.host, self.folder.logs)
+        try:
+            decision = decide(entry.job, situation, quick=True)
+        except TooSlowError:
+            request = {"op": "review", "job": entry.job.to_json(), "situation": situation._asdict()}
+            self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry))
+        else:
+            self._follow(entry, decision)
+
+    def _reviewed(self, entry: Entry, reply: Message | None) -> None:
+        if reply is None:
+            self.refuse(entry, "lost", f"no keeper could compare its files; see {self.folder.agent_log}")
+        elif self.may_begin(entry):
+            self._follow(entry, Decision(**reply))
+
+    def _follow(self, entry: Entry, decision: Decision) -> None:
+        if decision.state == RUNNING:
+            self._executor(entry).start(entry, decision)
+            return
+        if decision.success:
+            record: Any = dict(decision.success)
+            stored: Outcome = record.pop("outcome")
+            self.store.save_success(result_key(entry.run.plan, entry.job), record, stored, entry.job.command)
+        decision.outcome.pop("why_run", None)
+        self.scheduler.move(entry, decision.state, decision.outcome)
+        if entry.job.index and decision.state == KEPT:
+            self._list_in_index(entry)
+        self.scheduler.release(entry)
 
     def _list_in_index(self, entry: Entry) -> None:
-        if entry.job.index:
-            try:
-                self._indexes[entry.run.id].add(entry)
-            except OSError as error:
-                warning = f"could not write the index {entry.job.index['path']}: {error.strerror}"
-                entry.outcome["warnings"] = [*entry.outcome.get("warnings", ()), warning]
+        from tui_bench.agent.index import Indexes
 
+        try:
+            self._indexes.setdefault(entry.run.id, Indexes(entry.run)).add(entry)
+        except OSError as error:
+            warn(entry.outcome, f"could not write the index {error.filename}: {error.strerror}")
 
-def _attempt_name(entry: Entry) -> str:
-    return f"{entry.run.id}/{entry.position}-{entry.attempts}"
+    def _close(self, run: Run) -> None:
+        if run.id in self._indexes:
+            with contextlib.suppress(OSError):  # Its jobs already carry the warning.
+                self._indexes.pop(run.id).finish()
+        if run.plan.slurm:
+            self.cluster.forget(run)
+        self.store.save_run(self.runs.pop(run.id))

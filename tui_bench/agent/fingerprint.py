@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from tui_bench.agent.outcome import Fingerprint, Success
 from tui_bench.agent.plan import Job
+from tui_bench.agent.protocol import to_json
 from tui_bench.agent.stamps import Stamp, digest_text
 
 
@@ -18,6 +19,8 @@ def fingerprint_of(
         parts["env"] = {name: digest_text(value) for name, value in job.env.items()}
     if job.rerun_on:
         parts["rerun_on"] = digest_text("\0".join(job.rerun_on))
+    if job.service:
+        parts["service"] = digest_text(to_json([job.service.get(key) for key in ("run", "cwd", "env")]))
     if files:
         parts["files"] = files
     if inputs:
@@ -33,6 +36,8 @@ def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
         return f"its folder was {old['cwd']}"
     if old["command"] != new["command"]:
         return "the command changed" + _changed_words(last.get("command", ""), job.command)
+    if old.get("service") != new.get("service"):
+        return "its service changed"
     if old.get("rerun_on") != new.get("rerun_on"):
         return "its rerun_on text changed"
     for part, sentence in (

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Mapping
 from typing import IO
 
-from tui_bench.agent.shell import find_executable, shell
+from tui_bench.agent.shell import find_executable, in_shell
 from tui_bench.agent.text import decode
 
 PROBE_SECONDS = 60
@@ -33,7 +33,12 @@ def probe(command: str, cwd: str, env: Mapping[str, str]) -> tuple[int, str, str
     # With files instead of pipes, a daemon that the command starts cannot hold up the answer.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         process = subprocess.Popen(
-            [*shell(env), "-c", command], cwd=cwd, env=env, stdout=out, stderr=err, start_new_session=True
+            in_shell(env, "-c", command).arguments,
+            cwd=cwd,
+            env=env,
+            stdout=out,
+            stderr=err,
+            start_new_session=True,
         )
         try:
             code = process.wait(PROBE_SECONDS)

@@ -10,20 +10,13 @@ import json
 import os
 from typing import Any, TypedDict
 
-from tui_bench.agent.outcome import Outcome, Success
+from tui_bench.agent.order import DURABLE_SECONDS, Report
+from tui_bench.agent.processes import boot_id
 from tui_bench.agent.protocol import to_json
-from tui_bench.agent.streams import write_all
 
 FORMAT = 1
-_MOST_BYTES = 1 << 16
-
-
-class Report(TypedDict, total=False):
-    """What became of an attempt or a review."""
-
-    state: str
-    outcome: Outcome
-    success: Success  # to be remembered
+SERVICE = "service"  # in place of an attempt, for the lines about a keeper's service
+_MOST_BYTES = 1 << 18
 
 
 class Notes(TypedDict, total=False):
@@ -32,30 +25,47 @@ class Notes(TypedDict, total=False):
     keeper: int  # its pid; from here on the outputs may have been touched
     boot: str
     session: int
-    born: float | None
+    born: float
     report: Report
+    marker: str  # of the service that is up, or empty
 
 
 class Journal:
     def __init__(self, file: int) -> None:
         self._file = file
+        self._identity = f'"keeper":{os.getpid()},"boot":{to_json(boot_id())}'
         self._attempt = ""
+        self._service = ""
         self._size = 0
 
-    def begin(self, attempt: str, notes: Notes) -> None:
+    def begin(self, attempt: str) -> None:
         # An agent gives the next order only once it has stored the last report, so old lines may go.
-        if self._size > _MOST_BYTES:
+        if self._size > _MOST_BYTES and not self._service:
             os.ftruncate(self._file, 0)
             self._size = 0
         self._attempt = attempt
-        self.note(notes)
+        self._write(attempt, self._identity)
 
-    def note(self, notes: Notes, durable: bool = False) -> None:
-        line = f"\n{to_json({'format': FORMAT, 'attempt': self._attempt, **notes})}".encode()
-        self._size += len(line)
-        write_all(self._file, line)
-        if durable:
-            os.fsync(self._file)
+    def note_session(self, session: int, born: float) -> None:
+        self._write(self._attempt, f'"session":{session},"born":{born}')
+
+    def note_service(self, marker: str) -> None:
+        self._service = marker
+        self._write(SERVICE, f'"marker":{to_json(marker)}')
+
+    def finish(self, report: Report) -> str:
+        """Returns the report as JSON. On a full disk it is not written, but the agent can still be told."""
+        text = to_json(report)
+        try:
+            self._write(self._attempt, f'"report":{text}')
+            if report["outcome"].get("seconds", 0) > DURABLE_SECONDS:
+                os.fsync(self._file)
+        except OSError:
+            pass
+        return text
+
+    def _write(self, attempt: str, fields: str) -> None:
+        self._size += os.write(self._file, f'\n{{"format":{FORMAT},"attempt":"{attempt}",{fields}}}'.encode())
 
 
 def read_notes(path: str, attempt: str) -> Notes:

@@ -34,7 +34,7 @@ class InvalidError(Exception):
 def judge(job: Job, sources: Sequence[Sequence[str]], outcome: Outcome) -> list[Metric]:
     """The metrics from the first source that passes. A source is a list of files, read as one text."""
     errors = []
-    with _time_limit():
+    with time_limit():
         for paths in sources:
             try:
                 return _judge_text(job, "\n".join(map(read_result, paths)), outcome)
@@ -176,11 +176,15 @@ def _rows_for(
 
 
 def _measured(outcome: Outcome) -> dict[str, Any]:
-    return {name: outcome.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}
+    gpu = outcome.get("gpu", {})
+    figures = {
+        f"gpu.{name}": gpu.get(name) for name in ("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c")
+    }
+    return {**figures, **{name: outcome.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}}
 
 
 @contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
+def time_limit() -> Iterator[None]:
     def interrupt(*_signal: Any) -> None:
         raise TimeoutError
 

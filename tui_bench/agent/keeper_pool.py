@@ -7,27 +7,32 @@ import fcntl
 import os
 import signal
 import socket
-import subprocess
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from tui_bench.agent import start
 from tui_bench.agent.context import Context
-from tui_bench.agent.journal import Notes, read_notes
+from tui_bench.agent.journal import SERVICE, Notes, read_notes
 from tui_bench.agent.loop import Channel, Loop
+from tui_bench.agent.plan import Job, Service
+from tui_bench.agent.processes import end_strays
 from tui_bench.agent.protocol import Message
 
 # Called once, with the reply, or with None if the keeper died first.
-OnReply = Callable[["Message | None"], None]
+OnReply = Callable[[Any], None]
 
 
 class OwnKeeper:
     def __init__(self, pool: KeeperPool, context: Context) -> None:
+        import subprocess  # A run in which every job is kept starts no keeper.
+
         self.name = os.urandom(6).hex()
-        self.settings = context["settings"]
+        self.context = context
+        self.service: Service | None = None  # that it may have up
         self._pool = pool
-        self._context: Context | None = None
+        self._has_context = False
         self._on_reply: OnReply | None = None
+        self._on_wait: Callable[[str], None] | None = None
         # Locked here and inherited, so that there is no moment when the keeper lives but looks dead.
         with open(pool.journal_path(self.name), "ab") as journal:
             fcntl.flock(journal, fcntl.LOCK_EX)
@@ -37,62 +42,73 @@ class OwnKeeper:
                 self._process = subprocess.Popen(
                     start.command("keeper", *map(str, files)), pass_fds=files, start_new_session=True
                 )
-        self._channel = Channel(pool.loop, ours, self._replied, self._died)
+        self._channel = Channel(pool.loop, ours, self._heard, self._died)
 
-    def ask(self, context: Context, request: Mapping[str, Any], on_reply: OnReply) -> None:
-        self._on_reply = on_reply
-        if context is not self._context:
-            self._context = context
+    def serves(self, job: Job | None, context: Context) -> bool:
+        return job is not None and self.service == job.service and self.context is context
+
+    def ask(
+        self,
+        context: Context,
+        request: Mapping[str, Any],
+        on_reply: OnReply,
+        on_wait: Callable[[str], None] | None = None,
+    ) -> None:
+        self._on_reply, self._on_wait = on_reply, on_wait
+        if context is not self.context or not self._has_context:
+            self.context, self._has_context = context, True
             self._channel.send({"op": "context", **context})
         self._channel.send(request)
+        if self._channel.closed:
+            self._pool.loop.later(0, lambda: self._answer(None))
 
     def stop(self) -> None:
         self._channel.send({"op": "stop"})
 
-    def _replied(self, reply: Message | None, _body: bytes = b"") -> None:
-        on_reply, self._on_reply = self._on_reply, None
-        if reply is not None:
+    def _heard(self, message: Message, _body: bytes) -> None:
+        if self._on_wait and "waiting" in message:
+            self._on_wait(message["waiting"])
+        else:
             self._pool.idle.append(self)
+            self._answer(message)
+
+    def _answer(self, reply: Message | None) -> None:
+        on_reply, self._on_reply = self._on_reply, None
         if on_reply:
             on_reply(reply)
 
     def _died(self) -> None:
-        with contextlib.suppress(ValueError):
-            self._pool.idle.remove(self)
         self._process.kill()
         self._process.wait()
-        self._replied(None)
+        if self in self._pool.idle:
+            self._pool.idle.remove(self)
+            self._pool.end_service_of(self.name, False, lambda: None)
+        self._answer(None)
 
 
 class AdoptedKeeper:
     """An earlier agent's. It exits when its job has ended, which frees the lock on its journal."""
 
-    def __init__(self, pool: KeeperPool, name: str, attempt: str, on_exit: Callable[[], None]) -> None:
+    def __init__(self, pool: KeeperPool, name: str, attempt: str) -> None:
         self.name = name
         self._pool = pool
         self._attempt = attempt
-        if self._lives():
-            pool.loop.in_thread(lambda: self._lives(wait=True), lambda _: on_exit())
+
+    def when_gone(self, then: Callable[[], None]) -> None:
+        if self._pool.lives(self.name):
+            self._pool.loop.in_thread(lambda: self._pool.lives(self.name, wait=True), lambda _: then())
         else:
-            pool.loop.later(0, on_exit)
+            self._pool.loop.later(0, then)
 
     def stop(self) -> None:
         pid = self._pool.notes(self.name, self._attempt).get("keeper")
-        if not self._lives():
+        if not self._pool.lives(self.name):
             return
         if pid is None:  # It has not read its order yet.
             self._pool.loop.later(0.05, self.stop)
             return
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
-
-    def _lives(self, wait: bool = False) -> bool:
-        try:
-            with open(self._pool.journal_path(self.name), "rb") as journal:
-                fcntl.flock(journal, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB))
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
 
 
 class KeeperPool:
@@ -102,13 +118,30 @@ class KeeperPool:
         self._folder = folder
         os.makedirs(folder, exist_ok=True)
 
-    def borrow(self, context: Context) -> OwnKeeper:
-        """A keeper for one request. It comes back by itself when it has replied."""
-        for keeper in reversed(self.idle):
-            if keeper.settings == context["settings"]:
-                self.idle.remove(keeper)
-                return keeper
-        return OwnKeeper(self, context)
+    def borrow(self, context: Context, job: Job | None = None) -> OwnKeeper:
+        """A keeper for one request, with the job's service up if one has. It comes back when it replies."""
+        fit = None
+        for keeper in self.idle:
+            if keeper.service and keeper.serves(job, context):
+                fit = keeper
+                break
+            if not keeper.service and (
+                keeper.context is context or keeper.context["settings"] == context["settings"]
+            ):
+                fit = keeper
+        if fit is None:
+            return OwnKeeper(self, context)
+        self.idle.remove(fit)
+        return fit
+
+    def ask_any(self, context: Context, request: Mapping[str, Any], on_reply: OnReply) -> None:
+        try:
+            self.borrow(context).ask(context, request, on_reply)
+        except OSError:
+            self.loop.later(0, lambda: on_reply(None))
+
+    def journals(self) -> set[str]:
+        return set(os.listdir(self._folder))
 
     def journal_path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -116,7 +149,28 @@ class KeeperPool:
     def notes(self, name: str, attempt: str) -> Notes:
         return read_notes(self.journal_path(name), attempt)
 
-    def remove_journals(self, but: set[str]) -> None:
-        for name in set(os.listdir(self._folder)) - but:
-            with contextlib.suppress(OSError):
-                os.unlink(self.journal_path(name))
+    def lives(self, name: str, wait: bool = False) -> bool:
+        try:
+            with open(self.journal_path(name), "rb") as journal:
+                fcntl.flock(journal, fcntl.LOCK_SH | (0 if wait else fcntl.LOCK_NB))
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def end_service_of(self, name: str, keep_journal: bool, then: Callable[[], None]) -> None:
+        """For a keeper that has gone or is going."""
+        path = self.journal_path(name)
+
+        def work() -> None:
+            if marker:
+                end_strays(marker)
+            if not keep_journal:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+
+        marker = read_notes(path, SERVICE).get("marker")
+        if marker:
+            self.loop.in_thread(work, lambda _: then())
+        else:
+            work()
+            then()

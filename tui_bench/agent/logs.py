@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 from typing import Any
 
@@ -11,13 +13,17 @@ from tui_bench.agent.text import decode
 _PROGRESS_BYTES = 1 << 15
 
 
-def read_log(folder: str, name: str, offset: int, most: int) -> tuple[int, int, bytes]:
-    """The log's size, where the bytes start, and the bytes. A negative offset counts from the end."""
+def log_path(folder: str, name: str) -> str:
     path = os.path.normpath(os.path.join(folder, name))
     if not path.startswith(folder + "/"):
         raise UserError(f"{name} is not a log")
+    return path
+
+
+def read_log(folder: str, name: str, offset: int, most: int) -> tuple[int, int, bytes]:
+    """The log's size, where the bytes start, and the bytes. A negative offset counts from the end."""
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open(log_path(folder, name), "rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             start = max(0, size + offset) if offset < 0 else offset
             return size, start, os.pread(file.fileno(), max(0, min(most, size - start)), start)
@@ -26,7 +32,7 @@ def read_log(folder: str, name: str, offset: int, most: int) -> tuple[int, int, 
 
 
 def glance(folder: str, name: str) -> dict[str, Any]:
-    """The log's size, and the progress that the tool has printed."""
+    """The log's size, the progress that the tool has printed, and the keeper's figures so far."""
     from tui_bench.agent.parsers.progress import read_progress
 
     # A tool says at the start how much there is to do, and at the end how far it has got.
@@ -38,4 +44,7 @@ def glance(folder: str, name: str) -> dict[str, Any]:
             + text
         )
     progress = read_progress(decode(text)) if text else None
-    return {"log_bytes": size, "progress": progress._asdict() if progress else None}
+    figures = {"log_bytes": size, "progress": progress._asdict() if progress else None}
+    with contextlib.suppress(ValueError):  # It is absent, or being written.
+        figures.update(json.loads(read_log(folder, f"{name}.live", 0, 1 << 16)[2]))
+    return figures

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import heapq
 import itertools
 import os
 import selectors
 import socket
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -41,6 +39,8 @@ class Loop:
             result = work()
             self._from_threads.append(lambda: then(result))
             os.write(self._rope, b".")
+
+        import threading
 
         threading.Thread(target=run, daemon=True).start()
 
@@ -117,8 +117,12 @@ class Channel:
 
     def _write(self) -> None:
         # A peer that has gone shows as the end of the stream on the next read.
-        with contextlib.suppress(OSError):
+        try:
             del self._unsent[: self._stream.send(self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unsent.clear()
         wanted = selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0)
         if wanted != self._wanted:
             self._wanted = wanted

@@ -26,6 +26,12 @@ UNSUCCESSFUL = frozenset({BLOCKED, FAILED, CANCELLED})
 Fingerprint = Dict[str, Any]
 
 
+class Repeats(TypedDict):
+    done: int
+    failed: int
+    reached: bool | None  # whether the interval is as tight as `until` asks
+
+
 class Outcome(TypedDict, total=False):
     reason: str  # why the job is in its state
     why_run: str  # why it was not kept
@@ -38,6 +44,12 @@ class Outcome(TypedDict, total=False):
     peak_memory_mib: float
     metrics: list[Metric]
     warnings: list[str]
+    gpu: dict[str, Any]
+    spoiled: bool  # another process used its GPU, or the device throttled
+    tolerated: bool  # a failure that `prune_on_oom` foresaw
+    repeats: Repeats
+    repeat_logs: list[str]
+    slurm_id: str
     log: str  # relative to the folder of logs
     log_bytes: int
     digests: dict[str, str]  # of the outputs, by absolute path; the jobs that need this one depend on them
@@ -54,6 +66,11 @@ class Success(TypedDict, total=False):
     rejected: str  # digest of later ones that the stored result did not pass
     outcome: Outcome
     command: str  # in the store only, to show what changed
+
+
+def warn(outcome: Outcome, *warnings: str) -> None:
+    if warnings:
+        outcome["warnings"] = [*outcome.get("warnings", ()), *warnings]
 
 
 def failure(cause: str, reason: str) -> Outcome:

@@ -27,6 +27,7 @@ from tui_bench.agent.protocol import to_json
 from tui_bench.agent.stamps import BOOKKEEPING, Stamp, stamp, walk
 
 RECEIPT_FORMAT = 1
+_RECEIPT_FIELDS = {"host", "fingerprint", "inputs", "outputs", "reading", "outcome"}
 # Locks cost a descriptor each, and two jobs that share outputs nearly always share their first ones.
 _MOST_LOCKED = 64
 
@@ -57,16 +58,17 @@ class Output:
         try:
             with open(self.shelf("receipts"), "rb") as file:
                 found = json.load(file)
-            success: Success = found["success"] if found["format"] == RECEIPT_FORMAT else {}
+            whole = found["format"] == RECEIPT_FORMAT and found["success"].keys() >= _RECEIPT_FIELDS
+            success: Success = found["success"] if whole else {}
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return {}
         return success
 
     def claim(self, lock: bool) -> None:
         """Mark the output as untrusted, and move an old file out of the job's way."""
-        self._refuse_wrong_kind()
+        exists = self._refuse_wrong_kind()
         claim = self.shelf("claims")
         try:
             self._lock = _with_parents(
@@ -86,7 +88,7 @@ class Output:
         if abandoned:
             self._shelve_own()
             self._had_old = os.path.lexists(self.shelf("previous"))
-        elif os.path.lexists(self.path):
+        elif exists:
             if os.path.lexists(self.shelf("previous")):
                 shelve(self.shelf("previous"), self.shelf("replaced"))
             _move(self.path, self.shelf("previous"))
@@ -155,13 +157,14 @@ class Output:
             if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):
                 shelve(path, self.shelf("failed"))
 
-    def _refuse_wrong_kind(self) -> None:
+    def _refuse_wrong_kind(self) -> bool:
+        """Returns whether anything is there."""
         try:
             mode = os.lstat(self.path).st_mode
         except FileNotFoundError:
-            return
+            return False
         if stat.S_ISLNK(mode) or (stat.S_ISDIR(mode) if self.is_folder else stat.S_ISREG(mode)):
-            return
+            return True
         if stat.S_ISDIR(mode):
             raise OutputError(f"the output {self.name} is a folder; write it as '{self.name}/'")
         raise OutputError(f"the output {self.name} is not a {'folder' if self.is_folder else 'regular file'}")
@@ -194,10 +197,17 @@ class Outputs:
                     self._claimed.append(output)
 
     def accept(self, success: Success, durable: bool) -> None:
-        receipt = receipt_for(success)
+        receipt = receipt_for(success) if self.each else b""
         while self._claimed:
             self._claimed[-1].accept(receipt, durable)
             self._claimed.pop().unlock()
+
+    def discard(self) -> None:
+        """Remove the files that a warm-up wrote under our claim, so that they cannot pass for the result."""
+        for output in self.each:
+            if not output.is_folder:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(output.path)
 
     def reject(self) -> list[str]:
         """Returns a warning for each output that could not be put back."""
@@ -214,8 +224,7 @@ class Outputs:
 
 
 def receipt_for(success: Success) -> bytes:
-    public = {key: value for key, value in success.items() if key != "command"}
-    return to_json({"format": RECEIPT_FORMAT, "success": public}).encode()
+    return to_json({"format": RECEIPT_FORMAT, "success": success}).encode()
 
 
 def shelve(path: str, place: str) -> None:

@@ -36,7 +36,7 @@ def preview(
     return [
         (
             _ACTIONS.get(entry.state, "skip"),
-            entry.outcome["reason"],
+            entry.outcome.get("reason", "it waits for another host"),
             (old or {}).get("outcome", {}).get("seconds"),
         )
         for entry, old in zip(run.entries, last)
@@ -48,7 +48,7 @@ def _foresee(entry: Entry, last: Success | None, host: str, logs: str) -> tuple[
     pending += (other for other in entry.gathered() if other.state == DONE)
     situation = situation_of(entry, last, host, logs)
     if pending and last:  # Their new outputs are not known yet, so look for another reason first.
-        situation.upstream = last["fingerprint"].get("upstream", {})
+        situation = situation._replace(upstream=last["fingerprint"].get("upstream", {}))
     decision = decide(entry.job, situation)
     if decision.state == RUNNING:
         return DONE, decision.outcome

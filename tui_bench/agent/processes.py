@@ -7,13 +7,15 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from tui_bench.agent.machine import read_text
 
 # Set in a job's environment, to find what left its session when no keeper is there to be its parent.
 MARKER = "TUI_BENCH_ATTEMPT"
+
+GRACE_SECONDS = 5.0  # from TERM to KILL
 
 HAS_PROC = os.path.isdir("/proc/self/task")
 _TICKS = os.sysconf("SC_CLK_TCK")
@@ -47,26 +49,34 @@ def boot_id() -> str:
     return str(round(psutil.boot_time())) if psutil else read_text("/proc/sys/kernel/random/boot_id")
 
 
-def inspect(pid: int, *, dead_too: bool = False) -> Process | None:
+def birth_clock() -> float:
+    """Now, in the unit of `Process.born`. Whoever has a pid and was born later did not have it then."""
+    if sys.platform == "linux" and HAS_PROC:
+        return int(time.clock_gettime(time.CLOCK_BOOTTIME) * _TICKS)
+    return time.time()
+
+
+def inspect(pid: int) -> Process | None:
     if not HAS_PROC:
         return _inspect_with_psutil(pid)
     fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
     # A zombie with threads is only a main thread that has left early.
-    if not fields or (fields[0] in "ZX" and fields[17] == "1" and not dead_too):
+    if not fields or (fields[0] in "ZX" and fields[17] == "1"):
         return None
     cpu = sum(map(int, fields[11:15])) / _TICKS
     return Process(pid, int(fields[1]), int(fields[3]), int(fields[19]), cpu, int(fields[21]) * _PAGE_MIB)
 
 
-def descendants() -> list[Process]:
-    """All that is below this process."""
+def descendants(but: Collection[int] = ()) -> list[Process]:
+    """All that is below this process, but for these and what is below them."""
     if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
-        return _below([os.getpid()], _everything())
+        return _below([os.getpid()], [process for process in _everything() if process.pid not in but])
     pids = [os.getpid()]
     for pid in pids:
         with contextlib.suppress(OSError):
             for task in os.listdir(f"/proc/{pid}/task"):
-                pids += map(int, read_text(f"/proc/{pid}/task/{task}/children").split())
+                children = map(int, read_text(f"/proc/{pid}/task/{task}/children").split())
+                pids += (child for child in children if child not in but)
     return [process for process in map(inspect, pids[1:]) if process]
 
 
@@ -74,15 +84,15 @@ def strays(marker: str, session: int | None, born: float | None) -> list[Process
     """A job's processes, whoever their parent: its session, what carries its marker, and all below."""
     everything = _everything()
     leader = next((process for process in everything if process.pid == session), None)
-    if leader and leader.born != born:
+    if leader and (born is None or leader.born > born):
         session = None  # The number has passed to a stranger, so the job's session is empty.
     found = [p for p in everything if p.session == session or _carries(p.pid, marker)]
     return list({*found, *_below([process.pid for process in found], everything)})
 
 
-def end_strays(marker: str, session: int | None, born: float | None, grace: float) -> None:
+def end_strays(marker: str, session: int | None = None, born: float | None = None) -> None:
     """Returns once none is left that this user may signal."""
-    deadline = time.monotonic() + grace
+    deadline = time.monotonic() + GRACE_SECONDS
     send(strays(marker, session, born), signal.SIGTERM)
     while send(strays(marker, session, born), 0 if time.monotonic() < deadline else signal.SIGKILL):
         time.sleep(0.05)

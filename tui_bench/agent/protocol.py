@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Dict
 
 # Raised when a request or reply changes its meaning. The greeting and `retire` never change.
@@ -19,7 +19,28 @@ Message = Dict[str, Any]
 
 _LENGTHS = struct.Struct("!II")
 
-to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+def _quick_encoder() -> Callable[[Any], str]:
+    """`json.dumps` builds its C encoder anew for each call, which takes longer than a small value does."""
+    encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+    try:
+        from _json import encode_basestring_ascii, make_encoder
+
+        pieces = make_encoder(
+            None, encoder.default, encode_basestring_ascii, None, ":", ",", False, False, True
+        )
+    except (ImportError, TypeError):
+        return encoder.encode
+    return lambda value: "".join(pieces(value, 0))
+
+
+to_json = _quick_encoder()
+_scan = json.JSONDecoder().raw_decode
+
+
+def from_json(text: str) -> Any:
+    """For JSON of our own making, which has no space around it."""
+    return _scan(text)[0]
 
 
 class ProtocolError(ConnectionError):
@@ -36,7 +57,7 @@ def encode(message: Mapping[str, Any], body: bytes = b"") -> bytes:
 
 def decode(head: bytes) -> Message:
     try:
-        message = json.loads(head.decode())
+        message = from_json(head.decode())
     except (ValueError, RecursionError) as error:
         raise ProtocolError(f"a frame is not JSON: {error}") from error
     if not isinstance(message, dict):
@@ -65,8 +86,10 @@ class FrameReader:
         end = middle + body_size
         if len(buffer) < end:
             return None
-        with memoryview(buffer) as view:
-            parts = bytes(view[_LENGTHS.size : middle]), bytes(view[middle:end])
+        parts = (
+            bytes(buffer[_LENGTHS.size : middle]),
+            bytes(memoryview(buffer)[middle:end]) if body_size else b"",
+        )
         del buffer[:end]
         return parts
 

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tui_bench.agent.fingerprint import describe_change, fingerprint_of
-from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, Fingerprint, Outcome, Success, failure
+from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, Outcome, Success, failure, warn
 from tui_bench.agent.outputs import Output
 from tui_bench.agent.plan import Job
-from tui_bench.agent.sources import is_judged, reading_of, stored_sources
-from tui_bench.agent.stamps import Stamp, TooSlowError, stamp, walk
+from tui_bench.agent.sources import reading_of
+from tui_bench.agent.stamps import Stamp, TooSlowError, stamp
 
 
-@dataclass
-class Situation:
+class Situation(NamedTuple):
     """All that bears on the decision, besides the job and the files."""
 
     host: str
@@ -24,12 +23,11 @@ class Situation:
     upstream: Mapping[str, str]  # digests of the outputs of the jobs it needs
     needs_kept: bool
     last: Success | None
-    force: bool = False
-    keep_existing: bool = False
+    force: bool
+    keep_existing: bool
 
 
-@dataclass
-class Decision:
+class Decision(NamedTuple):
     state: str  # the one that the job goes to next
     outcome: Outcome
     # For a job that runs, the start of its record. Otherwise a record that has changed and is to be stored.
@@ -51,52 +49,55 @@ class _Review:
         self._job = job
         self._situation = situation
         self._quick = quick
-        known = (situation.last or {}).get("inputs", {})
-        stamps = {
-            name: stamp(job.path(name), known.get(name), follow=True, quick=quick) for name in job.inputs
-        }
-        self._inputs = {name: found for name, found in stamps.items() if found}
-        self._fingerprint: Fingerprint = fingerprint_of(
-            job, situation.files, situation.upstream, self._inputs
-        )
+        self._inputs: dict[str, Stamp] = {}
+        for name in job.inputs:
+            known = (situation.last or {}).get("inputs", {}).get(name)
+            if found := stamp(job.path(name), known, follow=True, quick=quick):
+                self._inputs[name] = found
+        self._fingerprint = fingerprint_of(job, situation.files, situation.upstream, self._inputs)
 
     def decide(self) -> Decision:
         job, last = self._job, self._situation.last
         if self._situation.force:
             return self._run("forced")
         if job.always:
-            return self._run(
-                "it runs every time" if job.outputs or is_judged(job) else "it has no result to keep"
-            )
+            resumed = self._compare(last) if last and job.repeat else None
+            if resumed and "repeats" in resumed.outcome and resumed.state == RUNNING:
+                return resumed
+            return self._run("it runs every time")
         decision = self._compare(last) if last else self._run("it has not run before")
-        if decision.state != RUNNING or not job.outputs:
+        if decision.state != RUNNING or not job.outputs or "repeats" in decision.outcome:
             return decision
-        outputs = [Output(job, name) for name in job.outputs]
+        if not last and not any(os.access(job.path(name), os.F_OK) for name in job.outputs):
+            return decision
+        return self._by_the_files(decision)
+
+    def _by_the_files(self, by_store: Decision) -> Decision:
+        """Claims and receipts know what the store does not: it may be another machine's, or gone."""
+        last = self._situation.last
+        outputs = [Output(self._job, name) for name in self._job.outputs]
         for output in outputs:
             if output.is_claimed():
                 return self._run(f"{output.name} was left by a job that did not finish")
             if not os.path.lexists(output.path):
-                return self._run(f"{output.name} is missing") if last else decision
+                return self._run(f"{output.name} is missing")
         receipts = [output.receipt() for output in outputs]
         if all(receipt is None for receipt in receipts):
-            return decision if last else self._adopt(outputs)
-        # Receipts know what the store does not: it may be another machine's, or gone.
+            return by_store if last else self._adopt(outputs)
         for output, receipt in zip(outputs, receipts):
-            if not receipt or "fingerprint" not in receipt:
-                return decision if last else self._run(f"{output.name} is not from a job that succeeded")
+            if not receipt:
+                return by_store if last else self._run(f"{output.name} is not from a job that succeeded")
         newest = receipts[0] or {}
         by_receipt = self._compare(newest)
-        if last and (last.get("outputs") == newest.get("outputs") or last["host"] == newest["host"]):
-            return by_receipt if by_receipt.state != RUNNING and "rejected" not in last else decision
-        return by_receipt
+        if not last or last["host"] != newest["host"]:
+            return by_receipt
+        return by_receipt if by_receipt.state == KEPT and "rejected" not in last else by_store
 
     def _run(self, why: str) -> Decision:
         outcome: Outcome = {"reason": why, "why_run": why}
-        missing = [
-            f"the input {name} does not exist" for name in self._job.inputs if name not in self._inputs
-        ]
-        if missing:
-            outcome["warnings"] = missing
+        for name in self._job.inputs:
+            if name not in self._inputs:
+                warn(outcome, f"the input {name} does not exist")
         return Decision(RUNNING, outcome, self._record())
 
     def _record(self) -> Success:
@@ -111,106 +112,86 @@ class _Review:
             change = describe_change(job, last, self._fingerprint)
             if not self._situation.keep_existing:
                 return self._run(change)
-            reason = f"accepted by --keep-existing, although {change}"
-            stored = {**stored, "warnings": [*stored.get("warnings", ()), reason]}
+            reason, stored = f"accepted by --keep-existing, although {change}", stored.copy()
+            warn(stored, reason)
         stamps = {}
         for name in job.outputs:
-            known = last["outputs"].get(job.path(name))
-            found = stamp(job.path(name), known, quick=self._quick)
+            path = job.path(name)
+            known = last["outputs"].get(path)
+            found = stamp(path, known, quick=self._quick)
             if found is None:
                 return self._run(f"{name} is missing")
             if known is None or found[0] != known[0]:
                 return self._run(
                     f"{name} changed since it was written" if known else f"{name} is a new output"
                 )
-            stamps[job.path(name)] = found
+            stamps[path] = found
         if last["reading"] != reading_of(job):
             return self._read_again(last, stored, stamps)
-        decision = self._keep(reason, stored, stamps)
-        if last is self._situation.last and {**last, **(decision.success or {})} == last:
-            decision.success = None
-        return decision
+        unchanged = stored is last["outcome"] and stamps == last["outputs"] and self._inputs == last["inputs"]
+        if unchanged and last is self._situation.last and not job.repeat:
+            return Decision(KEPT, {**stored, "reason": reason})
+        return self._keep(reason, stored, stamps)
 
     def _read_again(self, last: Success, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
-        job = self._job
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.judge import InvalidError, judge
+        from tui_bench.agent.judge import InvalidError
+        from tui_bench.agent.stored import read_again
 
-        log = os.path.join(self._situation.logs, stored["log"]) if "log" in stored else None
-        sources = stored_sources(job, log)
-        if is_judged(job) and not sources:
-            return self._run("parse, metrics or check changed, and nothing is stored to read again")
         try:
-            metrics = judge(job, sources, stored) if is_judged(job) else []
+            metrics = read_again(self._job, stored, self._situation.logs)
         except InvalidError as error:
             # A slip in a regex must not cost hours of measuring, so only asking twice runs the job again.
-            if last.get("rejected") == reading_of(job):
-                return self._run(f"the stored result does not pass: {error}")
-            reason = (
-                f"the stored result does not pass: {error}. Mend the profile, or run again to measure anew"
-            )
-            outcome: Outcome = {**stored, **failure("invalid", reason), "metrics": error.metrics}
-            return Decision(FAILED, outcome, {**last, "rejected": reading_of(job)})
+            reason = f"the stored result does not pass: {error}"
+            if last.get("rejected") == reading_of(self._job):
+                return self._run(reason)
+            outcome: Outcome = {**stored, "metrics": error.metrics}
+            outcome.update(failure("invalid", f"{reason}. Mend the profile, or run it again to measure anew"))
+            return Decision(FAILED, outcome, {**last, "rejected": reading_of(self._job)})
+        if metrics is None:
+            return self._run("parse, metrics or check changed, and nothing is stored to read again")
         return self._keep(
             "read again, as parse, metrics or check changed", {**stored, "metrics": metrics}, stamps
         )
 
     def _adopt(self, outputs: list[Output]) -> Decision:
-        job = self._job
-        for output in outputs:
-            if not _has_content(output):
-                return self._run(f"{output.name} exists but is empty")
         if not self._situation.needs_kept:
             return self._run("its outputs exist, but a job it needs has run since")
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.judge import InvalidError, check_syntax, judge
+        from tui_bench.agent.judge import InvalidError
+        from tui_bench.agent.stored import examine
 
-        outcome: Outcome = {}
-        sources = stored_sources(job, None) if is_judged(job) else []
-        unchecked = {output.path for output in outputs}
-        name = ", ".join(job.outputs)
         try:
-            if sources:
-                outcome["metrics"] = judge(job, sources, outcome)
-                unchecked -= {path for source in sources for path in source}
-            elif is_judged(job):
-                return self._run("its outputs exist, but do not hold its metrics")
-            for output in outputs:
-                name = output.name
-                if output.path in unchecked and not output.is_folder and check_syntax(output.path):
-                    unchecked.remove(output.path)
+            metrics, unchecked = examine(self._job, outputs)
         except InvalidError as error:
-            return self._run(f"{name} exists but is not whole: {error}")
+            return self._run(str(error))
+        reason = f"adopted, unchecked: nothing can judge {', '.join(unchecked)}"
         stamps = {output.path: stamp(output.path) or () for output in outputs}
-        reason = "adopted, unchecked: nothing can judge " + ", ".join(
-            o.name for o in outputs if o.path in unchecked
-        )
         return self._keep(
-            reason if unchecked else "adopted: its outputs exist and are whole", outcome, stamps
+            reason if unchecked else "adopted: its outputs exist and are whole", {"metrics": metrics}, stamps
         )
 
     def _keep(self, reason: str, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
-        success = complete(self._job, self._record(), stamps, stored)
-        return Decision(KEPT, {**stored, "reason": reason, "digests": digests_of(stamps)}, success)
+        job = self._job
+        stored = {**stored, "digests": {path: found[0] for path, found in stamps.items()}}
+        success: Success = {
+            **self._record(),
+            "outputs": stamps,
+            "reading": reading_of(job),
+            "outcome": stored,
+        }
+        outcome: Outcome = {**stored, "reason": reason}
+        if job.repeat and "seconds" in stored:  # An adopted result has no time, and stands as it is.
+            from tui_bench.agent import repeats
 
-
-def complete(job: Job, begun: Success, outputs: dict[str, Stamp], outcome: Outcome) -> Success:
-    return {
-        **begun,
-        "outputs": outputs,
-        "reading": reading_of(job),
-        "outcome": outcome,
-        "command": job.command,
-    }
-
-
-def digests_of(stamps: Mapping[str, Stamp]) -> dict[str, str]:
-    return {path: found[0] for path, found in stamps.items()}
-
-
-def _has_content(output: Output) -> bool:
-    if output.is_folder:
-        return any(walk(output.path))
-    return os.path.isfile(output.path) and os.path.getsize(output.path) > 0
+            before = stored.get("repeats") or {"done": 1, "failed": 0}
+            now = outcome["repeats"] = repeats.standing(stored, before["done"], before["failed"], job.repeat)
+            if not repeats.is_enough(now, job.repeat):
+                decision = self._run(repeats.describe(now, job.repeat))
+                return Decision(
+                    RUNNING, {**decision.outcome, "repeats": now}, {**self._record(), "outcome": stored}
+                )
+            warn(outcome, *repeats.shortfalls(now, job.repeat))
+        return Decision(KEPT, outcome, success)

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from tui_bench.agent.context import Context
-from tui_bench.agent.outcome import BLOCKED, QUEUED, SKIPPED, UNFINISHED, UNSUCCESSFUL, Outcome
+from tui_bench.agent.outcome import BLOCKED, FAILED, QUEUED, SKIPPED, UNFINISHED, UNSUCCESSFUL, Outcome
 from tui_bench.agent.plan import Job, Plan
+
+_OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
 
 class Options(TypedDict, total=False):
@@ -31,8 +33,8 @@ class Entry:
     """A job's place in a run."""
 
     __slots__ = (
-        *("attempts", "dependants", "failures", "forced", "groups", "job", "needs", "outcome"),
-        *("position", "rank", "run", "state", "stopping", "ticket", "waiting"),
+        *("attempts", "dependants", "failures", "forced", "groups", "job", "keeper", "needs", "outcome"),
+        *("position", "rank", "rounds", "run", "state", "stopping", "ticket", "waiting"),
     )
 
     def __init__(self, run: Run, position: int, job: Job) -> None:
@@ -43,6 +45,8 @@ class Entry:
         self.outcome: Outcome = {}
         self.rank = 0  # lower goes first
         self.attempts = 0
+        self.keeper = ""  # that has its attempt; a job that is pending in Slurm has one while queued
+        self.rounds = 0  # repeats in this run
         self.failures = 0  # that `retries` has forgiven
         self.forced = False
         self.stopping = False
@@ -52,6 +56,15 @@ class Entry:
         self.groups: Sequence[Group] = ()  # that it is a member of
         self.waiting = 0  # jobs and groups
         self.ticket = 0
+
+    @property
+    def attempt_name(self) -> str:
+        return f"{self.run.id}/{self.position}-{self.attempts}"
+
+    @property
+    def was_interrupted(self) -> bool:
+        cause, code = self.outcome.get("cause"), self.outcome.get("exit_code")
+        return self.state == FAILED and (cause == "lost" or (cause == "signal" and code in _OUTSIDE_SIGNALS))
 
     def obstacle(self) -> Entry | None:
         """A job whose end means that this one cannot run."""
@@ -88,6 +101,9 @@ class Run:
         self.entries = [Entry(self, position, job) for position, job in enumerate(plan.jobs)]
         self.groups: list[Group] = []
         self.unfinished = len(self.entries)
+        self.gpus = 0  # that its jobs may use
+        self.has_logs = False
+        self.is_revived = False
         self.halted = False  # by fail_fast
         self.cancelled = False  # as a whole
         self.revision = len(self.entries)  # counts changes, so that a client can ask for the new ones
@@ -104,7 +120,8 @@ class Run:
             for member in group.members:
                 member.groups = (*member.groups, group)
         for entry in self.entries:
-            entry.needs = tuple(by_id[name] for name in entry.job.needs)
+            if entry.job.needs:
+                entry.needs = [by_id[name] for name in entry.job.needs]
             for need in entry.needs:
                 need.dependants.append(entry)
                 entry.waiting += need.state in UNFINISHED

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Tuple
 
@@ -17,16 +16,17 @@ from tui_bench.agent.outcome import (
     CANCELLED,
     FAILED,
     QUEUED,
-    RUNNING,
     SKIPPED,
     UNFINISHED,
     UNSUCCESSFUL,
     Outcome,
 )
+from tui_bench.agent.plan import gpu_count
 from tui_bench.agent.run import Entry, Run
 
-# Rank, run, position, then a ticket: a place is void once its entry holds a newer ticket.
-_Place = Tuple[int, int, int, int, Entry]
+# Rank, run, three numbers from `_turn`, then a ticket: a place is void once its entry has a newer ticket.
+_Place = Tuple[int, int, int, int, int, int, Entry]
+_GPUS = "gpus of run "
 
 
 class Scheduler:
@@ -36,8 +36,8 @@ class Scheduler:
         self._changed: dict[Entry, None] = {}
         self._ready: list[_Place] = []
         self._parked: dict[str, list[_Place]] = {}  # by the lock or output that each waits for
-        self._held: Counter[str] = Counter()
-        self._limits: Counter[int] = Counter()  # of the active jobs
+        self._held: dict[str, int] = {}
+        self._limits: dict[int, int] = {}  # of the active jobs
         self._tickets = itertools.count(1)
         self._best_rank = 0
 
@@ -46,10 +46,11 @@ class Scheduler:
         run.link()
         for entry in run.entries:
             self._best_rank = min(self._best_rank, entry.rank)
-            if entry.state == RUNNING and entry not in self.active:
+            if entry.keeper and entry not in self.active:
                 self._occupy(entry, _resources(entry))
         for entry in run.entries:
-            obstacle = entry.obstacle() if entry.state == QUEUED and entry not in self.active else None
+            waits = entry.state == QUEUED and (entry.needs or entry.job.after) and entry not in self.active
+            obstacle = entry.obstacle() if waits else None
             if obstacle:
                 self.move(entry, *_consequence(entry, obstacle))
             else:
@@ -62,18 +63,22 @@ class Scheduler:
             entry = place[-1]
             live = place[-2] == entry.ticket
             # Nothing overtakes a job that waits for room, or it might wait for ever.
-            if live and len(self.active) >= min([_limit(entry), *self._limits]):
+            if live and self.active and len(self.active) >= min(_limit(entry), *self._limits):
                 return None
             heapq.heappop(self._ready)
             resources = _resources(entry)
-            busy = next((name for name in resources if name in self._held), None)
+            busy = self._first_busy(entry, resources) if self._held else None
             if live and busy is None:
                 entry.ticket = 0
                 self._occupy(entry, resources)
+                if self._parked:  # More GPUs may have come free than it takes.
+                    self._wake(resources)
                 return entry
             if live and busy is not None:
                 heapq.heappush(self._parked.setdefault(busy, []), place)
-            self._wake(resources)  # It may have been woken for one that it now leaves free.
+            self._wake(
+                name for name in resources if name != busy or not live
+            )  # It may have been woken for one that it now leaves free.
         return None
 
     def release(self, entry: Entry) -> None:
@@ -81,12 +86,14 @@ class Scheduler:
         _count_down(self._limits, _limit(entry))
         for name in resources:
             _count_down(self._held, name)
-        self._wake(resources)
+        if self._parked:
+            self._wake(resources)
         self._offer(entry)
 
     def move(self, entry: Entry, state: str, outcome: Outcome) -> None:
         """Make a transition, and all that follow from it. Every change of state passes through here."""
         moves = [(entry, state, outcome)]
+        halts = state == FAILED and entry.run.plan.fail_fast and "tolerated" not in outcome and entry.job.id
         for entry, state, outcome in moves:
             if entry.state not in UNFINISHED and state != QUEUED:
                 continue  # Two causes reached it, and the first has settled it.
@@ -96,33 +103,29 @@ class Scheduler:
             self._changed[entry] = None
             if state in UNFINISHED:
                 continue
-            moves += ((other, *_consequence(other, entry)) for other in self._settle_dependants(entry))
-            if state == FAILED and run.plan.fail_fast and not run.halted:
-                run.halted = True
-                moves += self._halt(entry)
+            if entry.dependants or entry.groups:
+                moves += ((other, *_consequence(other, entry)) for other in self._settle_dependants(entry))
+        if halts:
+            self.halt(entry.run, f"not started, as {halts} failed and fail_fast is on")
 
-    def fail(self, entry: Entry, outcome: Outcome) -> None:
-        """An attempt has failed: the job is cancelled if that was asked for, or tries again if it may."""
-        if entry.stopping:
-            outcome.pop("cause", None)
-            self.move(entry, CANCELLED, {**outcome, "reason": "cancelled while it ran"})
-        elif entry.failures < entry.job.retries and not entry.run.halted:
-            entry.failures += 1
-            reason = f"retry {entry.failures} of {entry.job.retries}, after: {outcome['reason']}"
-            self.move(entry, QUEUED, {"reason": reason})
-        else:
-            self.move(entry, FAILED, outcome)
+    def halt(self, run: Run, reason: str) -> None:
+        """Start no more of a run's jobs."""
+        if not run.halted:
+            run.halted = True
+            for entry in reversed(run.entries):  # So that each is cancelled, rather than blocked by another.
+                if entry.state == QUEUED and not entry.keeper:
+                    self.move(entry, CANCELLED, {"reason": reason})
 
     def cancel(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Cancel those not started. Returns the running ones, which end when their processes have."""
+        """Cancel those that have no keeper. Returns the active ones, which must be stopped."""
         chosen = [entry for entry in entries if entry.state in UNFINISHED]
         for entry in chosen:
             entry.stopping = True
             self._changed[entry] = None
         for entry in chosen:
-            if entry.state == QUEUED:
+            if not entry.keeper:
                 self.move(entry, CANCELLED, {"reason": "cancelled before it started"})
-        return [entry for entry in chosen if entry.state == RUNNING]
+        return [entry for entry in chosen if entry in self.active]
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
         """Queue finished jobs again, with what stood in their way and what waited on them."""
@@ -131,7 +134,7 @@ class Scheduler:
         again = _closure(again, Entry.affected)
         for entry in again:
             entry.forced = entry in chosen and (force or entry.state not in UNSUCCESSFUL)
-            entry.failures, entry.stopping = 0, False
+            entry.failures, entry.rounds, entry.stopping = 0, 0, False
             self.move(entry, QUEUED, {})
         if again:
             run.halted = run.cancelled = False
@@ -147,6 +150,10 @@ class Scheduler:
             self._changed[entry] = None
             self._offer(entry)
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
     def drain_changes(self) -> list[Entry]:
         changed, self._changed = list(self._changed), {}
         return changed
@@ -156,17 +163,25 @@ class Scheduler:
             return
         entry.ticket = 0 if entry.waiting else next(self._tickets)
         if entry.ticket:
-            heapq.heappush(self._ready, (entry.rank, entry.run.number, entry.position, entry.ticket, entry))
+            heapq.heappush(self._ready, (entry.rank, entry.run.number, *_turn(entry), entry.ticket, entry))
 
     def _occupy(self, entry: Entry, resources: list[str]) -> None:
         self.active[entry] = resources
-        self._limits[_limit(entry)] += 1
+        limit = _limit(entry)
+        self._limits[limit] = self._limits.get(limit, 0) + 1
         for name in resources:
-            self._held[name] += 1
+            self._held[name] = self._held.get(name, 0) + 1
 
-    def _wake(self, resources: list[str]) -> None:
+    def _first_busy(self, entry: Entry, resources: list[str]) -> str | None:
         for name in resources:
-            if name in self._parked and name not in self._held:
+            room = entry.run.gpus - resources.count(name) if name.startswith(_GPUS) else 0
+            if self._held.get(name, 0) > max(room, 0):
+                return name
+        return None
+
+    def _wake(self, resources: Iterable[str]) -> None:
+        for name in resources:
+            if name in self._parked and (name not in self._held or name.startswith(_GPUS)):
                 heapq.heappush(self._ready, heapq.heappop(self._parked[name]))
                 if not self._parked[name]:
                     del self._parked[name]
@@ -191,15 +206,6 @@ class Scheduler:
             entry.waiting -= 1
             self._offer(entry)
 
-    def _halt(self, failed: Entry) -> Iterator[tuple[Entry, str, Outcome]]:
-        for entry in failed.run.entries:
-            if entry.state == QUEUED:
-                yield (
-                    entry,
-                    CANCELLED,
-                    {"reason": f"not started, as {failed.job.id} failed and fail_fast is on"},
-                )
-
     def _idle(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         return (entry for entry in entries if entry.state == QUEUED and entry not in self.active)
 
@@ -212,15 +218,36 @@ def _consequence(entry: Entry, obstacle: Entry) -> tuple[str, Outcome]:
 
 
 def _limit(entry: Entry) -> int:
-    return 1 if entry.job.exclusive else entry.run.plan.limit
+    return 1 if entry.job.exclusive and not entry.run.plan.slurm else entry.run.plan.limit
 
 
 def _resources(entry: Entry) -> list[str]:
+    """What a job holds while it is active. Its run's GPUs are counted here, and leased by its keeper."""
     job = entry.job
-    return [*map(job.path, job.outputs), *(f"lock {name}" for name in job.locks)]
+    resources = [job.path(name) for name in job.outputs]
+    if job.locks:
+        resources += (f"lock {name}" for name in job.locks)
+    if (job.gpus or job.service) and not entry.run.plan.slurm:
+        wanted = job.wanted_gpus()
+        resources += [f"{_GPUS}{entry.run.id}"] * gpu_count(wanted)
+        resources += () if isinstance(wanted, int) else (f"gpu {index}" for index in wanted)
+        if job.service:  # Its jobs take turns on one instance.
+            resources.append(f"service {job.service}")
+    return resources
 
 
-def _count_down(counter: Counter[Any], key: object) -> None:
+def _turn(entry: Entry) -> tuple[int, int, int]:
+    """Repeats go round the run's jobs, or a service's while it is up; back and forth, so drift cancels."""
+    if not entry.rounds:
+        return entry.position, 0, 0
+    entries, service = entry.run.entries, entry.job.service
+    last = entry.position if service else len(entries)
+    while last + 1 < len(entries) and entries[last + 1].job.service == service:
+        last += 1
+    return last, entry.rounds, -entry.position if entry.rounds % 2 else entry.position
+
+
+def _count_down(counter: dict[Any, int], key: object) -> None:
     counter[key] -= 1
     if not counter[key]:
         del counter[key]

@@ -4,15 +4,56 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 # Without --norc, bash reads ~/.bashrc when it takes itself to have been started by sshd.
 _OPTIONS = ("--norc", "-euo", "pipefail")
 
+_WORD = r"(?:[A-Za-z0-9_@%+=:,./-]|'[^'\n]*')+"
+_GAP = r"(?:[ \t]+(?:\\\n[ \t]*)?)"
+_PLAIN = re.compile(rf"[ \t\n]*({_WORD}(?:{_GAP}{_WORD})*)(?:{_GAP}>[ \t]*({_WORD}))?[ \t\n]*")
+_WORDS = re.compile(_WORD)
+# Bash gives these a meaning of its own, whatever is on the PATH.
+_RESERVED = frozenset(
+    """. : alias bg bind break builtin caller case cd command compgen complete compopt continue coproc declare
+    dirs disown do done elif else enable esac eval exec exit export false fc fg fi for function getopts hash
+    help history if in jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return
+    select set shift shopt source suspend test then time times trap true type typeset ulimit umask unalias
+    unset until wait while""".split()  # noqa: SIM905
+)
 
-def shell(env: Mapping[str, str]) -> list[str]:
-    """The start of an argument list; `-c COMMAND` or a script's path follows."""
-    return [_find_bash(env.get("PATH", "")), *_OPTIONS]
+
+class Launch(NamedTuple):
+    program: str
+    arguments: list[str]
+    stdout: str = ""  # a file to send it to
+
+
+def in_shell(env: Mapping[str, str], *arguments: str) -> Launch:
+    """The arguments are `-c COMMAND`, or a script's path."""
+    bash = _find_bash(env.get("PATH", ""))
+    return Launch(bash, [bash, *_OPTIONS, *arguments])
+
+
+def without_shell(command: str, cwd: str, env: Mapping[str, str]) -> Launch | None:
+    """What bash would start, if the command is only words and perhaps `> FILE`.
+
+    Leaving bash out saves a millisecond, which is also left out of the job's measured time.
+    """
+    match = _PLAIN.fullmatch(command)
+    if not match or "BASH_ENV" in env or "SHELLOPTS" in env or "BASHOPTS" in env or "PATH" not in env:
+        return None
+    words = [word.replace("'", "") for word in _WORDS.findall(match[1])]
+    name = words[0]
+    if name in _RESERVED or "=" in name or name[:1] == "%" or f"BASH_FUNC_{name}%%" in env:
+        return None
+    if name == "echo":  # The program and the builtin differ only in options and escapes.
+        program = "" if "\\" in command or command.count(" -") or "'-" in command else "/bin/echo"
+    else:
+        program = find_executable(name, cwd, env["PATH"])
+    return Launch(program, words, (match[2] or "").replace("'", "")) if program and match[2] != "''" else None
 
 
 def find_executable(name: str, cwd: str, search_path: str) -> str:
@@ -20,7 +61,7 @@ def find_executable(name: str, cwd: str, search_path: str) -> str:
     for folder in [""] if "/" in name else search_path.split(":"):
         path = os.path.join(cwd, folder, name)
         if os.access(path, os.X_OK) and os.path.isfile(path):
-            return os.path.normpath(path)
+            return path if ".." in path else os.path.normpath(path)
     return ""
 
 

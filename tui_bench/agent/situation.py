@@ -18,10 +18,12 @@ def result_key(plan: Plan, job: Job) -> str:
 
 def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Situation:
     run = entry.run
-    upstream = {
-        path: digest for need in entry.needs for path, digest in need.outcome.get("digests", {}).items()
-    }
-    gathered = entry.gathered()
+    upstream: dict[str, str] = {}
+    needs_kept = True
+    for need in entry.needs:
+        upstream.update(need.outcome.get("digests", ()))
+        needs_kept &= need.state == KEPT
+    gathered = entry.gathered() if entry.job.gather else ()
     if gathered:
         results = [
             [
@@ -33,13 +35,10 @@ def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Si
             for e in gathered
         ]
         upstream["a gathered result"] = digest_text(to_json(results))
+        needs_kept &= all(other.state in (KEPT, SKIPPED) for other in gathered)
+    force = entry.forced or run.options.get("force", False)
+    if entry.rounds and entry.outcome["repeats"]["done"]:  # Its later repeats add to the forced one.
+        force = False
     return Situation(
-        host,
-        logs,
-        run.plan.files,
-        upstream,
-        needs_kept=all(other.state in (KEPT, SKIPPED) for other in (*entry.needs, *gathered)),
-        last=last,
-        force=entry.forced or run.options.get("force", False),
-        keep_existing=run.options.get("keep_existing", False),
+        host, logs, run.plan.files, upstream, needs_kept, last, force, run.options.get("keep_existing", False)
     )

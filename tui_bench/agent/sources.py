@@ -21,14 +21,18 @@ def reading_of(job: Job) -> str:
     return digest_text(to_json([job.parse, job.parse_from, job.metrics, job.check])) if is_judged(job) else ""
 
 
+def keeps_streams_apart(job: Job) -> bool:
+    """The log will not do when one stream could split the other's lines, or a warm-up has written to it."""
+    return bool((job.parse or (job.warmup and is_judged(job))) and not job.parse_from)
+
+
 def stream_copies(log: str) -> tuple[str, str]:
-    """Where stdout and stderr are kept apart for a parser; in the log one can split the other's lines."""
     return f"{log}.out", f"{log}.err"
 
 
 def saved_copy(job: Job, log: str) -> str | None:
-    """Where a `parse_from` file is saved when it is not an output, since nothing else guards it."""
-    guarded = any(job.path(job.parse_from) == job.path(name) for name in job.outputs)
+    """Where a `parse_from` file is saved when something may overwrite it: another job, or the next repeat."""
+    guarded = not job.repeat and any(job.path(job.parse_from) == job.path(name) for name in job.outputs)
     return f"{log}.{digest_text(job.parse_from)[:8]}" if job.parse_from and not guarded else None
 
 
@@ -38,8 +42,8 @@ def fresh_sources(job: Job, log: str, stdout: str) -> list[list[str]]:
         is_stdout = job.stdout and job.path(job.parse_from) == job.path(job.stdout)
         return [[stdout if is_stdout else job.path(job.parse_from)]]
     out, err = stream_copies(log)
-    out = stdout or out
-    both = [err, out] if os.path.exists(err) else [log]
+    out = out if os.path.exists(out) else stdout or out
+    both = [err, out] if os.path.exists(err) else [out if job.stdout and job.stderr == job.stdout else log]
     return [[out], both] if job.parse in _GENERIC_PARSERS and os.path.exists(out) else [both]
 
 

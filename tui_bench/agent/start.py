@@ -1,9 +1,18 @@
-"""The script that every process on a host starts from: `start.py agent|keeper ARGUMENT...`."""
+"""The script that every process on a host starts from: `start.py ROLE ARGUMENT...`."""
 
 from __future__ import annotations
 
 import os
 import sys
+
+_ROLES = {
+    "agent": "daemon",
+    "keeper": "keeper.main",
+    "node": "slurm.node",
+    "relay": "relay",
+    "sampler": "gpus.sampler",
+    "service": "keeper.service",
+}
 
 
 def command(role: str, *arguments: str, script: str = __file__) -> list[str]:
@@ -18,5 +27,4 @@ if __name__ == "__main__":
     from importlib import import_module
 
     _role, *_arguments = sys.argv[1:]
-    _modules = {"agent": "daemon", "keeper": "keeper", "relay": "relay"}
-    import_module(f"tui_bench.agent.{_modules[_role]}").main(*_arguments)
+    import_module(f"tui_bench.agent.{_ROLES[_role]}").main(*_arguments)

@@ -6,13 +6,14 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.outcome import QUEUED, Outcome, Success
+from tui_bench.agent.outcome import Outcome, Success
 from tui_bench.agent.outputs import sync
 from tui_bench.agent.plan import Job, Plan
-from tui_bench.agent.protocol import to_json
+from tui_bench.agent.protocol import from_json, to_json
 from tui_bench.agent.run import Entry, Run
 
 FORMAT = 1
@@ -24,7 +25,8 @@ CREATE TABLE runs (
     id TEXT NOT NULL UNIQUE,
     digest TEXT NOT NULL,      -- equal for the same command, which attaches instead of queuing twice
     about TEXT NOT NULL,       -- JSON: the plan without its jobs and groups
-    setup TEXT NOT NULL,       -- JSON: groups, context and options
+    setup TEXT NOT NULL,       -- JSON: groups, context, options and how many GPUs it may use
+    provenance TEXT NOT NULL,
     queued REAL NOT NULL,
     ended REAL,
     cancelled INTEGER NOT NULL DEFAULT 0
@@ -36,6 +38,8 @@ CREATE TABLE jobs (
     state TEXT NOT NULL,
     rank INTEGER NOT NULL DEFAULT 0,
     attempts INTEGER NOT NULL DEFAULT 0,
+    keeper TEXT NOT NULL DEFAULT '',
+    rounds INTEGER NOT NULL DEFAULT 0,
     failures INTEGER NOT NULL DEFAULT 0,
     forced INTEGER NOT NULL DEFAULT 0,
     stopping INTEGER NOT NULL DEFAULT 0,
@@ -44,17 +48,21 @@ CREATE TABLE jobs (
     PRIMARY KEY (run, position)
 );
 CREATE INDEX jobs_by_revision ON jobs (run, revision);
-CREATE TABLE attempts (
+CREATE TABLE attempts (      -- those that have ended
     run INTEGER NOT NULL,
     position INTEGER NOT NULL,
     repeat INTEGER NOT NULL,
     attempt INTEGER NOT NULL,  -- counts on through a job's repeats
-    keeper TEXT NOT NULL,
     state TEXT NOT NULL,
-    outcome TEXT,
+    outcome TEXT NOT NULL,
     PRIMARY KEY (run, position, attempt)
 ) WITHOUT ROWID;
-CREATE TABLE successes (key TEXT PRIMARY KEY, success TEXT NOT NULL);
+CREATE TABLE successes (     -- each job's last
+    key TEXT PRIMARY KEY,
+    command BLOB NOT NULL,
+    success TEXT NOT NULL,
+    outcome TEXT NOT NULL
+);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -82,6 +90,15 @@ class JobRow(NamedTuple):
 
 _RUN_ROWS = f"SELECT {', '.join(RunRow._fields)} FROM runs"
 _JOB_ROWS = f"SELECT {', '.join(JobRow._fields)} FROM jobs"
+# An entry's attributes that have a column each.
+_STANDING = ("state", "rank", "attempts", "keeper", "rounds", "failures", "forced", "stopping")
+_standing_of = attrgetter(*_STANDING)
+_COLUMNS = ", ".join(_STANDING)
+_INSERT_JOB = f"INSERT INTO jobs (run, position, revision, spec, outcome, {_COLUMNS}) VALUES (?{', ?' * 12})"
+_UPDATE_JOB = (
+    f"UPDATE jobs SET outcome = ?, revision = ?, {' = ?, '.join(_STANDING)} = ?"
+    " WHERE run = ? AND position = ?"
+)
 
 
 class Store:
@@ -89,6 +106,7 @@ class Store:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._unsaved: dict[Run, Sequence[str]] = {}  # new runs' specs
         self._db = sqlite3.connect(path)
         # Set first, this keeps WAL's index out of shared memory, which NFS cannot offer.
         self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -112,76 +130,101 @@ class Store:
 
     def add_run(self, run_id: str, digest: str, request: Mapping[str, Any], specs: Sequence[str]) -> Run:
         about = dict(request["plan"])
-        setup = {"groups": about.pop("groups"), "context": request["context"], "options": request["options"]}
+        setup = {
+            "groups": about.pop("groups"),
+            **{key: request[key] for key in ("context", "options", "gpus")},
+        }
         run = _build_run(run_id, 0, about, setup, specs)
         added = self._db.execute(
-            "INSERT INTO runs (id, digest, about, setup, queued) VALUES (?, ?, ?, ?, ?)",
-            (run_id, digest, to_json(about), to_json(setup), time.time()),
+            "INSERT INTO runs (id, digest, about, setup, provenance, queued) VALUES (?, ?, ?, ?, ?, ?)",
+            (run_id, digest, to_json(about), to_json(setup), to_json(request["provenance"]), time.time()),
         )
         run.number = added.lastrowid or 0
-        self._db.executemany(
-            "INSERT INTO jobs (run, position, revision, state, spec) VALUES (?, ?, ?, ?, ?)",
-            ((run.number, position, position + 1, QUEUED, spec) for position, spec in enumerate(specs)),
-        )
+        self._unsaved[run] = specs  # Most jobs of a second run are kept by the time that they are saved.
         return run
 
     def load_run(self, number: int) -> Run:
         query = "SELECT id, about, setup, cancelled FROM runs WHERE number = ?"
         run_id, about, setup, cancelled = self._db.execute(query, (number,)).fetchone()
         rows = self._db.execute(
-            "SELECT spec, outcome, revision, state, rank, attempts, failures, forced, stopping"
-            " FROM jobs WHERE run = ? ORDER BY position",
+            f"SELECT spec, outcome, revision, {_COLUMNS} FROM jobs WHERE run = ? ORDER BY position",
             (number,),
         ).fetchall()
         run = _build_run(run_id, number, json.loads(about), json.loads(setup), [row[0] for row in rows])
         run.cancelled = bool(cancelled)
         for entry, (_, outcome, revision, *standing) in zip(run.entries, rows):
-            entry.state, entry.rank, entry.attempts, entry.failures, entry.forced, entry.stopping = standing
+            for name, value in zip(_STANDING, standing):
+                setattr(entry, name, value)
             entry.outcome = json.loads(outcome)
             run.revision = max(run.revision, revision)
         return run
 
     def save_run(self, run: Run) -> None:
         self._db.execute(
-            "UPDATE runs SET ended = CASE ? WHEN 0 THEN coalesce(ended, ?) END, cancelled = ? WHERE number = ?",
+            "UPDATE runs SET ended = CASE ? WHEN 0 THEN coalesce(ended, ?) END, cancelled = ?"
+            " WHERE number = ?",
             (run.unfinished, time.time(), run.cancelled, run.number),
         )
 
     def save_entries(self, entries: Iterable[Entry]) -> None:
-        for e in entries:
-            e.run.revision += 1
-            standing = (e.state, e.rank, e.attempts, e.failures, e.forced, e.stopping)
-            self._db.execute(
-                "UPDATE jobs SET outcome = ?, revision = ?, state = ?, rank = ?, attempts = ?, failures = ?,"
-                " forced = ?, stopping = ? WHERE run = ? AND position = ?",
-                (to_json(e.outcome), e.run.revision, *standing, e.run.number, e.position),
+        """Those that have changed, and all of a new run's."""
+        for entry in entries:
+            run = entry.run
+            if run not in self._unsaved:
+                run.revision += 1
+                values = (
+                    to_json(entry.outcome),
+                    run.revision,
+                    *_standing_of(entry),
+                    run.number,
+                    entry.position,
+                )
+                self._db.execute(_UPDATE_JOB, values)
+        while self._unsaved:
+            run, specs = self._unsaved.popitem()
+            rows = (
+                (
+                    run.number,
+                    e.position,
+                    e.position + 1,
+                    spec,
+                    to_json(e.outcome) if e.outcome else "{}",
+                    *_standing_of(e),
+                )
+                for e, spec in zip(run.entries, specs)
             )
+            self._db.executemany(_INSERT_JOB, rows)
 
-    def save_attempt(self, entry: Entry, keeper: str, state: str, outcome: Outcome | None = None) -> None:
+    def save_attempt(self, entry: Entry, state: str, outcome: Outcome) -> None:
+        # Earlier repeats' samples would make a job's attempts grow with the square of their number.
+        own: Any = {**outcome, "metrics": [], "repeat_logs": []} if "repeat_logs" in outcome else outcome
         self._db.execute(
-            "INSERT OR REPLACE INTO attempts VALUES (?, ?, 1, ?, ?, ?, ?)",
-            (entry.run.number, entry.position, entry.attempts, keeper, state, outcome and to_json(outcome)),
+            "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)",
+            (entry.run.number, entry.position, entry.rounds + 1, entry.attempts, state, to_json(own)),
         )
 
     def attempts(self, run: int, position: int) -> list[dict[str, Any]]:
-        query = (
-            "SELECT repeat, attempt, state, outcome FROM attempts WHERE run = ? AND position = ? ORDER BY 2"
+        rows = self._db.execute(
+            "SELECT repeat, attempt, state, outcome FROM attempts WHERE run = ? AND position = ? ORDER BY 2",
+            (run, position),
         )
-        return [
-            {"repeat": repeat, "attempt": attempt, "state": state, **json.loads(outcome or "{}")}
-            for repeat, attempt, state, outcome in self._db.execute(query, (run, position))
-        ]
-
-    def keeper_of(self, entry: Entry) -> str:
-        query = "SELECT keeper FROM attempts WHERE run = ? AND position = ? AND attempt = ?"
-        return str(self._db.execute(query, (entry.run.number, entry.position, entry.attempts)).fetchone()[0])
+        return [{"repeat": row[0], "attempt": row[1], "state": row[2], **json.loads(row[3])} for row in rows]
 
     def last_success(self, key: str) -> Success | None:
-        row = self._db.execute("SELECT success FROM successes WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else None
+        row = self._db.execute(
+            "SELECT command, success, outcome FROM successes WHERE key = ?", (key,)
+        ).fetchone()
+        if row is None:
+            return None
+        success: Success = from_json(f'{row[1][:-1]},"outcome":{row[2]}}}')
+        success["command"] = row[0].decode(errors="replace")
+        return success
 
-    def save_success(self, key: str, success: Success) -> None:
-        self._db.execute("INSERT OR REPLACE INTO successes VALUES (?, ?)", (key, to_json(success)))
+    def save_success(self, key: str, success: Success, outcome: Outcome, command: str) -> None:
+        """`success` is without its outcome."""
+        success.pop("command", None)
+        values = (key, command.encode(errors="replace"), to_json(success), to_json(outcome))
+        self._db.execute("INSERT OR REPLACE INTO successes VALUES (?, ?, ?, ?)", values)
 
     def setting(self, name: str) -> Any:
         row = self._db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
@@ -189,6 +232,11 @@ class Store:
 
     def save_setting(self, name: str, value: Any) -> None:
         self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, to_json(value)))
+
+    def provenance(self, run: int) -> dict[str, Any]:
+        return dict(
+            json.loads(self._db.execute("SELECT provenance FROM runs WHERE number = ?", (run,)).fetchone()[0])
+        )
 
     def runs(self, after: int = 0) -> Iterator[RunRow]:
         return map(RunRow._make, self._db.execute(f"{_RUN_ROWS} WHERE number > ? ORDER BY number", (after,)))
@@ -227,5 +275,9 @@ def _build_run(
 ) -> Run:
     # One call reads a batch much faster, and its jobs share their keys' strings.
     batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
-    plan = Plan(jobs=[Job.from_json(spec) for batch in batches for spec in batch], groups=setup["groups"], **about)
-    return Run(run_id, number, plan, setup["context"], setup["options"])
+    plan = Plan(
+        jobs=[Job.from_json(spec) for batch in batches for spec in batch], groups=setup["groups"], **about
+    )
+    run = Run(run_id, number, plan, setup["context"], setup["options"])
+    run.gpus = setup["gpus"]
+    return run

@@ -36,6 +36,8 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
         "env": spec.get("env", {}),
         "outputs": spec.get("outputs", []),
         "log": known("log"),
-        "service_log": known("service_log"),
+        "service_log": f"{outcome['log']}.service" if "service" in spec and "log" in outcome else None,
+        "slurm_id": known("slurm_id"),
+        "tolerated": known("tolerated", False),
         "log_bytes": known("log_bytes"),
     }

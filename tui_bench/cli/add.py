@@ -13,6 +13,9 @@ from tui_bench.hosts.host import open_host
 
 @click.command(short_help="Queue one command.", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option("--gpus", type=click.IntRange(min=0), default=0, metavar="N", help="Lease it this many GPUs.")
+@click.option("--share-gpus", is_flag=True, help="Start it even on devices that others are using.")
+@click.option("--slurm", is_flag=True, help="Submit it to Slurm.")
 @click.option("--name", default="add", help="What to call the job.")
 @click.option(
     "--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Let it run as one of N."
@@ -21,7 +24,15 @@ from tui_bench.hosts.host import open_host
 @host_option
 @json_option
 def add(
-    words: tuple[str, ...], name: str, jobs: int, workdir: str | None, host_name: str | None, as_json: bool
+    words: tuple[str, ...],
+    gpus: int,
+    share_gpus: bool,
+    slurm: bool,
+    name: str,
+    jobs: int,
+    workdir: str | None,
+    host_name: str | None,
+    as_json: bool,
 ) -> None:
     """Queue one command, and return at once.
 
@@ -30,8 +41,9 @@ def add(
     host = open_host(host_name)
     cwd = os.path.normpath(os.path.join(host.transport.default_workdir(), workdir or ""))
     is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
-    job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True)
-    run_id, _ = host.submit(Plan("add", "", cwd, [job], steps=[name], limit=jobs), {}, alone=True)
+    job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True, gpus=gpus)
+    plan = Plan("add", "", cwd, [job], steps=[name], limit=jobs, slurm=slurm)
+    run_id, _ = host.submit(plan, {"share_gpus": share_gpus}, alone=True)
     if as_json:
         say_json({"run": run_id, "id": job.id})
     else:

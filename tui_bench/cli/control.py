@@ -3,7 +3,7 @@
 import click
 
 from tui_bench.agent.errors import UserError
-from tui_bench.agent.outcome import QUEUED, RUNNING, UNFINISHED, UNSUCCESSFUL
+from tui_bench.agent.outcome import QUEUED, UNFINISHED, UNSUCCESSFUL
 from tui_bench.cli.exit_code import exit_code_of
 from tui_bench.cli.options import host_option, json_option, selection_options
 from tui_bench.cli.output import command_for, count_states, say, say_json, tally
@@ -32,6 +32,8 @@ def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> i
             mirror.update(0.2 if selection.narrows else 2)
         else:
             pending.pop()
+    while not selection.narrows and not mirror.finished:  # Its services are still being ended.
+        mirror.update(2)
     if as_json:
         say_json({"jobs": jobs})
     else:
@@ -74,8 +76,8 @@ def cancel(words: Words, states: Words, host_name: str | None, everything: bool)
     by_run = positions_by_run(job for job in jobs if job["state"] in UNFINISHED)
     count = sum(host.cancel(run, by_run[run] if selection.narrows else None) for run in reversed(by_run))
     mirror.update()
-    chosen = {id(job) for job in jobs}
-    while any(id(job) in chosen and job["state"] == RUNNING for job in mirror.running):
+    ending = [job for job in jobs if job["state"] in UNFINISHED]
+    while any(job["state"] in UNFINISHED for job in ending) or not (selection.narrows or mirror.finished):
         mirror.update(0.05)
     say(
         f"Cancelled {counted(count, 'job')}."
@@ -87,7 +89,8 @@ def cancel(words: Words, states: Words, host_name: str | None, everything: bool)
 @click.command(short_help="Queue failed or cancelled jobs again.")
 @selection_options
 @click.option("--force", is_flag=True, help="Also run again the chosen jobs that succeeded.")
-def retry(words: Words, states: Words, host_name: str | None, force: bool) -> None:
+@click.option("--spoiled", is_flag=True, help="Take instead the jobs whose GPU was shared or throttled.")
+def retry(words: Words, states: Words, host_name: str | None, force: bool, spoiled: bool) -> None:
     """Queue again the chosen jobs that failed, were blocked or were cancelled, and what waited on them.
 
     With nothing chosen, takes the newest run. Jobs run as planned; after editing the profile, run that.
@@ -96,13 +99,18 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool) -> No
     selection = Selection(host, words, states)
     _, jobs = selection.newest()
     # Naming a job that succeeded, or its state, can only mean that it should run again.
-    wanted = [
-        j for j in jobs if j["state"] in UNSUCCESSFUL or force or j["id"] in words or j["state"] in states
+    named = [
+        job
+        for job in jobs
+        if job["state"] in UNSUCCESSFUL or force or job["id"] in words or job["state"] in states
     ]
+    wanted = [job for job in jobs if job["spoiled"]] if spoiled else named
     by_run = positions_by_run(wanted)
     count = sum(len(host.retry(run, positions, force)) for run, positions in by_run.items())
     if count:
         say(f"Queued {counted(count, 'job')} again. Follow: {command_for(host.name, 'logs', '-f', *by_run)}")
+    elif spoiled:
+        say("Nothing to retry: none of those jobs is spoiled.")
     else:
         say("Nothing to retry: none of those jobs failed. --force runs them again anyway.")
 

@@ -11,7 +11,7 @@ INTERRUPTED = 130
 
 def exit_code_of(jobs: Iterable[JobView], runs: Iterable[Message]) -> int:
     """That of the first job to fail. A run that was cancelled as a whole counts as interrupted."""
-    failed = [job for job in jobs if job["state"] == FAILED]
+    failed = [job for job in jobs if job["state"] == FAILED and not job["tolerated"]]
     if failed:
         return int(min(failed, key=lambda job: job["ended"] or 0)["exit_code"] or 1)
     return INTERRUPTED if any(run["cancelled"] for run in runs) else 0

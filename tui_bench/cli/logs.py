@@ -20,6 +20,7 @@ from tui_bench.results.text import printable
 @click.option(
     "--tail", "-n", type=click.IntRange(min=1), metavar="N", help="Start N lines from each log's end."
 )
+@click.option("--service", is_flag=True, help="Print the log of each job's service instead.")
 @json_option
 def logs(
     words: tuple[str, ...],
@@ -27,6 +28,7 @@ def logs(
     host_name: str | None,
     follow: bool,
     tail: int | None,
+    service: bool,
     as_json: bool,
 ) -> None:
     """Print logs byte for byte, from the newest run that has the chosen jobs.
@@ -35,12 +37,15 @@ def logs(
     """
     host = open_host(host_name)
     mirror, jobs = Selection(host, words, states).newest()
+    key = "service_log" if service else "log"
     if as_json:
         while follow and any(job["state"] in UNFINISHED for job in jobs):
             mirror.update(0.2)
-        say_json({"logs": [{"run": j["run"], "id": j["id"], "text": _whole(host, j, tail)} for j in jobs]})
+        say_json(
+            {"logs": [{"run": j["run"], "id": j["id"], "text": _whole(host, j[key], tail)} for j in jobs]}
+        )
         return
-    copier = _Copier(host, with_names=len(jobs) > 1)
+    copier = _Copier(host, key, with_names=len(jobs) > 1)
     copier.copy(jobs, tail)
     waiting = {id(job) for job in jobs if follow and job["state"] in UNFINISHED}
     while waiting:
@@ -53,7 +58,8 @@ def logs(
 
 
 class _Copier:
-    def __init__(self, host: Host, with_names: bool) -> None:
+    def __init__(self, host: Host, key: str, with_names: bool) -> None:
+        self._key = key
         self._host = host
         self._with_names = with_names
         self._offsets: dict[str, int] = {}
@@ -66,8 +72,8 @@ class _Copier:
     def copy(self, jobs: Sequence[JobView], tail: int | None) -> None:
         """Write what is new in each log."""
         for job in jobs:
-            name = job["log"]
-            if not name or job["log_bytes"] == self._offsets.get(name, 0):
+            name = job[self._key]
+            if not name or (name == job["log"] and job["log_bytes"] == self._offsets.get(name, 0)):
                 continue
             offset = self._offsets.get(name) or _start_of_tail(self._host, name, tail)
             end = None
@@ -101,11 +107,11 @@ def _start_of_tail(host: Host, name: str, lines: int | None) -> int:
     return 0
 
 
-def _whole(host: Host, job: JobView, tail: int | None) -> str:
-    if not job["log"]:
+def _whole(host: Host, log: str | None, tail: int | None) -> str:
+    if not log:
         return ""
-    start = _start_of_tail(host, job["log"], tail)
+    start = _start_of_tail(host, log, tail)
     data = bytearray()
-    while piece := host.read_log(job["log"], start + len(data), 1 << 22).data:
+    while piece := host.read_log(log, start + len(data), 1 << 22).data:
         data += piece
     return data.decode(errors="replace")

@@ -9,7 +9,7 @@ import click
 from tui_bench.agent.errors import UserError
 from tui_bench.cli.options import json_option, profile_option, selection_options
 from tui_bench.cli.output import columns, command_for, paint
-from tui_bench.hosts.history import latest_results, runs_of
+from tui_bench.hosts.history import add_provenance, add_series, latest_results, runs_of
 from tui_bench.hosts.host import open_host
 from tui_bench.hosts.selection import Selection
 from tui_bench.profile.catalog import find_profile
@@ -56,6 +56,9 @@ def report(
         _, jobs = selection.newest()
     suffix = output.suffix[1:] if output else ""
     form = "json" if as_json else form or (suffix if suffix in FORMATS else "table")
+    if form in ("json", "html"):
+        add_provenance(host, jobs)
+        add_series(host, jobs)
     text = render(form, jobs, width=columns(), paint=unpainted if output else paint)
     if output:
         write_whole(output, text)

@@ -9,6 +9,7 @@ from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
 
 _NO_RESULT = UNFINISHED | {CANCELLED}
+_SHORTEST_SERIES_SECONDS = 1
 
 
 def runs_of(runs: Sequence[Message], source: str, name: str, workdir: str) -> list[Message]:
@@ -41,6 +42,35 @@ def latest_results(host: Host, runs: Sequence[Message]) -> list[JobView]:
         widest = max(widest, [job["id"] for job in jobs], key=len)
     # A narrow run, as with --set, must not pull its jobs to the top of the table.
     return [latest[name] for name in dict.fromkeys([*widest, *latest])]
+
+
+def add_provenance(host: Host, jobs: Sequence[JobView]) -> None:
+    """A kept job's is that of the run in which it was measured."""
+    origins = [(job["log"] or job["run"]).partition("/")[0] for job in jobs]
+    runs = host.request("watching.provenance", runs=list(set(origins)))[0]["runs"]
+    for job, origin in zip(jobs, origins, strict=True):
+        run, gpu = runs.get(origin), job["gpu"] or {}
+        job["provenance"] = run and {
+            "run": origin,
+            "host": host.name,
+            **{key: run[key] for key in ("profile", "hostname", "os", "cpu", "git")},
+            "probes": _probes_of(job, run["probes"]),
+            "gpus": [device["name"] for device in gpu.get("devices", ())],
+            "driver": gpu.get("driver"),
+        }
+
+
+def add_series(host: Host, jobs: Sequence[JobView]) -> None:
+    for job in jobs:
+        if job["log"] and (job["gpu"] or (job["seconds"] or 0) >= _SHORTEST_SERIES_SECONDS):
+            job["series"] = {name: column for name, column in host.series(job["log"]).items() if any(column)}
+
+
+def _probes_of(job: JobView, probes: dict[str, str]) -> dict[str, str]:
+    """A probe that reads axes is stored as "name[axis=value]", and only the job's own values concern it."""
+    own = set(job["id"].removesuffix("]").partition("[")[2].split(","))
+    split = ((*key.removesuffix("]").partition("["), text) for key, text in probes.items())
+    return {name: text for name, _, values, text in split if not values or own.issuperset(values.split(","))}
 
 
 def _same_axes(job: JobView, axes: dict[str, set[str]]) -> bool:

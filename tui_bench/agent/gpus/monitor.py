@@ -54,6 +54,10 @@ class Monitor:
         """Whether the search is over, so that `devices` is final. With nothing to try, it is at once."""
         return bool(self.source) or not self._untried
 
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in (self._process, *self._dismissed) if process]
+
     def fileno(self) -> int:
         """The same descriptor for the monitor's whole life."""
         return self._selector.fileno()

@@ -28,7 +28,7 @@ _FULL_EVERY = 1.0  # seconds. Listing processes holds a driver lock that the wor
 _RISE_MIB = 32
 
 
-def main() -> None:
+def main(*sources: str) -> None:
     requests: queue.SimpleQueue[list[list[str]]] = queue.SimpleQueue()
     pipe = os.dup(1)
     os.dup2(2, 1)  # Drivers print too.
@@ -48,7 +48,7 @@ def main() -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    source = find_source(os.environ, sys.argv[1:], lambda reason: send("failed", reason))
+    source = find_source(os.environ, sources, lambda reason: send("failed", reason))
     if source:
         send("found", source.name, source.interval, source.driver, [vars(each) for each in source.devices])
         sampler = _Sampler(source)
@@ -140,4 +140,4 @@ def _now() -> float:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -75,6 +75,13 @@ class JobWatch:
             points += self._release(listed_last=True)
         return points
 
+    def so_far(self) -> dict[str, Any]:
+        return {
+            "peak_vram_mib": self._memory.peak,
+            "vram_source": self._memory.source,
+            "devices": [{"index": each.index, "id": each.id, "name": each.name} for each in self._devices],
+        }
+
     def stop(self, now: float) -> Usage:
         seconds = max(now - self._started, self._seconds)
         step = seconds - self._seconds
@@ -82,12 +89,10 @@ class JobWatch:
         if self._in_gap:
             self._gap_seconds += step
         summary = {
-            "peak_vram_mib": self._memory.peak,
-            "vram_source": self._memory.source,
+            **self.so_far(),
             "mean_util_pct": round(self._util_sum / self._util_seconds, 1) if self._util_seconds else None,
             "energy_j": total(meter.finish(step, self._in_gap, seconds) for meter in self._energy),
             "max_temp_c": self._max_temp,
-            "devices": [{"index": each.index, "id": each.id, "name": each.name} for each in self._devices],
         }
         spoilers = self._spoilers()
         return Usage(summary, spoilers + self._remarks(), bool(spoilers), points)

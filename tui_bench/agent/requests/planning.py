@@ -35,4 +35,4 @@ def preview(session: Session, plan: Message, context: Context, options: Options)
     request = {"op": "preview", "header": plan, "jobs": jobs, "last": last, "options": options}
     request.update(host=engine.host, logs=engine.folder.logs)
     died = {"error": f"the keeper process ended while planning; see {engine.folder.agent_log}"}
-    engine.pool.borrow(context).ask(context, request, lambda reply: session.channel.send(reply or died))
+    engine.pool.ask_any(context, request, lambda reply: session.channel.send(reply or died))

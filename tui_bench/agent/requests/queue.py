@@ -5,32 +5,45 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from tui_bench.agent.outcome import FAILED, UNFINISHED
-from tui_bench.agent.protocol import to_json
+from tui_bench.agent.admission import examine
+from tui_bench.agent.outcome import UNFINISHED
+from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.session import Session
 from tui_bench.agent.stamps import digest_text
-
-_INTERRUPTED = (129, 130, 137, 143)  # by HUP, INT, KILL and TERM, which come from outside a job
 
 
 def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -> None:
     """The body has a job a line. A like run is the user's own if it was unfinished `age` seconds ago."""
     engine, text = session.engine, session.body.decode()
     digest = digest_text(to_json([request["plan"], request["options"], alone and id]) + text)
-    repeated = engine.store.find_run(id)
-    twin = repeated or engine.store.find_twin(digest, time.time() - age)
-    if twin is None:
-        engine.admit(engine.store.add_run(id, digest, request, text.split("\n") if text else []))
-    elif not repeated:
-        run = engine.load(twin.id)
-        engine.retry(run, filter(_was_interrupted, run.entries), force=False)
-    session.reply({"run": twin.id if twin else id, "attached": bool(twin and twin.id != id)})
+    specs = text.split("\n") if text else []
+    since = time.time() - age
+
+    def attach() -> bool:
+        repeated = engine.store.find_run(id)
+        twin = repeated or engine.store.find_twin(digest, since)
+        if twin and not repeated:
+            engine.revive(engine.load(twin.id))
+        if twin:
+            session.reply({"run": twin.id, "attached": not repeated})
+        return twin is not None
+
+    def admit(found: Message) -> None:
+        if "error" in found:
+            session.reply(found)
+        elif not attach():  # Another client may have been quicker.
+            engine.admit(engine.store.add_run(id, digest, {**request, **found}, specs))
+            session.reply({"run": id, "attached": False})
+
+    if not attach():
+        examine(engine, request, digest, specs, admit)
 
 
 def pause(session: Session, paused: bool) -> None:
     session.engine.scheduler.paused = paused
     session.engine.store.save_setting("paused", paused)
+    session.engine.dispatcher.interrupt_waits()
     session.reply({})
 
 
@@ -54,15 +67,9 @@ def retry(session: Session, run: str, positions: list[int], force: bool) -> None
 def top(session: Session, run: str, positions: list[int]) -> None:
     if run in session.engine.runs:
         session.engine.scheduler.promote(_chosen(session.engine.runs[run], positions))
+        session.engine.dispatcher.interrupt_waits()
     session.reply({})
 
 
 def _chosen(run: Run, positions: list[int] | None) -> list[Entry]:
     return run.entries if positions is None else [run.entries[position] for position in positions]
-
-
-def _was_interrupted(entry: Entry) -> bool:
-    outcome = entry.outcome
-    return entry.state == FAILED and (
-        outcome.get("cause") == "lost" or outcome.get("exit_code") in _INTERRUPTED
-    )

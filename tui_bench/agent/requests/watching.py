@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 
 from tui_bench.agent.engine import Engine
-from tui_bench.agent.logs import glance, read_log
+from tui_bench.agent.logs import glance, log_path, read_log
 from tui_bench.agent.outcome import RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.session import Session
@@ -20,7 +20,13 @@ def runs(session: Session) -> None:
     session.reply({"runs": [_describe(row) for row in session.engine.store.runs()]})
 
 
-def changes(session: Session, since: Mapping[str, int], linger: float, follows_queue: bool = False, newest: int | None = None) -> None:
+def changes(
+    session: Session,
+    since: Mapping[str, int],
+    linger: float,
+    follows_queue: bool = False,
+    newest: int | None = None,
+) -> None:
     """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end.
 
     A client that `follows_queue` is also given the unfinished runs, and those that came after `newest`.
@@ -52,6 +58,28 @@ def log(session: Session, name: str, offset: int, most: int) -> None:
 def attempts(session: Session, run: str, position: int) -> None:
     store = session.engine.store
     session.reply({"attempts": store.attempts(store.get_run(run).number, position)})
+
+
+def series(session: Session, log: str) -> None:
+    from tui_bench.agent.series import read
+
+    path = log_path(session.engine.folder.logs, log)
+    session.reply({"series": read(f"{path}.usage", f"{path}.gpus")})
+
+
+def gauges(session: Session, env: Mapping[str, str] | None = None) -> None:
+    session.engine.gauges.read(env, session.reply)
+
+
+def provenance(session: Session, runs: list[str]) -> None:
+    """Of those of these runs that are still stored."""
+    store = session.engine.store
+    found = {
+        run.id: {**json.loads(run.about), **store.provenance(run.number)}
+        for run in map(store.find_run, runs)
+        if run
+    }
+    session.reply({"runs": found})
 
 
 def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:

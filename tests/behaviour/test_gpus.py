@@ -1,0 +1,213 @@
+"""Leases, samples and warnings, with the real pynvml on a stand-in for the driver's library."""
+
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.bench import eventually
+from tests.support.gpus.nvidia import Nvidia
+
+
+@pytest.fixture
+def with_gpus(bench, tmp_path):
+    def install(count):
+        cards = Nvidia.build(tmp_path / "nvidia", count)
+        bench.set_host_env({**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")})
+        return cards
+
+    if bench.uses_slurm:
+        pytest.skip("Slurm hands out the devices")
+    return install
+
+
+def test_a_sweep_fills_every_gpu_and_shares_none(bench, with_gpus):
+    with_gpus(3)
+    bench.profile("""
+        [matrix]
+        n = "{{ range(6) }}"
+        [steps.job]
+        gpus = 1
+        run = '''
+            mkdir $CUDA_VISIBLE_DEVICES; touch seen-$CUDA_VISIBLE_DEVICES
+            until [ $(ls seen-* | wc -l) = {{ host.gpus }} ]; do sleep 0.02; done
+            sleep 0.2; rmdir $CUDA_VISIBLE_DEVICES # {{ n }}
+        '''
+        timeout = 60
+    """)
+    jobs = bench.run("--jobs", "8")
+    assert {job["gpu"]["devices"][0]["index"] for job in jobs.values()} == {0, 1, 2}
+
+
+def test_a_jobs_peak_is_recorded_shown_and_logged(bench, with_gpus):
+    with_gpus(2)
+    bench.profile("""
+        [steps.job]
+        gpus = [1]
+        run = "use-gpu --device 1 --mib 1234 --seconds 2 --set util_pct=80; echo ${CUDA_VISIBLE_DEVICES-unmasked}"
+        vram_log = "logs/vram.log"
+        metrics.gib = { expr = "gpu.peak_vram_mib / 1024" }
+    """)
+    job = bench.run()["job"]
+    assert (job["gpu"]["peak_vram_mib"], job["gpu"]["vram_source"], job["spoiled"]) == (
+        1234,
+        "process",
+        False,
+    )
+    assert job["metrics"][0]["value"] == 1234 / 1024
+    assert bench("logs").stdout == "1\nunmasked\n"
+    assert ["1", "1238"] in [line.split()[:2] for line in bench.lines("logs/vram.log")]
+    assert "VRAM" in bench("report").stdout
+    assert max(filter(None, bench.json("report")["jobs"][0]["series"]["vram_mib"])) == 1234
+
+
+def test_a_job_avoids_a_stranger_or_waits_and_says_who(bench, with_gpus):
+    cards = with_gpus(2)
+    cards.hold(0, os.getpid(), 5000)
+    bench("add", "--gpus", "1", "--", "use-gpu", "--seconds", "0")
+    bench("wait")
+    assert bench("logs").stdout == "1\n"
+
+    bench("add", "--gpus", "2", "--", "true")
+    eventually(lambda: f"pid {os.getpid()}, 5000 MiB" in bench.jobs()["add"]["reason"])
+    assert bench.jobs()["add"]["state"] == "queued"
+    assert bench.json("gpus")["gpus"][0]["strangers"]
+    cards.hold(0, os.getpid(), 0)
+    bench("wait")
+
+
+def test_a_shared_or_throttled_measurement_is_spoiled_and_can_be_retried(bench, with_gpus):
+    cards = with_gpus(1)
+    bench.profile("[steps.job]\ngpus = 1\nrun = 'echo . >> ran; use-gpu --seconds 1.5'\nstdout = 'out'")
+    cards.hold(0, os.getpid(), 5000)
+    cards.set(0, throttle=0x40)
+    job = bench.run("--share-gpus")["job"]
+    assert job["spoiled"]
+    assert ["also used by" in job["warnings"][0], "throttled" in job["warnings"][1]] == [True, True]
+    cards.hold(0, os.getpid(), 0)
+    cards.set(0, throttle=0)
+    bench("retry", "--spoiled")
+    bench("wait")
+    assert (bench.jobs()["job"]["spoiled"], len(bench.lines("ran"))) == (False, 2)
+
+
+def test_asking_for_too_many_is_refused_before_anything_is_queued(bench, with_gpus):
+    with_gpus(2)
+    bench.profile("[steps.first]\nrun = 'touch ran'\n[steps.job]\ngpus = 3\nrun = 'true'")
+    assert "job: it asks for 3 GPUs, but may use 2" in bench("--profile", "p", code=2).stderr
+    assert bench.json("status")["runs"] == []
+
+
+@pytest.mark.parametrize("fault", ["hang", "crash"])
+def test_a_failing_monitor_fails_no_job(bench, with_gpus, fault):
+    cards = with_gpus(1)
+    bench.profile(
+        "[steps.job]\ngpus = 1\nrun = 'echo $$ > pid; until [ -e go ]; do sleep 0.02; done; sleep 1.5'"
+    )
+    bench("--profile", "p", "--detach")
+    bench.pid_in("pid")
+    cards.fault(fault)
+    bench.write("go", "")
+    bench("wait")
+    assert "GPU samples are missing" in bench.jobs()["job"]["warnings"][0]
+
+
+def test_leases_keep_inside_an_inherited_mask_and_across_state_folders(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia", 3)
+    local.set_host_env(
+        {**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases"), "CUDA_VISIBLE_DEVICES": "2"}
+    )
+    local(
+        "add",
+        "--gpus",
+        "1",
+        "--",
+        "echo $CUDA_VISIBLE_DEVICES; echo $$ > pid; until [ -e go ]; do sleep 0.02; done",
+    )
+    local.pid_in("pid")
+    assert local("logs").stdout == f"{cards.uuid(2)}\n"
+    assert [gpu["holder"] and gpu["holder"]["id"] for gpu in local.json("gpus")["gpus"]] == [
+        None,
+        None,
+        "add",
+    ]
+
+    other = {"TUI_BENCH_HOME": str(tmp_path / "other")}
+    local("add", "--gpus", "1", "--", "test -e go", env=other)
+    eventually(lambda: "GPU 2 is held by add" in local("status", env=other).stdout)
+    local.write("go", "")
+    local("wait", env=other)
+
+
+def test_a_profiles_own_mask_is_left_alone(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia", 3)
+    local.set_host_env({**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")})
+    local.profile("[steps.job]\ngpus = 1\nenv.CUDA_VISIBLE_DEVICES = '1'\nrun = 'echo $CUDA_VISIBLE_DEVICES'")
+    assert local.run()["job"]["gpu"]["devices"][0]["index"] == 1
+    assert local("logs").stdout == "1\n"
+
+
+def test_with_no_gpu_in_sight_gpu_jobs_take_turns(local, tmp_path):
+    if local.json("gpus")["gpus"]:
+        pytest.skip("this machine has a GPU")
+    local.set_host_env({"TUI_BENCH_LEASES": str(tmp_path / "leases")})
+    local.profile(
+        "[matrix]\nn = [1, 2, 3]\n[steps.job]\ngpus = 2\nrun = 'mkdir busy; sleep 0.1; rmdir busy # {{ n }}'"
+    )
+    for job in local.run("--jobs", "3").values():
+        assert (job["gpu"], "no GPU can be seen" in job["warnings"][0]) == (None, True)
+
+
+def test_out_of_memory_prunes_larger_cells(bench):
+    bench.profile("""
+        jobs = 1
+        fail_fast = true
+        [matrix]
+        model = ["small", "big"]
+        batch = [1, 64, 8, 4]
+        [steps.job]
+        run = '''
+            if [ {{ model }} = big -a {{ batch }} -ge 8 ]; then echo 'CUDA error: out of memory'; exit 1; fi
+        '''
+        prune_on_oom = ["batch"]
+    """)
+    jobs = bench.run("--sweep", "batch=1,8,64,4")
+    assert [jobs[f"job[model=big,batch={n}]"]["state"] for n in (1, 8, 64, 4)] == [
+        "done",
+        "failed",
+        "skipped",
+        "done",
+    ]
+    assert jobs["job[model=big,batch=8]"]["cause"] == "oom"
+    assert jobs["job[model=small,batch=64]"]["state"] == "done"
+
+
+@pytest.fixture
+def small_cgroup():
+    """A memory cgroup of 50 MB, inside this process's own."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    parent = f"/sys/fs/cgroup/memory{own['memory']}" if "memory" in own else f"/sys/fs/cgroup{own['']}"
+    group = Path(parent, f"tui-bench-test-{os.getpid()}")
+    try:
+        if not Path(parent, "cgroup.procs").exists():
+            raise FileNotFoundError
+        group.mkdir()
+        (group / ("memory.limit_in_bytes" if "memory" in own else "memory.max")).write_text("50M")
+    except OSError:
+        pytest.skip("a memory cgroup cannot be made here")
+    else:
+        yield group
+    finally:
+        if group.exists():
+            group.rmdir()
+
+
+def test_the_kernels_killer_counts_as_out_of_memory(local, small_cgroup):
+    if psutil.swap_memory().total:
+        pytest.skip("the job would swap instead")
+    local.profile(f"""
+        [steps.job]
+        run = "echo $$ > {small_cgroup}/cgroup.procs; sleep 0.1; head -c 200M /dev/zero | tail > /dev/null"
+    """)
+    assert local.run(code=137)["job"]["cause"] == "oom"

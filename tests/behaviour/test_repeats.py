@@ -1,0 +1,100 @@
+"""Repeats: interleaved, resumed one by one, and stopped when they are enough."""
+
+import signal
+
+COUNTING = """
+    jobs = 1
+    [vars]
+    times = 3
+    [matrix]
+    name = ["a", "b"]
+    [steps.job]
+    run = "echo {{ name }} >> ran; echo value $(wc -l < ran)"
+    stdout = "{{ name }}.txt"
+    metrics.value.regex = 'value +(\\d+)'
+    repeat = "{{ times }}"
+"""
+
+
+def samples(job):
+    return job["metrics"][0]["samples"]
+
+
+def test_repeats_go_back_and_forth_and_more_can_be_added(bench):
+    bench.profile(COUNTING)
+    jobs = bench.run()
+    assert "".join(bench.lines("ran")) == "abbaab"
+    assert (samples(jobs["job[name=a]"]), samples(jobs["job[name=b]"])) == ([1, 4, 5], [2, 3, 6])
+    assert bench.read("a.txt").split() == ["value", "5"]
+    assert set(bench.states().values()) == {"kept"}
+    assert samples(bench.run("--set", "times=4")["job[name=a]"]) == [1, 4, 5, 7]
+
+
+def test_force_starts_the_count_afresh(local):
+    local.profile(COUNTING)
+    local.run()
+    assert samples(local.run("--force")["job[name=a]"]) == [7, 10, 11]
+
+
+def test_a_new_metric_is_read_from_every_repeat(local):
+    local.profile(COUNTING)
+    local.run()
+    local.profile(COUNTING + "metrics.twice.expr = 'value * 2'")
+    job = local.run()["job[name=a]"]
+    assert (job["state"], job["metrics"][1]["samples"]) == ("kept", [2, 8, 10])
+
+
+def test_a_cancelled_job_resumes_with_its_next_repeat(bench):
+    bench.profile("""
+        [steps.job]
+        run = "echo . >> ran; if [ $(wc -l < ran) = 3 ]; then echo $$ > pid; sleep 300; fi"
+        repeat = 4
+    """)
+    client = bench.start("--profile", "p")
+    bench.pid_in("pid")
+    client.stdout.readline()
+    client.send_signal(signal.SIGINT)
+    client.communicate()
+    job = bench.run()["job"]
+    assert (job["repeats"]["done"], len(samples(job)), len(bench.lines("ran"))) == (4, 4, 5)
+    assert job["metrics"][0]["name"] == "seconds"
+
+
+def test_warm_ups_are_not_recorded(local):
+    local.profile(COUNTING.replace('["a", "b"]', '["a"]') + "warmup = 2")
+    assert samples(local.run()["job[name=a]"]) == [3, 4, 5]
+
+
+def test_failed_repeats_are_counted_and_left_out(local):
+    local.profile("""
+        [steps.job]
+        run = "echo . >> ran; n=$(wc -l < ran); echo $n; [ $((n % 2)) = 0 ]"
+        stdout = "out"
+        metrics.n.regex = '\\d+'
+        repeat = 5
+        [steps.broken]
+        run = "echo . >> tried; false"
+        repeat = 30
+    """)
+    jobs = local.run(code=1)
+    assert (jobs["job"]["state"], samples(jobs["job"])) == ("done", [2, 4])
+    assert jobs["job"]["repeats"] == {"done": 2, "failed": 3, "reached": None}
+    assert "3 of 5 repeats failed, and are left out" in jobs["job"]["warnings"]
+    assert local.read("out").strip() == "4"
+    assert (jobs["broken"]["state"], len(local.lines("tried"))) == ("failed", 3)
+
+
+def test_until_takes_ten_runs_and_says_when_it_was_never_reached(local):
+    local.profile("""
+        [defaults]
+        metrics.n.regex = '\\d+'
+        repeat = { until = "2%", max = 14 }
+        [steps.steady]
+        run = "echo 100"
+        [steps.wild]
+        run = "echo . >> ran; wc -l < ran"
+    """)
+    jobs = local.run()
+    assert jobs["steady"]["repeats"] == {"done": 10, "failed": 0, "reached": True}
+    assert jobs["wild"]["repeats"] == {"done": 14, "failed": 0, "reached": False}
+    assert jobs["wild"]["warnings"] == ["its interval never came within 2% in 14 repeats"]

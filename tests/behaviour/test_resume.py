@@ -1,0 +1,232 @@
+"""Which jobs are kept, and what becomes of their files."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+CHAIN = """
+    [vars]
+    flag = "-O2"
+    note = "a"
+    [matrix]
+    n = [1, 2]
+    [steps.build]
+    run = "echo build {{ n }} >> ran; cat source > out/{{ n }}.bin; echo {{ flag }} >> out/{{ n }}.bin; : {{ note }}"
+    inputs = ["source"]
+    outputs = ["out/{{ n }}.bin"]
+    [steps.bench]
+    needs = ["build"]
+    run = "echo bench {{ n }} >> ran; echo took $(wc -c < out/{{ n }}.bin) ms"
+    metrics = { time = { regex = 'took +(\\d+) ms', unit = "ms", better = "lower" } }
+"""
+
+ONE_FILE = """
+    [vars]
+    code = "echo '[1]' > r.json"
+    [steps.job]
+    run = "echo run >> ran; {{ code | raw }}"
+    outputs = ["r.json"]
+"""
+
+
+def test_only_what_a_change_affects_runs_again(bench):
+    bench.profile(CHAIN)
+    bench.write("source", "int main")
+    first = bench.run()
+    assert bench.lines("ran") == ["build 1", "bench 1", "build 2", "bench 2"]
+
+    bench.profile("# a comment\n" + CHAIN.replace("\n    ", "\n"))
+    os.utime(bench.work / "source", (1, 1))
+    second = bench.run()
+    assert {job["state"] for job in second.values()} == {"kept"}
+    assert second["bench[n=1]"]["metrics"] == first["bench[n=1]"]["metrics"]
+    assert second["bench[n=1]"]["metrics"][0]["value"] == len("int main-O2\n")
+
+    assert bench.plan("--set", "flag=-O3")["build[n=1]"]["reason"].endswith("'-O2' became '-O3'")
+    assert set(bench.states("--set", "flag=-O3").values()) == {"done"}
+
+    # The rebuild writes the same bytes, so nothing after it runs.
+    states = bench.states("--set", "flag=-O3", "--set", "note=b")
+    assert (states["build[n=1]"], states["bench[n=1]"]) == ("done", "kept")
+
+
+def test_an_edit_that_keeps_size_and_time_is_noticed(bench):
+    bench.profile(CHAIN)
+    source = bench.write("source", "aaaa")
+    bench.run()
+    before = source.stat()
+    source.write_text("bbbb")
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert bench.run()["build[n=1]"]["reason"] == "the input source changed"
+
+
+def test_a_failed_job_leaves_the_last_good_result_in_place(bench):
+    bench.profile(ONE_FILE)
+    bench.run()
+    job = bench.run("--set", "code=printf '[2,' > r.json; exit 3", code=3)["job"]
+    assert (job["state"], job["cause"], job["exit_code"]) == ("failed", "exit", 3)
+    assert bench.read("r.json") == "[1]\n"
+    assert bench.read(".tui-bench/failed/r.json") == "[2,"
+
+    job = bench.run("--set", "code=true", code=1)["job"]
+    assert (job["cause"], bench.read("r.json")) == ("invalid", "[1]\n")
+    assert bench.states() == {"job": "kept"}
+
+
+def test_a_file_that_no_receipt_accounts_for_is_never_deleted(bench):
+    bench.profile(ONE_FILE)
+    bench.write("r.json", "the user's, cut off [")
+    assert "not whole" in bench.run()["job"]["reason"]
+    bench.write("r.json", "edited by hand")
+    assert bench.run()["job"]["reason"] == "r.json changed since it was written"
+    bench.run("--force")
+    replaced = sorted(path.read_text() for path in (bench.work / ".tui-bench/replaced").iterdir())
+    assert replaced == ["edited by hand", "the user's, cut off ["]
+
+
+def test_an_old_scripts_results_are_adopted_when_whole(bench):
+    bench.profile("""
+        [matrix]
+        case = ["whole", "cut", "empty", "wrong"]
+        [steps.bench]
+        run = '''echo {{ case }} >> ran; echo '{"tps": 9}' '''
+        stdout = "{{ case }}.json"
+        parse = "json"
+        check = "tps > 0"
+        [steps.plain]
+        run = "echo plain >> ran; echo new > plain.txt"
+        outputs = ["plain.txt"]
+    """)
+    for name, text in {"whole": '{"tps": 5}', "cut": '{"tps": 5', "empty": "", "wrong": '{"tps": 0}'}.items():
+        bench.write(f"{name}.json", text)
+    bench.write("plain.txt", "old")
+    assert bench.plan()["bench[case=whole]"]["action"] == "keep"
+    assert not (bench.work / ".tui-bench").exists()
+    jobs = bench.run()
+    assert bench.lines("ran") == ["cut", "empty", "wrong"]
+    assert jobs["bench[case=whole]"]["metrics"][0]["value"] == 5
+    assert jobs["plain"]["reason"].startswith("adopted, unchecked")
+
+
+def test_receipts_outlive_the_state_folder(local):
+    local.profile(ONE_FILE)
+    local.run()
+    elsewhere = {"TUI_BENCH_HOME": str(local.home.with_name("other"))}
+    assert local.states(env=elsewhere) == {"job": "kept"}
+    shutil.rmtree(elsewhere["TUI_BENCH_HOME"])
+    assert local.states("--set", "code=echo '[2]' > r.json", env=elsewhere) == {"job": "done"}
+
+    receipt = json.loads(local.read(".tui-bench/receipts/r.json"))
+    assert "echo" not in json.dumps(receipt)
+    receipt["success"]["host"] = "gpu7"
+    local.write(".tui-bench/receipts/r.json", json.dumps(receipt))
+    assert "gpu7" in local.run()["job"]["reason"]
+
+
+def test_changing_how_a_result_is_read_runs_nothing(bench):
+    profile = """
+        [steps.job]
+        run = "echo run >> ran; echo 'a 1 b 2'"
+        metrics = {{ x = {{ regex = '{}' }} }}
+    """
+    bench.profile(profile.format(r"a (\d)"))
+    bench.run()
+    bench.profile(profile.format(r"c (\d)"))
+    assert bench.run(code=1)["job"]["cause"] == "invalid"
+    bench.profile(profile.format(r"b (\d)"))
+    job = bench.run()["job"]
+    assert (job["state"], job["metrics"][0]["value"], bench.lines("ran")) == ("kept", 2, ["run"])
+
+
+def test_a_stored_result_that_fails_a_new_check_is_measured_anew_when_asked_twice(local):
+    profile = "[steps.job]\nrun = 'echo . >> ran; wc -l < ran'\nmetrics.n.regex = '\\d+'\n"
+    local.profile(profile)
+    local.run()
+    local.profile(profile + "check = 'n > 1'")
+    assert "n = 1" in local.run(code=1)["job"]["reason"]
+    assert local.states() == {"job": "done"}
+
+
+def test_keep_existing_accepts_results_and_says_so(local):
+    local.profile(ONE_FILE)
+    local.run()
+    changed = ("--set", "code=echo '[2]' > r.json")
+    job = local.run(*changed, "--keep-existing")["job"]
+    assert (job["state"], len(job["warnings"])) == ("kept", 1)
+    assert local.states(*changed) == {"job": "kept"}
+    assert local.lines("ran") == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("env = { X = '{{ v }}' }", "the variable X changed"),
+        ("rerun_on = '{{ v }}'", "its rerun_on text changed"),
+        ("timeout = '{{ v }}00'", "nothing changed since it succeeded"),
+    ],
+)
+def test_what_counts_for_resume(local, line, reason):
+    local.profile(f"[vars]\nv = 1\n[steps.job]\nrun = 'touch out'\noutputs = 'out'\n{line}")
+    local.run()
+    assert local.run("--set", "v=2", env={"UNDECLARED": "1"})["job"]["reason"] == reason
+
+
+def test_a_profiles_files_count(bench):
+    bench.profile("files = 'tool.sh'\n[steps.job]\nrun = 'sh {{ here }}/tool.sh'\nstdout = 'out'")
+    bench.write("tool.sh", "echo one")
+    bench.run()
+    bench.write("tool.sh", "echo two")
+    assert bench.run()["job"]["reason"] == "the profile's file tool.sh changed"
+    assert bench.read("out") == "two\n"
+
+
+def test_a_folder_is_compared_by_its_contents_and_never_moved(local):
+    local.profile("""
+        [vars]
+        code = "echo 1 > tree/a"
+        [steps.job]
+        run = "mkdir -p tree; {{ code | raw }}"
+        outputs = ["tree/"]
+    """)
+    local.run()
+    os.utime(local.work / "tree/a", (1, 1))
+    assert local.states() == {"job": "kept"}
+    local.run("--set", "code=echo half > tree/b; false", code=1)
+    assert (local.read("tree/a"), local.read("tree/b")) == ("1\n", "half\n")
+    assert "did not finish" in local.run()["job"]["reason"]
+
+
+def test_an_output_that_is_a_link_or_a_folder_harms_nothing(local):
+    local.profile(ONE_FILE)
+    precious = local.write("precious", "keep me")
+    (local.work / "r.json").symlink_to(precious)
+    local.run("--force")
+    assert (precious.read_text(), local.read("r.json")) == ("keep me", "[1]\n")
+
+    (local.work / "r.json").unlink()
+    local.write("r.json/inside", "keep me")
+    assert "write it as 'r.json/'" in local.run(code=1)["job"]["reason"]
+    assert local.read("r.json/inside") == "keep me"
+
+
+def test_one_bad_cell_does_not_end_the_sweep(bench):
+    bench.profile("""
+        [matrix]
+        cell = [1, 2, 3, 4]
+        [steps.bench]
+        run = '''
+            echo {{ cell }} >> ran
+            printf '[{"tps": 1}'
+            if [ {{ cell }} = 2 ] && [ ! -e mended ]; then kill -ABRT $$; fi
+            echo ']'
+        '''
+        stdout = "{{ cell }}.json"
+        parse = "json"
+    """)
+    assert bench.run(code=134)["bench[cell=2]"]["cause"] == "signal"
+    assert not (bench.work / "2.json").exists()
+    bench.write("mended", "")
+    bench.run()
+    assert bench.lines("ran") == ["1", "2", "3", "4", "2"]

@@ -1,0 +1,116 @@
+"""Services: up when needed, watched while in use, and always ended."""
+
+import sys
+
+import psutil
+import pytest
+
+from tests.support.bench import alive, eventually
+
+SERVED = f"""
+    jobs = 1
+    [vars]
+    then = "true"
+    [matrix]
+    model = ["a", "b"]
+    users = [1, 2]
+    [services.web]
+    run = '''
+        echo start {{{{ model }}}} >> events
+        setsid sleep 300 & echo $! >> pids
+        echo $$ >> pids; echo $$ > server
+        exec {sys.executable} -u -m http.server --bind 127.0.0.1 $PORT
+    '''
+    ready = {{ http = "/" }}
+    [steps.load]
+    service = "web"
+    run = '''
+        echo job {{{{ model }}}}{{{{ users }}}} >> events
+        exec 3<>/dev/tcp/127.0.0.1/$PORT
+        {{{{ then | raw }}}}
+    '''
+    stdout = "{{{{ model }}}}{{{{ users }}}}.txt"
+"""
+
+
+def none_left(bench):
+    return not any(alive(int(pid)) for pid in bench.lines("pids"))
+
+
+def test_neighbours_share_a_service_and_kept_jobs_start_none(local):
+    local.profile(SERVED + "[steps.alone]\nrun = '! kill -0 $(cat server); : {{ model }}'")
+    local.run()
+    assert local.lines("events") == ["start a", "job a1", "job a2", "start b", "job b1", "job b2"]
+    assert none_left(local)
+    local.run("load")
+    assert len(local.lines("events")) == 6
+
+
+def test_a_service_serves_its_job_and_ends(bench):
+    bench.profile(SERVED)
+    assert bench.run("--set", "model=a", "--set", "users=1")["load[model=a,users=1]"]["service_log"]
+    assert bench.lines("events") == ["start a", "job a1"]
+    assert none_left(bench)
+    assert "Serving HTTP" in bench("logs", "--service").stdout
+
+
+def test_repeats_go_round_within_one_instance(local):
+    local.profile(SERVED + "repeat = 2")
+    local.run()
+    assert [line.split()[1] for line in local.lines("events")] == "a a1 a2 a2 a1 b b1 b2 b2 b1".split()  # noqa: SIM905
+
+
+def test_a_service_that_dies_fails_its_job_and_is_restarted(local):
+    local.profile(SERVED)
+    then = "then=if [ ! -e killed ]; then touch killed; kill -9 $(cat server); fi"
+    jobs = local.run("--set", "model=a", "--set", then, code=1)
+    first, second = jobs.values()
+    assert (first["cause"], second["state"]) == ("invalid", "done")
+    assert first["reason"].startswith("its service web was killed by SIGKILL while the job ran")
+    assert not (local.work / "a1.txt").exists()
+    assert local.lines("events") == ["start a", "job a1", "start a", "job a2"]
+    assert none_left(local)
+
+
+@pytest.mark.parametrize(
+    ("service", "reason"),
+    [
+        ("run = 'echo no model; exit 4'", "exited with 4 before it was ready; its last line: no model"),
+        ("run = 'sleep 300'\ntimeout = 0.3\nready.log = 'up'", "was not ready within 0.3 s"),
+    ],
+)
+def test_a_service_that_never_comes_up(local, service, reason):
+    local.profile(f"[services.web]\n{service}\n[steps.job]\nservice = 'web'\nrun = 'touch ran'")
+    assert local.run(code=1)["job"]["reason"] == f"its service web {reason}"
+    assert not (local.work / "ran").exists()
+
+
+@pytest.mark.parametrize("victims", ["cancel", "keeper", "both keepers", "agent and both keepers"])
+def test_a_service_is_ended_however_its_job_is(local, victims):
+    local.profile(SERVED)
+    local(
+        "--profile",
+        "p",
+        "-d",
+        "--set",
+        "model=a",
+        "--set",
+        "users=1",
+        "--set",
+        "then=echo $$ > pid; sleep 300",
+    )
+    keepers = [psutil.Process(local.pid_in(name)).parent() for name in ("pid", "server")]
+    if victims == "cancel":
+        local("cancel", "--all")
+    else:
+        for keeper in keepers[: 1 + ("both" in victims)]:
+            keeper.suspend()
+        if "agent" in victims:
+            local.kill_agent()
+        for keeper in keepers[: 1 + ("both" in victims)]:
+            keeper.kill()
+    local("wait", code=None)
+    eventually(lambda: none_left(local))
+    assert local.jobs()["load[model=a,users=1]"]["state"] == (
+        "cancelled" if victims == "cancel" else "failed"
+    )

@@ -1,0 +1,170 @@
+"""Runs attempts on this machine: gives each a keeper, GPUs and service, and clears up after a dead one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tui_bench.agent.journal import Notes
+from tui_bench.agent.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
+from tui_bench.agent.order import Report
+from tui_bench.agent.outcome import FAILED, QUEUED, RUNNING, failure
+from tui_bench.agent.protocol import Message
+from tui_bench.agent.resume import Decision
+from tui_bench.agent.run import Entry
+
+if TYPE_CHECKING:
+    from tui_bench.agent.engine import Engine
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.pool = KeeperPool(engine.loop, engine.folder.keepers)
+        self._keepers: dict[Entry, OwnKeeper | AdoptedKeeper] = {}
+        self._clearing = 0  # services that are being ended
+        self._once_clear: list[Callable[[], None]] = []
+
+    def start(self, entry: Entry, decision: Decision) -> None:
+        job, context = entry.job, entry.run.context
+        # A server that nobody needs must be gone before the next job is measured.
+        for idle in [
+            keeper for keeper in self.pool.idle if keeper.service and not keeper.serves(job, context)
+        ]:
+            self._vacate(idle)
+        if self._clearing:
+            self._once_clear.append(
+                lambda: self.start(entry, decision) if self._engine.may_begin(entry) else None
+            )
+            return
+        try:
+            keeper = self._keepers[entry] = self.pool.borrow(context, job)
+        except OSError as error:
+            self._engine.refuse(entry, "lost", f"no keeper process could start: {error.strerror}")
+            return
+        if job.wanted_gpus():
+            request = {
+                "op": "lease",
+                "job": job.to_json(),
+                "share": entry.run.options.get("share_gpus", False),
+            }
+            keeper.ask(
+                context, request, partial(self._leased, entry, decision, keeper), partial(self._waits, entry)
+            )
+        else:
+            self._launch(entry, decision, keeper)
+
+    def stop(self, entry: Entry) -> None:
+        if entry in self._keepers:
+            self._keepers[entry].stop()
+
+    def interrupt_waits(self) -> None:
+        """Jobs that wait for a GPU go back to the queue, whose order or state has changed."""
+        for entry, keeper in self._keepers.items():
+            if not entry.keeper:
+                keeper.stop()
+
+    def adopt(self, entry: Entry) -> None:
+        keeper = AdoptedKeeper(self.pool, entry.keeper, entry.attempt_name)
+        self._keepers[entry] = keeper
+        keeper.when_gone(partial(self._ended, entry, None))
+        if entry.stopping:
+            keeper.stop()
+
+    def clear_away_others(self) -> None:
+        """An earlier agent's idle keepers leave by themselves, unless they were killed with a service up."""
+        for name in self.pool.journals() - {keeper.name for keeper in self._keepers.values()}:
+            self._clear_away(name)
+
+    def end_unwanted_services(self) -> bool:
+        """Once every active job is running, idle services serve nobody. Returns whether all have gone."""
+        serving = [keeper for keeper in self.pool.idle if keeper.service]
+        if serving and all(entry.state == RUNNING for entry in self._engine.scheduler.active):
+            for keeper in serving:
+                self._vacate(keeper)
+        return not self._clearing
+
+    def recover(self, entry: Entry, notes: Notes, then: Callable[[Report], None]) -> None:
+        """End what is left of an attempt whose keeper has gone, and put its outputs back."""
+        lost: Report = {"state": FAILED, "outcome": {**entry.outcome}}
+        lost["outcome"].update(failure("lost", f"its keeper ended; see {self._engine.folder.agent_log}"))
+        if notes:
+            request = {
+                "op": "recover",
+                "job": entry.job.to_json(),
+                "order": self._engine.order_for(entry),
+                "notes": notes,
+            }
+            self.pool.ask_any(entry.run.context, request, lambda report: then(report or lost))
+        else:
+            then(lost)
+
+    def _waits(self, entry: Entry, reason: str) -> None:
+        if entry.state == QUEUED:
+            self._engine.scheduler.move(entry, QUEUED, {**entry.outcome, "reason": reason})
+
+    def _leased(self, entry: Entry, decision: Decision, keeper: OwnKeeper, reply: Message | None) -> None:
+        del self._keepers[entry]
+        if reply is None:
+            self._engine.refuse(entry, "lost", f"its keeper ended; see {self._engine.folder.agent_log}")
+            return
+        if "refused" in reply:
+            self._engine.refuse(entry, "invalid", reply["refused"])
+        elif not reply["leased"]:
+            self._engine.scheduler.release(entry)
+        elif self._engine.may_begin(entry):
+            self.pool.idle.remove(keeper)
+            self._keepers[entry] = keeper
+            self._launch(entry, decision, keeper)
+            return
+        self._vacate(keeper)
+
+    def _launch(self, entry: Entry, decision: Decision, keeper: OwnKeeper) -> None:
+        keeper.service = entry.job.service
+        request = {
+            "op": "run",
+            "job": entry.job.to_json(),
+            "order": self._engine.begin(entry, decision, keeper.name),
+        }
+        self._engine.once_stored(partial(keeper.ask, entry.run.context, request, partial(self._ended, entry)))
+
+    def _ended(self, entry: Entry, report: Any) -> None:
+        """`report` is None when the keeper has gone; its journal then says how far it got."""
+        keeper = self._keepers.pop(entry)
+        if report is not None:
+            self._engine.settle(entry, report)
+            return
+        notes = self.pool.notes(keeper.name, entry.attempt_name)
+        self._clear_away(keeper.name, keep_journal=True)
+        if "report" in notes:
+            self._engine.settle(entry, notes["report"])
+        elif not notes and isinstance(keeper, AdoptedKeeper):  # The order never reached it.
+            self._engine.withdraw(entry)
+        else:
+            self.recover(entry, notes, partial(self._recovered, entry, isinstance(keeper, AdoptedKeeper)))
+
+    def _recovered(self, entry: Entry, before_our_time: bool, report: Report) -> None:
+        self._engine.settle(entry, report)
+        if before_our_time and entry.run.is_revived:  # The command came before the loss was known.
+            self._engine.revive(entry.run)
+
+    def _vacate(self, keeper: OwnKeeper) -> None:
+        self.pool.idle.remove(keeper)
+        keeper.service = None
+        self._clearing += 1
+        keeper.ask(keeper.context, {"op": "vacate"}, lambda reply: self._vacated(keeper, reply))
+
+    def _vacated(self, keeper: OwnKeeper, reply: Message | None) -> None:
+        if reply is None:
+            self._clear_away(keeper.name)
+        self._cleared()
+
+    def _clear_away(self, name: str, keep_journal: bool = False) -> None:
+        self._clearing += 1
+        self.pool.end_service_of(name, keep_journal, self._cleared)
+
+    def _cleared(self) -> None:
+        self._clearing -= 1
+        while self._once_clear and not self._clearing:
+            self._once_clear.pop(0)()

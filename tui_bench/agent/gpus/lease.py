@@ -1,0 +1,65 @@
+"""Leases: a `flock` for each device and user, on a local disk, so that all state folders respect them."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import stat
+from typing import Any
+
+from tui_bench.agent.machine import read_text
+
+NO_DEVICE = "unseen"  # stands for the GPUs of a host where none can be seen
+
+
+class Lease:
+    """The job inherits the lock, so that a device stays taken for as long as the job outlives its keeper."""
+
+    def __init__(self, file: int) -> None:
+        self._file = file
+
+    @classmethod
+    def take(cls, device_id: str) -> Lease | None:
+        file = os.open(_path(device_id), os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(file)
+            return None
+        # Well above the numbers that shell scripts use for their own ends.
+        lease = cls(fcntl.fcntl(file, fcntl.F_DUPFD, 100))
+        os.close(file)
+        return lease
+
+    def sign(self, run: str, job: str) -> None:
+        with contextlib.suppress(OSError):
+            os.ftruncate(self._file, 0)
+            os.pwrite(self._file, f"{os.getpid()} {run} {job}".encode(errors="replace"), 0)
+
+    def give_up(self) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+        os.close(self._file)
+
+
+def holder_of(device_id: str) -> dict[str, Any] | None:
+    """The `run`, the job's `id` and the pid of the `keeper` that have this device."""
+    try:
+        with open(_path(device_id), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        keeper, run, job = [*read_text(_path(device_id)).split(" ", 2), "", ""][:3]
+        return {"run": run, "id": job, "keeper": int(keeper or 0)}
+    except OSError:
+        pass
+    return None
+
+
+def _path(device_id: str) -> str:
+    folder = os.environ.get("TUI_BENCH_LEASES") or f"/tmp/tui-bench-gpus-{os.geteuid()}"
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    found = os.lstat(folder)
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o022:
+        raise PermissionError(0, "it is not a folder of your own; name one in TUI_BENCH_LEASES", folder)
+    return os.path.join(folder, device_id)

@@ -1,0 +1,1 @@
+"""A keeper: the process that owns one running job at a time, and outlives the agent."""

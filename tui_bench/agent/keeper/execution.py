@@ -1,0 +1,143 @@
+"""Runs a job's commands: its warm-ups, the one that counts, and its `finally`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from tui_bench.agent.keeper.ending import outcome_of
+from tui_bench.agent.keeper.premises import Premises
+from tui_bench.agent.keeper.recorder import Recorder
+from tui_bench.agent.keeper.streams import Streams
+from tui_bench.agent.order import Order
+from tui_bench.agent.outcome import Outcome, failure
+from tui_bench.agent.outputs import Output, create
+from tui_bench.agent.plan import Job
+from tui_bench.agent.processes import MARKER
+from tui_bench.agent.shell import Launch, in_shell, without_shell
+from tui_bench.agent.sources import keeps_streams_apart, stream_copies
+
+if TYPE_CHECKING:
+    from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
+
+FINALLY_SECONDS = 600.0
+_LONGEST_ARGUMENT = 30_000  # characters; Linux allows an argument 128 KiB
+# Opening one of these by name would empty the log if the log itself were the stream.
+_STREAM_NAMES = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
+_UNSEEN = "no GPU can be seen on this host, so GPU jobs run one at a time and are not sampled"
+
+
+class Execution:
+    def __init__(self, job: Job, order: Order, premises: Premises) -> None:
+        self.partial_stdout = job.stdout and Output(job, job.stdout).shelf("partial")
+        self.kills_before: str | None = None
+        self._job = job
+        self._log = order["log"]
+        self._attempt = order["attempt"]
+        self._premises = premises
+        self._env = premises.environment(job.env)
+        self._env.update(order.get("env", ()), PWD=job.cwd)
+        self._env[MARKER] = self._attempt
+
+    def start_service(self) -> Outcome:
+        from tui_bench.agent.keeper.service import ServiceError
+
+        try:
+            service = self._premises.serve(self._job, f"{self._log}.service", f"{self._attempt} service")
+        except ServiceError as error:
+            self._premises.stop_service()
+            return failure("invalid", str(error))
+        self._env["PORT"] = service.port
+        return {}
+
+    def run(self, recorded: bool = True) -> Outcome:
+        job, premises = self._job, self._premises
+        if premises.supervisor.stop_requests:
+            return failure("lost", "it was stopped before it started")
+        launches = self._enter(job.command)
+        streams = self._open_streams()
+        watch = self._watch_gpus() if recorded and premises.gpus else None
+        recorder = Recorder(premises.journal, self._log * recorded, watch, premises.service)
+        try:
+            ending = premises.supervisor.run(launches, self._env, streams, job.timeout, recorder)
+        finally:
+            write_error = streams.close()
+            usage = watch.stop() if watch else None
+        self.kills_before = recorder.kills_before
+        outcome = outcome_of(ending, job.timeout)
+        if usage:
+            outcome.update(usage)
+        elif premises.gpus and job.wanted_gpus():
+            outcome["warnings"] = [_UNSEEN]
+        if premises.service and not premises.supervisor.stop_requests and not premises.service.has_lasted():
+            outcome.update(failure("invalid", premises.service.obituary("while the job ran")))
+            premises.stop_service()
+        if write_error and "cause" not in outcome:
+            outcome.update(failure("invalid", f"its output could not be written: {write_error.strerror}"))
+        return outcome
+
+    def run_finally(self, state: str, exit_code: int | None) -> Outcome:
+        supervisor = self._premises.supervisor
+        env = {
+            **self._env,
+            "TUI_BENCH_STATE": state,
+            "TUI_BENCH_EXIT_CODE": "" if exit_code is None else str(exit_code),
+        }
+        launches = self._enter(self._job.finally_command)
+        streams = Streams(_append_to(self._log), piped=True)
+        try:
+            recorder = Recorder(self._premises.journal)
+            ending = supervisor.run(
+                launches, env, streams, FINALLY_SECONDS, recorder, supervisor.stop_requests
+            )
+        finally:
+            streams.close()
+        return outcome_of(ending, FINALLY_SECONDS)
+
+    def _watch_gpus(self) -> GpuWatch | None:
+        from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
+
+        tenancy = self._premises.gpus
+        assert tenancy
+        for lease in tenancy.leases:
+            lease.sign(self._attempt.partition("/")[0], self._job.id)
+        return GpuWatch(tenancy, self._job, self._log) if tenancy.devices else None
+
+    def _enter(self, command: str) -> list[Launch]:
+        job = self._job
+        try:
+            os.chdir(job.cwd)
+        except FileNotFoundError:
+            os.makedirs(job.cwd, exist_ok=True)
+            os.chdir(job.cwd)
+        if len(command) > _LONGEST_ARGUMENT:
+            with open(create(f"{self._log}.sh"), "wb") as file:
+                file.write(os.fsencode(command))
+            return [in_shell(self._env, f"{self._log}.sh")]
+        shell = in_shell(self._env, "-c", command)
+        direct = None if job.tty else without_shell(command, job.cwd, self._env)
+        # Opening any other file could block, as a FIFO does, before there is a process to cancel.
+        return [direct, shell] if direct and (not direct.stdout or direct.stdout in job.outputs) else [shell]
+
+    def _open_streams(self) -> Streams:
+        job = self._job
+        piped = "/" in job.command and any(name in job.command for name in _STREAM_NAMES)
+        if not (job.stdout or job.stderr or keeps_streams_apart(job)):
+            return Streams(_append_to(self._log), tty=job.tty, piped=piped)
+        out, err = stream_copies(self._log)
+        apart = keeps_streams_apart(job)
+        # A `stdout` file serves as the copy, unless the next repeat is going to replace it.
+        stdout = [self.partial_stdout] * bool(job.stdout) + [out] * (
+            apart and bool(job.repeat or not job.stdout)
+        )
+        if job.stdout and job.stderr == job.stdout:
+            stderr = stdout
+        else:
+            stderr = [err] * apart + [job.path(job.stderr)] * bool(job.stderr)
+        files = {path: create(path) for path in dict.fromkeys([*stderr, *stdout])}
+        copies = [files[path] for path in stdout], [files[path] for path in stderr]
+        return Streams(_append_to(self._log), *copies, tty=job.tty, piped=piped)
+
+
+def _append_to(log: str) -> int:
+    return os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

@@ -1,0 +1,189 @@
+"""Runs one command to its end, and leaves none of its processes behind."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tui_bench.agent import processes
+from tui_bench.agent.keeper.spawn import spawn
+from tui_bench.agent.keeper.streams import Streams, Tap
+from tui_bench.agent.keeper.usage import Usage
+from tui_bench.agent.processes import GRACE_SECONDS, MARKER, Process
+from tui_bench.agent.shell import Launch
+
+_STRAGGLER_SECONDS = 0.5  # lets the `tee` of `> >(tee file)` finish after the shell has
+_FIRST_LOOK_SECONDS = 0.02
+_LOOK_SECONDS = 0.5
+
+
+class Ending(NamedTuple):
+    status: int  # as `wait` gives it
+    seconds: float
+    usage: Usage
+    timed_out: bool
+    stopped: bool
+
+
+class Observer(Protocol):
+    def started(self, session: int, born: float) -> None: ...
+
+    def looked(self, seconds: float, tree: Sequence[Process]) -> bool:
+        """Called often at first, then twice a second. False ends the command."""
+
+
+class Supervisor:
+    """One to a keeper. `listen` is called when `control` can be read, and says if it is still open."""
+
+    def __init__(self, control: int | None = None, listen: Callable[[], bool] = bool) -> None:
+        self.stop_requests = 0
+        # The keeper's own helpers: they and all below them are no part of a command's tree.
+        self.helpers: Callable[[], Collection[int]] = tuple
+        self._listen = listen
+        self._control = control
+        self._is_subreaper = processes.become_subreaper()
+        self._woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        self._poll = select.poll()
+        self._poll.register(self._woken, select.POLLIN)
+        if control is not None:
+            self._poll.register(control, select.POLLIN)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, self.request_stop)
+
+        self._taps: dict[int, Tap] = {}
+        self._leader = 0
+        self._born = 0.0
+        self._marker = ""
+        self._status: int | None = None
+        self._ended_at = 0.0
+        self._has_children = False
+        self._usage = Usage()
+
+    def request_stop(self, *_signal: Any) -> None:
+        """The first request ends the command gently, and a second at once."""
+        self.stop_requests += 1
+
+    def run(
+        self,
+        launches: Sequence[Launch],
+        env: Mapping[str, str],
+        streams: Streams,
+        timeout: float,
+        observer: Observer,
+        forgiven: int = 0,
+    ) -> Ending:
+        """`forgiven` counts the stop requests that were meant for an earlier command."""
+        self._status, self._usage, self._marker = None, Usage(), env[MARKER]
+        started = time.monotonic()
+        self._leader = spawn(launches, env, streams)
+        self._born = processes.birth_clock()
+        for tap in streams.taps:
+            self._taps[tap.source] = tap
+            self._poll.register(tap.source, select.POLLIN)
+        try:
+            observer.started(self._leader, self._born)
+            timed_out = self._watch(started, started + (timeout or math.inf), observer, forgiven)
+            stopped = self._status is None and not timed_out
+        finally:
+            if self._status is None or self._has_children or not self._is_subreaper:
+                self._end_tree(forgiven)
+            while self._taps:
+                self._poll.unregister(self._taps.popitem()[0])
+        seconds = (time.monotonic() if self._status is None else self._ended_at) - started
+        return Ending(self._status or 0, seconds, self._usage, timed_out, stopped)
+
+    def pause(self, seconds: float) -> None:
+        """Wait with no command running, until then or until something happens."""
+        self._wait(seconds)
+
+    def _watch(self, started: float, deadline: float, observer: Observer, forgiven: int) -> bool:
+        """Returns whether the time ran out."""
+        next_look = started + _FIRST_LOOK_SECONDS
+        while self._status is None and self.stop_requests <= forgiven:
+            now = time.monotonic()
+            if now >= deadline:
+                return True
+            if now >= next_look:
+                tree = processes.descendants(self.helpers())
+                self._usage.sampled(tree)
+                if not observer.looked(now - started, tree):
+                    break
+                next_look = now + min(now - started, _LOOK_SECONDS)
+            self._wait(min(deadline, next_look) - now)
+        return False
+
+    def _end_tree(self, forgiven: int) -> None:
+        if self._status is not None and self._wait_for_tree(_STRAGGLER_SECONDS, forgiven):
+            return
+        self._signal_tree(signal.SIGTERM)
+        self._signal_tree(signal.SIGCONT)
+        if self._wait_for_tree(GRACE_SECONDS, forgiven + 1):
+            return
+        # What cannot be signalled, such as a child of sudo, would be waited for without end.
+        while self._signal_tree(signal.SIGKILL) and not self._wait_for_tree(0.05, math.inf):
+            pass
+        self._reap()
+
+    def _wait_for_tree(self, seconds: float, patience: float) -> bool:
+        """Whether the whole tree went in time, and before there were more stop requests than `patience`."""
+        deadline = time.monotonic() + seconds
+        while self._status is None or self._tree_lives():
+            left = deadline - time.monotonic()
+            if left <= 0 or self.stop_requests > patience:
+                return False
+            self._wait(min(left, 0.05))
+        return True
+
+    def _tree_lives(self) -> bool:
+        # Having no children is the only sure sign against a process that keeps forking.
+        if self._is_subreaper and not self.helpers():
+            self._reap()
+            return self._has_children
+        return bool(self._tree())
+
+    def _tree(self) -> list[Process]:
+        if self._is_subreaper:
+            return processes.descendants(self.helpers())
+        return processes.strays(self._marker, self._leader, self._born)
+
+    def _signal_tree(self, number: int) -> bool:
+        reached = processes.send(self._tree(), number)
+        if not reached and not processes.HAS_PROC:
+            with contextlib.suppress(OSError):
+                os.killpg(self._leader, number)
+                return True
+        return reached > 0
+
+    def _wait(self, seconds: float) -> None:
+        for file, _ in self._poll.poll(max(seconds, 0) * 1000):
+            if file == self._woken:
+                os.read(file, 4096)
+                self._reap()
+            elif file == self._control:
+                if not self._listen():
+                    self._poll.unregister(file)
+            elif self._taps[file].copy() is None:
+                self._poll.unregister(self._taps.pop(file).source)
+
+    def _reap(self) -> None:
+        while True:
+            try:
+                pid, status, used = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                self._has_children = False
+                return
+            if pid == 0:
+                self._has_children = True
+                return
+            if pid == self._leader:
+                self._status, self._ended_at = status, time.monotonic()
+            if pid not in self.helpers():
+                self._usage.reaped(used)

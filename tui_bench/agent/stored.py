@@ -1,0 +1,62 @@
+"""Judges results that are already there: an earlier run's, or those of the user's old script."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from tui_bench.agent import repeats
+from tui_bench.agent.judge import InvalidError, check_syntax, judge
+from tui_bench.agent.metric import Metric
+from tui_bench.agent.outcome import Outcome
+from tui_bench.agent.outputs import Output
+from tui_bench.agent.plan import Job
+from tui_bench.agent.sources import is_judged, stored_sources
+from tui_bench.agent.stamps import walk
+
+
+def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:
+    """The metrics as the job now defines them, or None when too little is left to tell."""
+    if "repeat_logs" not in stored:
+        return _read(job, stored, os.path.join(logs, stored["log"]) if "log" in stored else None)
+    folded: list[Metric] = []
+    for name, seconds in zip(stored["repeat_logs"], repeats.seconds_of(stored["metrics"])):
+        log = os.path.join(logs, name)
+        metrics = _read(job, {**stored, "seconds": seconds}, log) if os.path.exists(log) else None
+        if metrics is None:
+            return None
+        folded = repeats.fold(folded, repeats.with_seconds(metrics, seconds))
+    return folded
+
+
+def examine(job: Job, outputs: Sequence[Output]) -> tuple[list[Metric], list[str]]:
+    """The metrics in outputs that nobody vouches for, and the names of those that nothing could judge."""
+    for output in outputs:
+        if not _has_content(output):
+            raise InvalidError(f"{output.name} exists but is empty")
+    sources = stored_sources(job, None) if is_judged(job) else []
+    if is_judged(job) and not sources:
+        raise InvalidError("its outputs exist, but do not hold its metrics")
+    name, unchecked = ", ".join(job.outputs), []
+    try:
+        metrics = judge(job, sources, {}) if sources else []
+        for output in outputs:
+            name = output.name
+            if sources != [[output.path]] and (output.is_folder or not check_syntax(output.path)):
+                unchecked.append(name)
+    except InvalidError as error:
+        raise InvalidError(f"{name} exists but is not whole: {error}") from error
+    return metrics, unchecked
+
+
+def _read(job: Job, outcome: Outcome, log: str | None) -> list[Metric] | None:
+    if not is_judged(job):
+        return []
+    sources = stored_sources(job, log)
+    return judge(job, sources, outcome) if sources else None
+
+
+def _has_content(output: Output) -> bool:
+    if output.is_folder:
+        return any(walk(output.path))
+    return os.path.isfile(output.path) and os.path.getsize(output.path) > 0
