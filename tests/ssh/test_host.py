@@ -129,3 +129,11 @@ def test_a_hung_rc_file_ends_in_a_message(over_asyncssh):
     said = over_asyncssh("status", code=255).stderr
     assert "~/.bashrc" in said
     assert "Load conda?" in said
+
+
+def test_this_machine_may_have_a_setup_too(local):
+    local.profile('hosts.local.setup = "export A=set"\nsteps.s.run = "echo $A > seen"')
+    local.run()
+    assert local.read("seen") == "set\n"
+    local.profile('hosts.local.setup = ["false", "true"]\nsteps.s.run = "true"')
+    assert "`false` exited with 1" in local("--profile", "p", code=2).stderr

@@ -72,7 +72,7 @@ def test_the_sweep_goes_on_with_no_client_and_a_new_one_sees_it_all(remote):
     remote.profile("""
         matrix.n = [1, 2, 3]
         [steps.s]
-        run = "[ {{ n }} = 1 ] || until [ -e go ]; do sleep 0.05; done; echo score {{ n }}; touch {{ n }}.done"
+        run = "until [ {{ n }} = 1 -o -e go ]; do sleep 0.05; done; echo score {{ n }}; touch {{ n }}.done"
         metrics.score = { regex = 'score (\\d)' }
     """)
     client = remote.start("--profile", "p", "--json")

@@ -50,7 +50,8 @@ def test_an_unknown_key_is_refused_with_no_terminal(either):
 
 
 def test_an_unknown_key_is_asked_about_on_a_terminal(either):
-    either.box.known_hosts.write_text("# a last line with no end")
+    # OpenSSH itself would glue the key to a last line that has no end.
+    either.box.known_hosts.write_text("# mine" + "\n" * (either.env["TUI_BENCH_SSH"] == "system"))
     for answer, code in (("no", 255), ("yes", 0)):
         terminal = Terminal(either, "status")
         terminal.answer("(yes/no)", answer)

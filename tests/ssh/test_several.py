@@ -55,7 +55,7 @@ def test_each_host_runs_the_sweep_and_is_an_axis(pair):
     pair.profile("""
         hosts.other.vars.speed = 7
         vars.speed = 5
-        steps.s = { run = "echo speed {{ speed }}", stdout = "out", metrics.speed = { regex = 'speed (\\d)' } }
+        steps.s = { run = "echo {{ speed }}", stdout = "out", metrics.speed = { regex = '(\\d)' } }
     """)
     rows = [line.split() for line in pair("--profile", "p", *BOTH, "--quiet").stdout.splitlines()]
     assert ["box", "5"] in rows
@@ -143,7 +143,7 @@ def test_without_a_client_such_a_job_waits_and_says_why(pair):
 
 def test_a_failure_on_one_host_blocks_its_dependants_on_another(pair):
     pair.profile("""
-        steps.build = { on = "other", run = "exit 3", outputs = ["bin"] }
+        steps.build = { on = "other", run = "exit 3", outputs = ["tool"] }
         steps.bench = { needs = ["build"], run = "true" }
     """)
     assert sweep(pair, "--host", "box", code=3) == {("other", "build"): "failed", ("box", "bench"): "blocked"}

@@ -7,6 +7,7 @@ ends an open one. Stream 0 brings the host's greeting, then a heartbeat.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import socket
 import subprocess
@@ -16,12 +17,14 @@ import time
 
 from tui_bench.agent import start
 from tui_bench.agent.context import current_context
-from tui_bench.agent.errors import HostError
-from tui_bench.agent.protocol import FrameReader, encode, frame, to_json
+from tui_bench.agent.errors import HostError, UserError
+from tui_bench.agent.logs import read_log
+from tui_bench.agent.protocol import FrameReader, decode, encode, frame, to_json
 from tui_bench.agent.state_folder import StateFolder
 
-HEARTBEAT_SECONDS = 2
-
+_HEARTBEAT_SECONDS = 2
+_SET_PIPE_SIZE = 1031  # fcntl names it from Python 3.10
+_PART_BYTES = 1 << 17  # small enough to stay in the CPU's cache on its way
 # These describe one login, and would be stale in a job that outlives it.
 _PASSING = ("SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "OLDPWD", "PWD", "SHLVL", "_")
 
@@ -30,6 +33,7 @@ class Relay:
     def __init__(self, state_home: str) -> None:
         self._state_home = state_home
         self._streams: dict[bytes, socket.socket | None] = {}
+        self._logs = ""
         self._sending = threading.Lock()
 
     def serve(self) -> None:
@@ -51,7 +55,7 @@ class Relay:
 
     def _beat(self) -> None:
         while True:
-            time.sleep(HEARTBEAT_SECONDS)
+            time.sleep(_HEARTBEAT_SECONDS)
             self.send(b"0")
 
     def _deliver(self, number: bytes, body: bytes) -> None:
@@ -60,9 +64,25 @@ class Relay:
             threading.Thread(target=self._carry, args=(number,), daemon=True).start()
             return
         stream = self._streams[number] if body else self._streams.pop(number)
-        if stream:
+        if stream and not self._sends_log(number, body):
             with contextlib.suppress(OSError):  # Its own thread reports the end.
                 stream.sendall(body) if body else stream.shutdown(socket.SHUT_RDWR)
+
+    def _sends_log(self, number: bytes, request: bytes) -> bool:
+        """Answers a request for a log here, which spares the agent, and so its jobs, the copying."""
+        if b'"watching.log"' not in request[:32]:
+            return False
+        reader = FrameReader()
+        reader.feed(request)
+        wanted = decode(next(iter(reader))[0])
+        try:
+            size, begin, data = read_log(self._logs, wanted["name"], wanted["offset"], wanted["most"])
+        except (OSError, UserError):
+            return False
+        reply = encode({"size": size, "start": begin}, data)
+        for at in range(0, len(reply), _PART_BYTES):
+            self.send(number, reply[at : at + _PART_BYTES])
+        return True
 
     def _carry(self, number: bytes) -> None:
         try:
@@ -79,6 +99,7 @@ class Relay:
 
     def _reach_agent(self) -> socket.socket:
         folder = StateFolder.create(self._state_home)
+        self._logs = folder.logs
         stream = folder.connect()
         if stream is None:
             starter = subprocess.run(
@@ -103,6 +124,9 @@ def main(state_home: str, lc_ctype: str) -> None:
         os.environ.pop(name, None)
     if lc_ctype:
         os.environ["LC_CTYPE"] = lc_ctype
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # A larger pipe lets sshd send a log in fewer, larger packets.
+            fcntl.fcntl(1, _SET_PIPE_SIZE, 1 << 20)
     relay = Relay(state_home)
     greeting = {"context": current_context(), "home": os.path.expanduser("~"), "python": sys.executable}
     os.write(1, b"\n@tui-bench ready\n")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Tuple
 
 from tui_bench.agent.errors import UserError
+from tui_bench.agent.outcome import Success
 from tui_bench.agent.outputs import Output, receipt_for, shelve
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import Message
@@ -43,18 +44,18 @@ def files_of(job: Job) -> list[str]:
 
 
 def survey(body: bytes, paths: Sequence[str]) -> Reply:
-    """For each path: its files, or None when it is missing or a job is writing it."""
-    found: list[list[File] | None] = []
+    """For each path: its digest and its files, or None when it is missing or a job is writing it."""
+    found: list[tuple[str, list[tuple[Any, ...]]] | None] = []
     for path in paths:
-        if not os.path.lexists(path) or _output(path).is_claimed():
+        whole = None if _output(path).is_claimed() else stamp(path)
+        if whole is None:
             found.append(None)
-        elif os.path.isdir(path) and not os.path.islink(path):
-            found.append([_describe(inner, inner[len(path) + 1 :], facts) for inner, facts in walk(path)])
-        else:
-            found.append([_describe(path, "", os.lstat(path))])
-    return {
-        "found": [files and [list(file) for file in files if file.digest != "special"] for files in found]
-    }, b""
+            continue
+        facts = os.lstat(path)
+        inside = walk(path) if stat.S_ISDIR(facts.st_mode) else [(path, facts)]
+        files = (_describe(inner, inner[len(path) + 1 :], own) for inner, own in inside)
+        found.append((whole[0], [tuple(file) for file in files if file.digest != "special"]))
+    return {"found": found}, b""
 
 
 def compare(body: bytes, places: Sequence[Sequence[str]]) -> Reply:
@@ -164,9 +165,8 @@ def _vouch(output: Output, source: str, digest: str) -> None:
     """A receipt that names the other host, so that no job here adopts the copy as its own result."""
     if os.path.islink(output.shelf("receipts")):
         os.unlink(output.shelf("receipts"))
-    output.write_receipt(
-        receipt_for({"host": _copier(source), "fingerprint": {}, "outputs": {"": [digest, ""]}})
-    )
+    nothing: Success = {"fingerprint": {}, "inputs": {}, "reading": "", "outcome": {}}
+    output.write_receipt(receipt_for({**nothing, "host": _copier(source), "outputs": {"": [digest, ""]}}))
 
 
 def _copier(source: str) -> str:

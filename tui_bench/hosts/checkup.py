@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -55,8 +56,8 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
     if not facts["bash"]:
         yield Finding("bash", FAILED, "there is none, and jobs run under it", "Install bash.")
     yield Finding("state", OK, facts["state"]["path"])
-    move_state = "Set TUI_BENCH_HOME" if host.is_local else f"Set `state_dir` in [hosts.{host.name}]"
-    yield _disk("logs", facts["state"], f"Run `tui-bench gc`. Or: {move_state} to a folder on a larger disk.")
+    move_state = "set TUI_BENCH_HOME" if host.is_local else f"set `state_dir` in [hosts.{host.name}]"
+    yield _disk("logs", facts["state"], f"Run `tui-bench gc`, or {move_state} to a folder on a larger disk.")
     yield _disk("outputs", facts["workdir"], "Give --workdir, or `workdir` in the profile, on another disk.")
     yield _gpus(host, env)
     yield _logind(facts["logind"], facts["user"])
@@ -74,8 +75,22 @@ def _disk(holds: str, folder: Message, mend: str) -> Finding:
 
 
 def _gpus(host: Host, env: dict[str, str]) -> Finding:
-    devices = host.request("devices.usable", env=env)[0]["devices"]
-    return Finding("gpus", OK, str(len(devices)))
+    found, _ = host.request("watching.gauges", env=env)
+    if not found["gpus"]:
+        if not found["failures"]:
+            return Finding("gpus", OK, "none: no vendor's driver or tool is in sight")
+        mend = "Mend the driver, or have `setup` put the vendor's tool on the PATH. `tui-bench gpus` tries again."
+        return Finding("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), mend)
+    kinds = Counter(gpu["name"] or gpu["vendor"] for gpu in found["gpus"])
+    listed = (
+        f"{', '.join(f'{count} × {name}' for name, count in kinds.items())}, read through {found['source']}"
+    )
+    if not host.request("devices.usable", env=env)[0]["devices"]:
+        mend = (
+            "Unset the variable that hides them, such as CUDA_VISIBLE_DEVICES, in the login files or `setup`."
+        )
+        return Finding("gpus", WARNING, f"{listed}; jobs may use none of them", mend)
+    return Finding("gpus", OK, listed)
 
 
 def _logind(logind: Message | None, user: str) -> Finding:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from typing import Any
 
 import orjson
@@ -35,6 +36,7 @@ class Connection:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._reader = FrameReader()
+        self._unanswered: deque[bytes] = deque()
         try:
             self._greet()
         except BaseException:
@@ -42,8 +44,22 @@ class Connection:
             raise
 
     def request(self, message: Message, body: bytes = b"") -> tuple[Message, bytes]:
-        self._stream.sendall(frame(dump(message), body))
+        wanted = frame(dump(message), body)
+        while self._unanswered and self._unanswered[0] != wanted:
+            self._unanswered.popleft()
+            self._receive()
+        if self._unanswered:
+            self._unanswered.popleft()
+        else:
+            self._stream.sendall(wanted)
         return self._receive()
+
+    def send_ahead(self, message: Message) -> None:
+        """Start on a request that is likely to come soon. It must change nothing, and be answered in turn."""
+        wanted = frame(dump(message))
+        if wanted not in self._unanswered:
+            self._unanswered.append(wanted)
+            self._stream.sendall(wanted)
 
     def close(self) -> None:
         self._stream.close()

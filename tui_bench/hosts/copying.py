@@ -27,19 +27,14 @@ class Delivery:
         """Looks at the source, and copies nothing yet."""
         self._source, self._target = source, target
         found = _call(source, "survey", paths=[parcel.path for parcel in parcels])[0]["found"]
-        self.contents = {
-            parcel: [File(*fields) for fields in files]
-            for parcel, files in zip(parcels, found, strict=True)
-            if files is not None
-        }
+        present = {parcel: about for parcel, about in zip(parcels, found, strict=True) if about}
+        self.digests: dict[Parcel, str] = {parcel: digest for parcel, (digest, _) in present.items()}
+        self.contents = {parcel: [File(*each) for each in files] for parcel, (_, files) in present.items()}
         self.missing = [parcel for parcel in parcels if parcel not in self.contents]
         self.copied: list[str] = []
         self.copied_bytes = 0
         self.skipped: list[str] = []
         self.set_aside: list[str] = []
-
-    def digest(self, parcel: Parcel) -> str:
-        return digest_text(repr(sorted((file.name, file.digest) for file in self.contents[parcel])))
 
     def deliver(self, *, keeps_old: bool = False) -> None:
         """A file that differs is set aside; without `keeps_old`, unless an earlier delivery put it there."""

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 LOCAL = "local"
 
 _TRIES = 6
+_PIECES_AHEAD = 2
 _BLIP_SECONDS = 20
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -57,6 +58,7 @@ class Host:
         self._connection: Connection | None = None
         self._created = time.monotonic()
         self._was_reached = False
+        self._log_position: tuple[str, int] | None = None  # if the last request read a log, where it ended
         self._abandoned = threading.Event()
 
     @property
@@ -70,7 +72,7 @@ class Host:
     def request(self, op: str, body: bytes = b"", **arguments: Any) -> tuple[Message, bytes]:
         if self.patient is None and arguments.get("linger"):
             self.patient = True
-        pause, waited = _FIRST_PAUSE, 0.0
+        pause, waited, self._log_position = _FIRST_PAUSE, 0.0, None
         while True:
             began = time.monotonic()
             try:
@@ -117,7 +119,14 @@ class Host:
 
     def read_log(self, name: str, offset: int, most: int = 1 << 20) -> LogPiece:
         """A negative offset counts from the end."""
+        goes_on = self._log_position == (name, offset)
         reply, data = self.request("watching.log", name=name, offset=offset, most=most)
+        self._log_position = name, offset + most
+        if goes_on and self._connection and not self.is_local:  # Keep the link full while the caller works.
+            for later in range(offset + most, reply["size"] - most, most)[:_PIECES_AHEAD]:
+                self._connection.send_ahead(
+                    {"op": "watching.log", "name": name, "offset": later, "most": most}
+                )
         return LogPiece(reply["start"], data, reply["size"])
 
     def read_logs(self, ranges: Sequence[tuple[str, int, int]]) -> list[LogPiece]:

@@ -9,6 +9,7 @@ from tui_bench.hosts.host import LOCAL, Host, open_host
 from tui_bench.hosts.planning import AgentFacts, Prepared
 from tui_bench.hosts.sweep import Sweep, as_one, side_by_side
 from tui_bench.profile import Choices, Profile, build_plan
+from tui_bench.profile.hosts import host_settings
 
 
 class Planner:
@@ -53,11 +54,17 @@ class Planner:
         """`own_steps` is None when all are."""
         if name not in self._reached:
             host = (name == LOCAL and self._local) or open_host(name, self._profile, self._choices)
-            self._reached[name] = host, AgentFacts(host)
-            if not host.is_local:
+            if host.is_local and (
+                setup := host_settings(name, self._profile, os.environ, self._choices).setup
+            ):
+                from tui_bench.hosts.local_setup import SetUpTransport
+
+                host.transport = SetUpTransport(setup)
+            elif not host.is_local:
                 from tui_bench.hosts.directory import remember
 
                 remember(name)
+            self._reached[name] = host, AgentFacts(host)
         host, facts = self._reached[name]
         profile = self._profile
         if own_steps is not None:

@@ -24,16 +24,23 @@ class _Gate(asyncssh.SSHServer):
         return responses == [CODE]
 
 
+async def _copy(source, sink):
+    with contextlib.suppress(OSError, asyncssh.Error):
+        while data := await source.read(1 << 16):
+            sink.write(data)
+    sink.close()
+
+
 @contextlib.contextmanager
 def second_factor_server(host_key, home):
     """Yields its port, on loopback."""
 
     async def run(process):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
         env = {"HOME": str(home), "SHELL": "/bin/sh", "PATH": os.defpath}
         child = await asyncio.create_subprocess_shell(process.command, env=env, **pipes)
-        await process.redirect(stdin=child.stdin, stdout=child.stdout, stderr=child.stderr)
-        process.exit(await child.wait())
+        await asyncio.gather(_copy(process.stdin, child.stdin), _copy(child.stdout, process.stdout))
+        await child.wait()
 
     async def listen():
         return await asyncssh.listen(

@@ -197,7 +197,7 @@ class Steward(threading.Thread):
                 key: job[key] for key in ("metrics", "seconds", "cause", "exit_code", "gpu") if job[key]
             }
             outcome["reason"] = f"{ELSEWHERE}{job['state']} on {source.name}"
-            outcome["digests"] = {posixpath.join(p.root, p.name): delivery.digest(p) for p in own}
+            outcome["digests"] = {posixpath.join(p.root, p.name): delivery.digests[p] for p in own}
             ends.append((stand_in, job["state"], outcome))
         return ends
 

@@ -17,12 +17,11 @@ from tui_bench.agent.errors import HostError
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.credentials import Credentials
-from tui_bench.hosts.ssh.wire import Ended, UnsupportedError, Wire
+from tui_bench.hosts.ssh.wire import FAST_CIPHER, Ended, UnsupportedError, Wire
 
 _MOST_JUMPS = 8
-# With AES in hardware these are several times as fast as its first choice, ChaCha20.
-_CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 _WINDOW_BYTES = 1 << 23
+_PACKET_BYTES = 1 << 17
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`(~*]|^exec |^\w+=")
 # Options that asyncssh ignores, with their values when they ask for nothing.
 _IGNORED = {
@@ -72,7 +71,13 @@ class LibraryWire(Wire):
             self.is_logged_in = True
             session = _Session(self)
             self._channel, _ = await connection.create_session(
-                lambda: session, command, encoding=None, request_pty=False, send_env=[], window=_WINDOW_BYTES
+                lambda: session,
+                command,
+                encoding=None,
+                request_pty=False,
+                send_env=[],
+                window=_WINDOW_BYTES,
+                max_pktsize=_PACKET_BYTES,
             )
             await self._channel.wait_closed()
             if session.error:
@@ -110,7 +115,7 @@ class LibraryWire(Wire):
                     credentials.known.authorities,
                     credentials.known.revoked,
                 ),
-                encryption_algs=() if options.config.get("Ciphers") else _CIPHERS,
+                encryption_algs=() if options.config.get("Ciphers") else f"^{FAST_CIPHER}",
                 agent_forwarding=False,
                 x11_forwarding=False,
                 x509_trusted_certs=None,
@@ -133,10 +138,20 @@ class LibraryWire(Wire):
 class _Session(asyncssh.SSHClientSession[bytes]):
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
+        self._packets: list[bytes] = []
         self.error: Exception | None = None
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
-        (self._wire.hear if datatype else self._wire.events.put)(data)
+        if datatype:
+            self._wire.hear(data)
+            return
+        if not self._packets:  # Those of one read go together, as each event wakes another thread.
+            asyncio.get_running_loop().call_soon(self._pass_on)
+        self._packets.append(data)
+
+    def _pass_on(self) -> None:
+        packets, self._packets = self._packets, []
+        self._wire.events.put(b"".join(packets))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.error = exc

@@ -16,7 +16,7 @@ from tui_bench.agent.errors import HostError
 from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig
-from tui_bench.hosts.ssh.wire import Ended, Wire
+from tui_bench.hosts.ssh.wire import FAST_CIPHER, Ended, Wire
 
 _OPTIONS = (
     "ClearAllForwardings=yes",
@@ -49,6 +49,8 @@ class SystemWire(Wire):
             options.append("StrictHostKeyChecking=accept-new")
         if config.get("loglevel") in ("SILENT", "QUIET", "FATAL"):
             options.append("LogLevel=ERROR")
+        if FAST_CIPHER in (ciphers := config.get("ciphers").split(",")):
+            options.append(f"Ciphers={','.join(sorted(ciphers, key=FAST_CIPHER.__ne__))}")
         env = self._environment()
         if access.prompter.can_ask():
             env.update(SSH_ASKPASS=self._answer_prompts(), SSH_ASKPASS_REQUIRE="force")

@@ -7,6 +7,8 @@ from tui_bench.agent.errors import HostError
 from tui_bench.agent.text import decode, plain
 
 CONNECT_SECONDS = 10
+# With AES in hardware it is several times as fast as the usual first choice, ChaCha20.
+FAST_CIPHER = "aes256-gcm@openssh.com"
 
 _KEPT_BYTES = 4096
 
