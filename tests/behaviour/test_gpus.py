@@ -45,7 +45,7 @@ def test_a_jobs_peak_is_recorded_shown_and_logged(bench, with_gpus):
     bench.profile("""
         [steps.job]
         gpus = [1]
-        run = "use-gpu --device 1 --mib 1234 --seconds 2 --set util_pct=80; echo ${CUDA_VISIBLE_DEVICES-unmasked}"
+        run = "use-gpu --device 1 --mib 1234 --seconds 2; echo ${CUDA_VISIBLE_DEVICES-unmasked}"
         vram_log = "logs/vram.log"
         metrics.gib = { expr = "gpu.peak_vram_mib / 1024" }
     """)

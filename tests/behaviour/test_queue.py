@@ -10,7 +10,10 @@ GATED = """
     [matrix]
     n = [1, 2, 3]
     [steps.job]
-    run = "echo start {{ n }}; echo {{ n }} >> ran; echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo end"
+    run = '''
+        echo start {{ n }}; echo {{ n }} >> ran; echo $$ > pid
+        until [ -e go ]; do sleep 0.02; done; echo end
+    '''
 """
 
 

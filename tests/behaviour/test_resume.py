@@ -13,7 +13,7 @@ CHAIN = """
     [matrix]
     n = [1, 2]
     [steps.build]
-    run = "echo build {{ n }} >> ran; cat source > out/{{ n }}.bin; echo {{ flag }} >> out/{{ n }}.bin; : {{ note }}"
+    run = "echo build {{ n }} >> ran; (cat source; echo {{ flag }} ) > out/{{ n }}.bin; : {{ note }}"
     inputs = ["source"]
     outputs = ["out/{{ n }}.bin"]
     [steps.bench]
@@ -230,3 +230,22 @@ def test_one_bad_cell_does_not_end_the_sweep(bench):
     bench.write("mended", "")
     bench.run()
     assert bench.lines("ran") == ["1", "2", "3", "4", "2"]
+
+
+@pytest.mark.parametrize("change", ["input", "output", "another run"])
+def test_repeating_a_command_misses_no_change(local, change):
+    """The same command twice running takes a short cut, which each of these must end."""
+    local.profile(CHAIN)
+    local.write("source", "a")
+    first = local.run()
+    again = local.run()
+    assert [(j["state"], j["metrics"], j["why_run"]) for j in again.values()] == [
+        ("kept", job["metrics"], None) for job in first.values()
+    ]
+    if change == "input":
+        local.write("source", "b")
+    elif change == "output":
+        (local.work / "out/2.bin").unlink()
+    else:
+        local.run("--set", "note=b", "--set", "n=2")
+    assert local.states()["build[n=2]"] == "done"

@@ -181,7 +181,7 @@ def test_runs_on_a_bare_interpreter(nvidia, monitor_of, tmp_path, python):
     ]
     code = (
         f"import sys; sys.path += {[str(ROOT), str(tmp_path)]}; import {', '.join(modules)};"
-        "assert 'pynvml' not in sys.modules; print('hello', flush=True); tui_bench.agent.gpus.sampler.main()"
+        "assert 'pynvml' not in sys.modules; print('hello', flush=True); tui_bench.agent.gpus.sampler.main(*sys.argv[1:])"
     )
     monitor = monitor_of(nvidia.env, [python, "-I", "-S", "-B", "-c", code])
     assert [reading.temp_c for reading in readings(monitor)] == [30, 30]

@@ -8,8 +8,11 @@ import pytest
 from tests.support.bench import alive, eventually
 from tests.support.gpus.nvidia import Nvidia
 
-WAITING = "[steps.job]\nrun = 'echo . >> ran; printf half > out; echo $$ > pid; until [ -e go ]; do sleep 0.05; done'\n"
-WAITING += "outputs = 'out'\n"
+WAITING = """
+[steps.job]
+run = 'echo . >> ran; printf half > out; echo $$ > pid; until [ -e go ]; do sleep 0.05; done'
+outputs = 'out'
+"""
 
 
 def wrap(bench, name, script):
@@ -110,7 +113,7 @@ def test_an_agent_that_dies_at_sbatch_submits_nothing_twice(cluster, moment):
     die = "[[ $* == *--test-only* || -e died ]] || { touch died; kill -9 $PPID; }"
     submit = 'id=$($real "$@"); [[ $* == *--test-only* ]] || echo $id >> submitted'
     scripts = {
-        "before": f"[[ $* == *--test-only* || -e died ]] || {{ touch died; kill -9 $PPID; exit 1; }}\n{submit}",
+        "before": f"{die.replace('; }', '; exit 1; }')}; {submit}",
         "during": f"{die}; sleep 1; {submit}",
         "after": f"{submit}; {die}",
     }
@@ -162,7 +165,7 @@ def test_no_sbatch(cluster):
 
 
 def test_a_state_folder_that_nodes_cannot_see_stops_the_sweep_at_one_job(cluster):
-    hide = f'sed "s|{cluster.home}|/unmounted|g" | $real "${{@//{str(cluster.home).replace("/", chr(92) + "/")}//unmounted}}"'
+    hide = f'home="{cluster.home}"; sed "s|$home|/unmounted|g" | $real "${{@//$home//unmounted}}"'
     wrap(cluster, "sbatch", f"[[ $* == *--test-only* ]] || echo . >> submitted; {hide}")
     cluster.profile("[matrix]\nn = '{{ range(4) }}'\n[steps.job]\nrun = ': {{ n }}'")
     first, *rest = (job for _, job in sorted(cluster.run(code=1).items()))

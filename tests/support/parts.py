@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,11 @@ def shared(path):
     if not found.exists():
         pytest.skip(f"../shared/{path} is absent")
     return found
+
+
+def old_python():
+    """A real Python 3.8. A version manager's shim may be on the PATH with nothing behind it."""
+    found = os.environ.get("TEST_PYTHON38") or need("python3.8")
+    return (
+        found if subprocess.run([found, "-V"], capture_output=True).returncode == 0 else missing("Python 3.8")
+    )

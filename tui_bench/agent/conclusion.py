@@ -18,6 +18,8 @@ def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -
     foreseen = outcome.get("cause") == "oom" and bool(job.prune_on_oom)
     if report["state"] == DONE:
         store.save_success(result_key(entry.run.plan, job), report["success"], outcome, job.command)
+        if entry.run.seal:
+            entry.run.seal.add(job, report["success"])
         if job.repeat:
             _after_repeat(entry, outcome, scheduler)
         else:

@@ -17,7 +17,7 @@ from tui_bench.agent.dispatch import Dispatcher
 from tui_bench.agent.loop import Loop
 from tui_bench.agent.machine import machine_name
 from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
-from tui_bench.agent.outcome import CANCELLED, FAILED, KEPT, QUEUED, RUNNING, Outcome, failure, warn
+from tui_bench.agent.outcome import CANCELLED, FAILED, KEPT, QUEUED, RUNNING, Outcome, Success, failure, warn
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.resume import Decision, decide
 from tui_bench.agent.run import Entry, Run
@@ -82,6 +82,9 @@ class Engine:
         return Gauges(self.loop)
 
     def admit(self, run: Run) -> None:
+        for other in self.runs.values():
+            other.seal = None
+        self.store.save_setting("seal", None)
         self.runs[run.id] = run
         self.scheduler.add(run)
 
@@ -93,6 +96,8 @@ class Engine:
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
         again = self.scheduler.retry(run, entries, force)
+        if again:
+            run.seal = None
         self.store.save_run(run)
         return again
 
@@ -210,17 +215,17 @@ class Engine:
             decision = decide(entry.job, situation, quick=True)
         except TooSlowError:
             request = {"op": "review", "job": entry.job.to_json(), "situation": situation._asdict()}
-            self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry))
+            self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry, last))
         else:
-            self._follow(entry, decision)
+            self._follow(entry, decision, last)
 
-    def _reviewed(self, entry: Entry, reply: Message | None) -> None:
+    def _reviewed(self, entry: Entry, last: Success | None, reply: Message | None) -> None:
         if reply is None:
             self.refuse(entry, "lost", f"no keeper could compare its files; see {self.folder.agent_log}")
         elif self.may_begin(entry):
-            self._follow(entry, Decision(**reply))
+            self._follow(entry, Decision(**reply), last)
 
-    def _follow(self, entry: Entry, decision: Decision) -> None:
+    def _follow(self, entry: Entry, decision: Decision, last: Success | None) -> None:
         if decision.state == RUNNING:
             self._executor(entry).start(entry, decision)
             return
@@ -228,6 +233,8 @@ class Engine:
             record: Any = dict(decision.success)
             stored: Outcome = record.pop("outcome")
             self.store.save_success(result_key(entry.run.plan, entry.job), record, stored, entry.job.command)
+        if entry.run.seal and decision.state == KEPT:
+            entry.run.seal.add(entry.job, decision.success or last or {})
         decision.outcome.pop("why_run", None)
         self.scheduler.move(entry, decision.state, decision.outcome)
         if entry.job.index and decision.state == KEPT:
@@ -248,4 +255,8 @@ class Engine:
                 self._indexes.pop(run.id).finish()
         if run.plan.slurm:
             self.cluster.forget(run)
+        files = run.seal.to_json(len(run.entries)) if run.seal else None
+        if files is not None:
+            digest = self.store.get_run(run.id).digest
+            self.store.save_setting("seal", {"digest": digest, "run": run.number, "files": files})
         self.store.save_run(self.runs.pop(run.id))

@@ -7,8 +7,8 @@ import fcntl
 import os
 import signal
 import socket
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Callable
 
 from tui_bench.agent import start
 from tui_bench.agent.context import Context

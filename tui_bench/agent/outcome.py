@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, TypedDict
+from typing import TYPE_CHECKING, Any, Dict, TypedDict
 
-from tui_bench.agent.metric import Metric
-from tui_bench.agent.stamps import Stamp
+if TYPE_CHECKING:
+    from tui_bench.agent.metric import Metric
+    from tui_bench.agent.stamps import Stamp
 
 QUEUED = "queued"
 RUNNING = "running"
@@ -20,6 +21,7 @@ STATES = (QUEUED, RUNNING, DONE, KEPT, SKIPPED, BLOCKED, FAILED, CANCELLED)
 UNFINISHED = frozenset({QUEUED, RUNNING})
 SUCCEEDED = frozenset({DONE, KEPT})
 UNSUCCESSFUL = frozenset({BLOCKED, FAILED, CANCELLED})
+UNCHANGED = "nothing changed since it succeeded"
 
 # What a result depends on, part by part so that a difference can be named. Texts are hashed: a receipt
 # lies in the work folder, and a command or a variable may hold a secret.

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tui_bench.agent.fingerprint import describe_change, fingerprint_of
-from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, Outcome, Success, failure, warn
+from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, UNCHANGED, Outcome, Success, failure, warn
 from tui_bench.agent.outputs import Output
 from tui_bench.agent.plan import Job
 from tui_bench.agent.sources import reading_of
@@ -107,7 +107,7 @@ class _Review:
         job = self._job
         if last["host"] != self._situation.host:
             return self._run(f"its outputs were written by the host {last['host']}")
-        reason, stored = "nothing changed since it succeeded", last["outcome"]
+        reason, stored = UNCHANGED, last["outcome"]
         if last["fingerprint"] != self._fingerprint:
             change = describe_change(job, last, self._fingerprint)
             if not self._situation.keep_existing:

@@ -8,6 +8,7 @@ from typing import TypedDict
 from tui_bench.agent.context import Context
 from tui_bench.agent.outcome import BLOCKED, FAILED, QUEUED, SKIPPED, UNFINISHED, UNSUCCESSFUL, Outcome
 from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.seal import Seal
 
 _OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
@@ -103,6 +104,7 @@ class Run:
         self.unfinished = len(self.entries)
         self.gpus = 0  # that its jobs may use
         self.has_logs = False
+        self.seal: Seal | None = None  # while it has had the queue to itself
         self.is_revived = False
         self.halted = False  # by fail_fast
         self.cancelled = False  # as a whole

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from collections.abc import Iterator, Sequence
-from typing import Optional
+from collections.abc import Iterator
+from typing import Optional, Sequence
 
 # [digest, shortcut]: the digest stands for the content; while the shortcut is unchanged, so is the digest.
 Stamp = Sequence[str]

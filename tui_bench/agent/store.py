@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.outcome import Outcome, Success
+from tui_bench.agent.outcome import KEPT, UNCHANGED, Outcome, Success
 from tui_bench.agent.outputs import sync
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.protocol import from_json, to_json
@@ -29,6 +30,7 @@ CREATE TABLE runs (
     provenance TEXT NOT NULL,
     queued REAL NOT NULL,
     ended REAL,
+    counts TEXT NOT NULL DEFAULT 'null',  -- JSON: its jobs by state, once it has ended
     cancelled INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE jobs (
@@ -77,6 +79,7 @@ class RunRow(NamedTuple):
     queued: float
     ended: float | None
     cancelled: int
+    counts: str
 
 
 class JobRow(NamedTuple):
@@ -128,42 +131,56 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def add_run(self, run_id: str, digest: str, request: Mapping[str, Any], specs: Sequence[str]) -> Run:
+    def add_run(self, run_id: str, digest: str, request: Mapping[str, Any]) -> int:
+        """Returns its number. Its jobs follow, with `new_run` or `keep_all`."""
         about = dict(request["plan"])
         setup = {
             "groups": about.pop("groups"),
             **{key: request[key] for key in ("context", "options", "gpus")},
         }
-        run = _build_run(run_id, 0, about, setup, specs)
         added = self._db.execute(
             "INSERT INTO runs (id, digest, about, setup, provenance, queued) VALUES (?, ?, ?, ?, ?, ?)",
             (run_id, digest, to_json(about), to_json(setup), to_json(request["provenance"]), time.time()),
         )
-        run.number = added.lastrowid or 0
+        return added.lastrowid or 0
+
+    def new_run(self, number: int, specs: Sequence[str]) -> Run:
+        run = self._build_run(number, specs)
         self._unsaved[run] = specs  # Most jobs of a second run are kept by the time that they are saved.
         return run
 
+    def keep_all(self, number: int, earlier: int) -> bool:
+        """End a new run with every job kept from an earlier one. False if SQLite lacks its JSON functions."""
+        try:
+            self._db.execute("SELECT json('1')")
+        except sqlite3.OperationalError:
+            return False
+        copied = self._db.execute(
+            "INSERT INTO jobs (run, position, revision, state, spec, outcome) SELECT ?, position, position + 1,"
+            " ?, spec, json_set(outcome, '$.reason', ?, '$.why_run', NULL) FROM jobs WHERE run = ?",
+            (number, KEPT, UNCHANGED, earlier),
+        )
+        values = (time.time(), to_json({KEPT: copied.rowcount}), number)
+        self._db.execute("UPDATE runs SET ended = ?, counts = ? WHERE number = ?", values)
+        return True
+
     def load_run(self, number: int) -> Run:
-        query = "SELECT id, about, setup, cancelled FROM runs WHERE number = ?"
-        run_id, about, setup, cancelled = self._db.execute(query, (number,)).fetchone()
-        rows = self._db.execute(
-            f"SELECT spec, outcome, revision, {_COLUMNS} FROM jobs WHERE run = ? ORDER BY position",
-            (number,),
-        ).fetchall()
-        run = _build_run(run_id, number, json.loads(about), json.loads(setup), [row[0] for row in rows])
-        run.cancelled = bool(cancelled)
+        query = f"SELECT spec, outcome, revision, {_COLUMNS} FROM jobs WHERE run = ? ORDER BY position"
+        rows = self._db.execute(query, (number,)).fetchall()
+        run = self._build_run(number, [row[0] for row in rows])
         for entry, (_, outcome, revision, *standing) in zip(run.entries, rows):
             for name, value in zip(_STANDING, standing):
                 setattr(entry, name, value)
-            entry.outcome = json.loads(outcome)
+            entry.outcome = from_json(outcome)
             run.revision = max(run.revision, revision)
         return run
 
     def save_run(self, run: Run) -> None:
+        counts = "null" if run.unfinished else to_json(Counter(entry.state for entry in run.entries))
         self._db.execute(
-            "UPDATE runs SET ended = CASE ? WHEN 0 THEN coalesce(ended, ?) END, cancelled = ?"
+            "UPDATE runs SET ended = CASE ? WHEN 0 THEN coalesce(ended, ?) END, cancelled = ?, counts = ?"
             " WHERE number = ?",
-            (run.unfinished, time.time(), run.cancelled, run.number),
+            (run.unfinished, time.time(), run.cancelled, counts, run.number),
         )
 
     def save_entries(self, entries: Iterable[Entry]) -> None:
@@ -269,15 +286,19 @@ class Store:
         query = f"{_JOB_ROWS} WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?"
         return list(map(JobRow._make, self._db.execute(query, (run, revision, most))))
 
-
-def _build_run(
-    run_id: str, number: int, about: Mapping[str, Any], setup: Mapping[str, Any], specs: Sequence[str]
-) -> Run:
-    # One call reads a batch much faster, and its jobs share their keys' strings.
-    batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
-    plan = Plan(
-        jobs=[Job.from_json(spec) for batch in batches for spec in batch], groups=setup["groups"], **about
-    )
-    run = Run(run_id, number, plan, setup["context"], setup["options"])
-    run.gpus = setup["gpus"]
-    return run
+    def _build_run(self, number: int, specs: Sequence[str]) -> Run:
+        query = "SELECT id, cancelled, about, setup FROM runs WHERE number = ?"
+        run_id, cancelled, *texts = self._db.execute(query, (number,)).fetchone()
+        about, setup = map(from_json, texts)
+        # One call reads a batch much faster, and its jobs share their keys' strings.
+        batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
+        jobs = [Job.from_json(spec) for batch in batches for spec in batch]
+        run = Run(
+            run_id,
+            number,
+            Plan(jobs=jobs, groups=setup["groups"], **about),
+            setup["context"],
+            setup["options"],
+        )
+        run.gpus, run.cancelled = setup["gpus"], bool(cancelled)
+        return run

@@ -74,6 +74,15 @@ class _Commands(click.Group):
                 ctx.fail(f"No such command '{args[0]}'. {suggest(args[0], _COMMANDS)}\n{hint}")
         return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            code = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As for a command that SIGPIPE has ended.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        return code
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         run = self.get_command(ctx, "run")
         assert run is not None
@@ -110,7 +119,6 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     try:
         code = command_line.main(prog_name="tui-bench", standalone_mode=False)
-        sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         code = error.exit_code
@@ -121,7 +129,5 @@ def main() -> None:
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
         code = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
+    gc.freeze()  # Or the interpreter's last collection walks every job and module once more.
     sys.exit(code)

@@ -29,9 +29,11 @@ def status(
     host = open_host(host_name)
     selection = Selection(host, words, states)
     recent = {run["id"] for run in selection.runs[-_RECENT_RUNS:]}
-    mirror, jobs = selection.among(
-        [r["id"] for r in selection.runs if everything or r["id"] in recent or not r["ended"]]
-    )
+    listed = [run for run in selection.runs if everything or run["id"] in recent or not run["ended"]]
+    chosen = everything or bool(words or states)
+    # An older run gets one line, for which its counts are enough.
+    brief = [] if chosen or as_json else [run for run in listed[:-1] if run["ended"] and run["source"]]
+    mirror, jobs = selection.among([run["id"] for run in listed if run not in brief])
     if words and selection.narrows and not states and not jobs:
         raise selection.no_match(selection.runs)
     by_run: dict[str, list[JobView]] = {} if selection.narrows else {run_id: [] for run_id in mirror.runs}
@@ -45,11 +47,11 @@ def status(
         ]
         say_json({"paused": mirror.paused, "runs": runs})
         return
-    chosen = everything or bool(words or states)
-    for run_id, own in by_run.items():
-        run = mirror.runs[run_id]
-        say(_heading(run, own))
-        if chosen or not run["ended"] or run_id == selection.runs[-1]["id"]:
+    for run in selection.runs:
+        own = by_run.get(run["id"], [])
+        if run in brief or run["id"] in by_run:
+            say(_heading(run, own))
+        if own and (chosen or not run["ended"] or run is selection.runs[-1]):
             say(*_job_lines(host.name, own, len(own) if chosen else _MOST_JOBS))
     if not by_run:
         say(
@@ -64,7 +66,7 @@ def status(
 def _heading(run: Message, jobs: Sequence[JobView]) -> str:
     name = run["profile"] if run["source"] or not jobs else shortened(jobs[0]["command"], 50)
     queued = time.strftime("%b %d %H:%M", time.localtime(run["queued"]))
-    summary = f"{printable(name)}: {tally(count_states(jobs))}"
+    summary = f"{printable(name)}: {tally(count_states(jobs) or run['counts'] or {})}"
     return "  ".join([paint(run["id"], "header"), paint(queued, "dim"), summary])
 
 

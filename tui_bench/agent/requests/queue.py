@@ -5,7 +5,9 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from tui_bench.agent import seal
 from tui_bench.agent.admission import examine
+from tui_bench.agent.engine import Engine
 from tui_bench.agent.outcome import UNFINISHED
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.run import Entry, Run
@@ -33,11 +35,21 @@ def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -
         if "error" in found:
             session.reply(found)
         elif not attach():  # Another client may have been quicker.
-            engine.admit(engine.store.add_run(id, digest, {**request, **found}, specs))
+            _queue(engine, id, digest, {**request, **found}, specs)
             session.reply({"run": id, "attached": False})
 
     if not attach():
         examine(engine, request, digest, specs, admit)
+
+
+def _queue(engine: Engine, run_id: str, digest: str, request: Message, specs: list[str]) -> None:
+    store = engine.store
+    number = store.add_run(run_id, digest, request)
+    sealed = None if engine.runs or request["options"].get("force") else store.setting("seal")
+    if not (sealed and seal.holds(sealed, digest) and store.keep_all(number, sealed["run"])):
+        run = store.new_run(number, specs)
+        run.seal = None if engine.runs or run.plan.slurm else seal.Seal()
+        engine.admit(run)
 
 
 def pause(session: Session, paused: bool) -> None:

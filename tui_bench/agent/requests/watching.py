@@ -110,4 +110,10 @@ def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
 
 def _describe(run: RunRow) -> Message:
     standing = {"queued": run.queued, "ended": run.ended, "cancelled": bool(run.cancelled)}
-    return {"id": run.id, "digest": run.digest, **standing, **json.loads(run.about)}
+    return {
+        "id": run.id,
+        "digest": run.digest,
+        "counts": json.loads(run.counts),
+        **standing,
+        **json.loads(run.about),
+    }

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from tui_bench.agent.engine import Engine
 
 _NEWS_SECONDS = 0.25
-_SQUEUE_SECONDS, _URGENT_SQUEUE_SECONDS, _LONGEST_SQUEUE_SECONDS = 15.0, 3.0, 120.0
+# Between calls of squeue: at first and when an end needs explaining; then; and while it fails.
+_URGENT_SECONDS, _ROUTINE_SECONDS, _FAILING_SECONDS = 3.0, 30.0, 120.0
 _LATE_SECONDS = 60  # NFS may show a node's files this long after they were written
 
 
@@ -50,7 +51,7 @@ class Cluster:
         self._unlanded: Counter[str] = Counter()  # by batch
         self._adopted: set[str] = set()  # batches
         self._ticking = self._asking = False
-        self._asked_at, self._pause = -_SQUEUE_SECONDS, _SQUEUE_SECONDS
+        self._asked_at, self._pause = -_URGENT_SECONDS, _URGENT_SECONDS
         self._urgent = False
 
     def start(self, entry: Entry, decision: Decision) -> None:
@@ -84,9 +85,8 @@ class Cluster:
     def _follow(self, entry: Entry) -> None:
         self._flights[entry.keeper] = _Flight(entry)
         self._unlanded[_batch_of(entry.keeper)] += 1
-        self._urgent |= len(self._flights) == 1
         if not self._ticking:
-            self._ticking = True
+            self._ticking, self._pause = True, _URGENT_SECONDS
             self._engine.loop.later(0, self._tick)
 
     def _tick(self) -> None:
@@ -101,7 +101,7 @@ class Cluster:
             if f.entry.stopping and not f.cancel_sent and "slurm_id" in f.entry.outcome
         ]
         waited = time.monotonic() - self._asked_at
-        urgent = self._urgent and self._pause == _SQUEUE_SECONDS and waited > _URGENT_SQUEUE_SECONDS
+        urgent = self._urgent and self._pause <= _ROUTINE_SECONDS and waited > _URGENT_SECONDS
         if (
             self._flights
             and not self._asking
@@ -129,7 +129,7 @@ class Cluster:
 
     def _answered(self, cancelled: list[_Flight], tasks: dict[str, Task] | None) -> None:
         self._asking = False
-        self._pause = min(2 * self._pause, _LONGEST_SQUEUE_SECONDS) if tasks is None else _SQUEUE_SECONDS
+        self._pause = min(2 * self._pause, _FAILING_SECONDS if tasks is None else _ROUTINE_SECONDS)
         if tasks is None:  # A controller that is away has forgotten nothing.
             return
         for flight in cancelled:

@@ -1,0 +1,49 @@
+"""A short cut for the commonest second run: the same command again, with nothing changed.
+
+A run that had the queue to itself and succeeded whole leaves a seal: the size and times of every file that
+its jobs read or wrote. Any other run breaks it. While it holds, every review would say "kept", so the new
+run is a copy of the old one and no job is looked at by itself.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from tui_bench.agent.outcome import Success
+from tui_bench.agent.plan import Job
+from tui_bench.agent.stamps import shortcut_of
+
+
+class Seal:
+    def __init__(self) -> None:
+        self._files: list[tuple[str, str, bool]] = []  # path, shortcut, and whether links are followed
+        self._jobs = 0
+
+    def add(self, job: Job, success: Success) -> None:
+        """For a job that is done or kept. One whose review takes more than a `stat` leaves the seal short."""
+        inputs = success["inputs"]
+        if job.always or job.index or job.repeat or job.skip_if_missing or len(inputs) < len(job.inputs):
+            return
+        self._jobs += 1
+        for path, found in success["outputs"].items():
+            self._files.append((path, found[1], False))
+        for name, found in inputs.items():
+            self._files.append((job.path(name), found[1], True))
+
+    def to_json(self, jobs: int) -> list[tuple[str, str, bool]] | None:
+        return self._files if self._jobs == jobs else None
+
+
+def holds(sealed: Mapping[str, Any], digest: str) -> bool:
+    """A folder's shortcut is never that of a `stat`, so a run with one is always reviewed."""
+    if sealed["digest"] != digest:
+        return False
+    try:
+        return all(
+            shortcut_of(os.stat(path, follow_symlinks=follow)) == known
+            for path, known, follow in sealed["files"]
+        )
+    except OSError:
+        return False
