@@ -147,3 +147,16 @@ def test_a_failure_on_one_host_blocks_its_dependants_on_another(pair):
         steps.bench = { needs = ["build"], run = "true" }
     """)
     assert sweep(pair, "--host", "box", code=3) == {("other", "build"): "failed", ("box", "bench"): "blocked"}
+
+
+def test_a_second_client_follows_the_work_that_the_first_has_moved(pair):
+    pair.profile(CHAINS)
+    clients = []
+    for _ in range(2):
+        clients.append(pair.start("--profile", "p", "--json", *BOTH, "--spread"))
+        clients[-1].stdout.readline()
+    release(pair.other)
+    eventually(lambda: len(list(pair.other.home.glob("*.txt"))) == 5)
+    release(pair.box)
+    for client in clients:
+        assert json.loads(client.stdout.readlines()[-1])["counts"] == {"done": 14}

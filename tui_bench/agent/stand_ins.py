@@ -7,7 +7,7 @@ from tui_bench.agent.views import JobView
 
 PLACEHOLDER = "# runs on another host"  # its command
 ELSEWHERE = "elsewhere: "  # the start of a reason
-MOVED = f"{ELSEWHERE}moved to "
+_MOVED = f"{ELSEWHERE}moved to "
 
 
 def stands_in(job: JobView) -> bool:
@@ -18,4 +18,14 @@ def stands_in(job: JobView) -> bool:
 
 
 def was_moved(job: JobView) -> bool:
-    return bool(job["reason"].startswith(MOVED))
+    return bool(job["reason"].startswith(_MOVED))
+
+
+def moved_to(host: str, run_id: str) -> str:
+    return f"{_MOVED}{host}, run {run_id}"
+
+
+def destination_of(job: JobView) -> tuple[str, str]:
+    """The host and the run that a job has moved to."""
+    host, _, run_id = job["reason"][len(_MOVED) :].rpartition(", run ")
+    return host, run_id

@@ -79,7 +79,7 @@ def _gpus(host: Host, env: dict[str, str]) -> Finding:
     if not found["gpus"]:
         if not found["failures"]:
             return Finding("gpus", OK, "none: no vendor's driver or tool is in sight")
-        mend = "Mend the driver, or have `setup` put the vendor's tool on the PATH. `tui-bench gpus` tries again."
+        mend = "Mend the driver, or have `setup` put the vendor's tool on the PATH."
         return Finding("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), mend)
     kinds = Counter(gpu["name"] or gpu["vendor"] for gpu in found["gpus"])
     listed = (

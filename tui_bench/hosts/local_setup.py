@@ -21,7 +21,7 @@ json.dump(current_context(), sys.stdout)
 # What a script that it sources ignores is ignored here too, as on an SSH host.
 _SCRIPT = """
 trap 's=$?; ((${#BASH_SOURCE[@]})) || { echo "\\`$BASH_COMMAND\\` exited with $s"; exit 1; } >&2' ERR
-eval "$1" >&2
+eval "$1"$'\\n:' >&2
 exec "$2" -I -S -c "$3"
 """
 

@@ -23,6 +23,7 @@ class Share(NamedTuple):
     attached: bool
     jobs: int  # without those that only stand in for others
     forecast: Mapping[str, Forecast]  # by job id; empty unless it was asked for
+    taken_over: int = 0  # of its jobs, those that an earlier share counted too
 
 
 class Sweep:

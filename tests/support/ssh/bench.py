@@ -1,5 +1,7 @@
 """The command, reaching its host through the private sshd."""
 
+import shlex
+
 from tests.support.bench import Bench
 from tests.support.ssh.relay import Relay
 from tests.support.ssh.server import Account
@@ -27,6 +29,11 @@ class SshBench(Bench):
     def add_host(self, name, python=None):
         self.accounts.append(Account(self.server, name, self.root, python))
         return self.accounts[-1]
+
+    def set_host_env(self, env):
+        with open(self.box.home / ".profile", "a") as login_file:
+            login_file.writelines(f"export {name}={shlex.quote(str(value))}\n" for name, value in env.items())
+            login_file.write('PATH="$HOME/bin:$PATH"\n')
 
     def relay(self, account=None):
         """Puts a relay between the client and a host."""

@@ -9,7 +9,7 @@ from tui_bench.agent.outcome import QUEUED, SKIPPED, Outcome
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.run import Entry
 from tui_bench.agent.session import Session
-from tui_bench.agent.stand_ins import ELSEWHERE, MOVED
+from tui_bench.agent.stand_ins import ELSEWHERE, moved_to
 
 _NEEDS_A_CLIENT = "Only a client brings it over: if none is attached, give the same command again"
 
@@ -44,10 +44,13 @@ def settle(session: Session, run: str, ends: list[tuple[int, str, Outcome]]) -> 
     session.reply({})
 
 
-def withdraw(session: Session, run: str, bundles: list[list[int]], to: str) -> None:
-    """Give up each bundle of which no job has started. The reply says which, also when it is repeated."""
+def withdraw(session: Session, run: str, bundles: list[list[int]], to: tuple[str, str]) -> None:
+    """Give each bundle of which no job has started `to` a host and a run.
+
+    The reply says which went to that run, which holds if it is asked twice or another client was quicker.
+    """
     scheduler, entries = session.engine.scheduler, session.engine.load(run).entries
-    reason, taken = f"{MOVED}{to}", []
+    reason, taken = moved_to(*to), []
     for positions in bundles:
         bundle = [entries[position] for position in positions]
         if all(e.state == QUEUED and not e.attempts and e not in scheduler.active for e in bundle):

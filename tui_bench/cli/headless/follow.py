@@ -1,7 +1,9 @@
 """Follows a sweep to its end, for a printer. Each run has a thread, so that no host holds up another."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +21,7 @@ from tui_bench.hosts.mirror import Mirror
 from tui_bench.hosts.sweep import Share, Sweep
 
 _TICK_SECONDS = 0.1
+_GRACE_SECONDS = 3  # after Ctrl-C, for a lost link to come back
 _RECENT_BYTES = 4096
 _BATCH_BYTES = 1 << 22
 
@@ -172,7 +175,7 @@ def follow(sweep: Sweep, printer: Printer, interrupts: Interrupts) -> int:
 
 
 def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupts: Interrupts) -> None:
-    ended, answered = threading.Event(), 0
+    ended, answered, give_up_at = threading.Event(), 0, math.inf
     while True:
         is_complete = sweep.is_complete
         for share in sweep.shares[len(followers) :]:
@@ -181,12 +184,13 @@ def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupt
         for follower in followers:
             if follower.error and not isinstance(follower.error, UserError):
                 raise follower.error
-        awaited = (f for f in followers if not (answered and f.share.host.link.state == UNREACHABLE))
+        gives_up = time.monotonic() > give_up_at
+        awaited = (f for f in followers if not (gives_up and f.share.host.link.state == UNREACHABLE))
         if is_complete and all(follower.is_over for follower in awaited):
             return
         with terminal.screen:
             if interrupts.count > answered:
-                answered = interrupts.count
+                answered, give_up_at = interrupts.count, min(give_up_at, time.monotonic() + _GRACE_SECONDS)
                 sweep.stop()
                 printer.notice("Cancelling. Ctrl-C again kills at once." if answered == 1 else "Killing.")
             printer.tick([scene for follower in followers if (scene := follower.scene)])

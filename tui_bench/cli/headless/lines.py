@@ -21,7 +21,6 @@ class LinePrinter(Printer):
         self.pending: list[str] = []
         self.finished: dict[tuple[str, int], str] = {}  # run and position to state
         self._shares = sweep.shares
-        self._moved = 0
         self._names_hosts = len(sweep.plans) > 1
         self._names_lines = self._names_hosts or any(each.plan.limit > 1 for each in sweep.plans.values())
         self._reasons = Reasons()
@@ -29,11 +28,12 @@ class LinePrinter(Printer):
 
     @property
     def total(self) -> int:
-        return sum(share.jobs for share in self._shares) - self._moved
+        return sum(share.jobs - share.taken_over for share in self._shares)
 
     def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
         where = f"{counted(share.jobs, 'job')} on {printable(share.host.name)}, run {run['id']}"
         note = " (attached: it was already under way)" if share.attached else ""
+        note = " (taken over from a busier host)" if share.taken_over else note
         self.pending.append(f"{paint(printable(run['profile']), 'header')}: {where}{note}")
 
     def waits(self, job: JobView) -> None:
@@ -58,9 +58,6 @@ class LinePrinter(Printer):
         self._state_line(
             job["state"], job, duration(job["seconds"]) if job["state"] == DONE else job["reason"]
         )
-
-    def moved(self, job: JobView) -> None:
-        self._moved += 1
 
     def notice(self, text: str) -> None:
         self.pending.append(paint(text, "warning"))

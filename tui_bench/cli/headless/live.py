@@ -54,7 +54,6 @@ class LivePrinter(LinePrinter):
         self._time_left[job["run"]].ended(job)
 
     def moved(self, job: JobView) -> None:
-        super().moved(job)
         self._time_left[job["run"]].ended(job)
 
     def tick(self, scenes: Sequence[Scene]) -> None:

@@ -14,9 +14,10 @@ from tui_bench.hosts.connection import dump
 from tui_bench.hosts.host import Forecast, Host, new_run_id
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.hosts.planning import Prepared, check_requirements
+from tui_bench.hosts.several.board import Board
 from tui_bench.hosts.several.disks import find_clash
 from tui_bench.hosts.several.division import Bundle, Links, common_jobs, cut, deal
-from tui_bench.hosts.several.steward import Board, Steward
+from tui_bench.hosts.several.steward import Steward
 from tui_bench.hosts.sweep import Share, Sweep
 
 _Part = tuple[str, set[str]]  # a host, and the jobs of one run there
@@ -82,19 +83,31 @@ class JointSweep(Sweep):
             self._refuse_clash(parts)
         for name, own in parts:
             if missing := {job for job in own if ("" if self._spread else name, job) not in placed}:
-                self.queue(self.plans[name].host, missing)
+                self.queue(self.plans[name].host, missing, self.next_run_id())
 
-    def queue(self, host: Host, own: Collection[str]) -> str:
-        """Returns the id of the new run."""
+    def queue(self, host: Host, own: Collection[str], run_id: str, taken_over: int = 0) -> None:
         prepared = self.plans[host.name]
         options = cast(Options, {**prepared.options, "sweep": self._key(prepared)})
         plan = cut(prepared.plan, own, self._pinned)
-        run_id = f"{self._stem}-{new_run_id()[1:4]}" if self.shares else self._stem
         host.submit(plan, options, alone=True, run_id=run_id)
         self.needs_a_client |= len(plan.jobs) > len(own)
         host.request("sharing.explain", run=run_id)
-        self.shares.append(Share(host.twin(), run_id, False, len(own), self._forecasts.get(host.name, {})))
-        return run_id
+        forecast = self._forecasts.get(host.name, {})
+        self.shares.append(Share(host.twin(), run_id, False, len(own), forecast, taken_over))
+
+    def next_run_id(self) -> str:
+        return f"{self._stem}-{new_run_id()[1:5]}" if self.shares else self._stem
+
+    def adopt(self, host: Host, were_counted: bool = False) -> Mirror:
+        """Take on the runs that another client has queued for this sweep."""
+        known = {share.run_id for share in self.shares}
+        run_ids = (run["id"] for run in host.runs())
+        mirror = Mirror(host, (each for each in run_ids if each.startswith(self._stem) and each not in known))
+        mirror.update()
+        for run_id in mirror.runs:
+            count = sum(not stands_in(job) for job in mirror.jobs(run_id))
+            self.shares.append(Share(host.twin(), run_id, True, count, {}, count * were_counted))
+        return mirror
 
     def tend(self) -> None:
         self._board.open(self.plans)
@@ -162,16 +175,9 @@ class JointSweep(Sweep):
 
     def _attach(self) -> set[tuple[str, str]]:
         """Returns each job that is queued somewhere: with its host, and with none."""
-        placed: set[tuple[str, str]] = set()
-        for name, prepared in self.plans.items():
-            known = {share.run_id for share in self.shares}
-            runs = [run["id"] for run in prepared.host.runs() if run["id"].startswith(self._stem)]
-            mirror = Mirror.of(prepared.host, (run_id for run_id in runs if run_id not in known))
-            for run_id in mirror.runs:
-                own = [job["id"] for job in mirror.jobs(run_id) if not stands_in(job)]
-                self.shares.append(Share(prepared.host.twin(), run_id, True, len(own), {}))
-                placed.update((host, job) for job in own for host in (name, ""))
-        return placed
+        mirrors = [self.adopt(prepared.host) for prepared in self.plans.values()]
+        jobs = (job for mirror in mirrors for job in mirror.jobs() if not stands_in(job))
+        return {(host, job["id"]) for job in jobs for host in (job["host"], "")}
 
     def _check(self, name: str) -> None:
         forecast = self._forecasts.get(name, {})

@@ -3,11 +3,11 @@
 import posixpath
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.outcome import FAILED, QUEUED, SUCCEEDED, UNFINISHED
+from tui_bench.agent.outcome import FAILED, QUEUED, SUCCEEDED
 from tui_bench.agent.stand_ins import ELSEWHERE, stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.access import CONNECTED, UnreachableError
@@ -15,48 +15,12 @@ from tui_bench.hosts.copying import Delivery, Parcel
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.hosts.selection import positions_by_run
+from tui_bench.hosts.several.board import Board
 
 if TYPE_CHECKING:
     from tui_bench.hosts.several.joint import JointSweep
 
 _TICK_SECONDS = 0.1
-
-
-class Board:
-    """What the stewards, a thread each, know together. Hold `lock` to read or write it."""
-
-    def __init__(self, fail_fast: bool) -> None:
-        self.lock = threading.Lock()
-        self.fail_fast = fail_fast
-        self.ended: dict[str, dict[str, JobView]] = {}  # by job id, then host
-        self.queued: dict[str, dict[str, JobView]] = {}  # not yet started; by host, then job id
-        self.busy: set[str] = set()  # hosts that have work
-        self.fetching: set[str] = set()
-        self.stranded: dict[str, str] = {}  # jobs of hosts that cannot be followed any more, and why not
-        self.has_failure = False
-        self.is_stopped = False
-        self.crash: Exception | None = None
-
-    def open(self, hosts: Iterable[str]) -> None:
-        self.queued = {host: {} for host in hosts}
-        self.busy = set(self.queued)
-
-    def is_complete(self) -> bool:
-        if self.crash:
-            raise self.crash
-        with self.lock:
-            return not self.fetching and (self.is_stopped or not self.busy)
-
-    def post(self, host: str, changed: Iterable[JobView]) -> None:
-        for job in changed:
-            self.queued[host].pop(job["id"], None)
-            if stands_in(job):
-                continue
-            if job["state"] not in UNFINISHED:
-                self.ended.setdefault(job["id"], {})[host] = dict(job)
-                self.has_failure |= job["state"] == FAILED
-            elif job["state"] == QUEUED and not job["attempts"]:
-                self.queued[host][job["id"]] = job
 
 
 class Steward(threading.Thread):
@@ -72,6 +36,7 @@ class Steward(threading.Thread):
         super().__init__(daemon=True)
         self._host, self._others, self._board, self._sweep = host, others, board, sweep
         self._takes_work = takes_work
+        self._run_ids = set(run_ids)
         self._mirror = Mirror(host, run_ids)
         self._waiting: dict[tuple[str, int], JobView] = {}  # placeholders
 
@@ -91,14 +56,17 @@ class Steward(threading.Thread):
         with board.lock:
             board.busy.discard(name)
             board.fetching.discard(name)
+            board.expected.pop(name)
 
     def _turn(self) -> None:
         board, name, mirror = self._board, self._host.name, self._mirror
+        self._adopt_expected()
         if mirror.finished:  # Its answer would come at once.
             time.sleep(_TICK_SECONDS)
         changed = mirror.update(_TICK_SECONDS)
         with board.lock:
             board.post(name, changed)
+            board.occupied[name] = bool(mirror.running or mirror.paused or mirror.ahead)
         self._waiting.update({(job["run"], job["position"]): job for job in changed if stands_in(job)})
         self._waiting = {place: job for place, job in self._waiting.items() if job["state"] == QUEUED}
         self._settle_placeholders()
@@ -110,52 +78,68 @@ class Steward(threading.Thread):
             board.fetching.discard(name)
             (board.busy.add if has_fetched or not mirror.finished else board.busy.discard)(name)
 
-    def _is_idle(self) -> bool:
-        """Jobs that wait for another host do not count."""
-        mirror, queued = self._mirror, self._board.queued[self._host.name]
-        if (
-            mirror.paused
-            or mirror.ahead
-            or mirror.running
-            or any(r["cancelled"] for r in mirror.runs.values())
-        ):
-            return False
-        return not any(bundle[0] in queued for bundle in self._sweep.movable(self._host.name))
-
-    def _fetch_work(self) -> bool:
-        """Takes the later half of what the busiest host has not started."""
+    def _adopt_expected(self) -> None:
+        """Another client may be moving work too."""
         board, name = self._board, self._host.name
         with board.lock:
-            offers = {
-                other: [
-                    [queued[job] for job in bundle]
-                    for bundle in self._sweep.movable(other)
-                    if queued.keys() >= {*bundle}
-                ]
-                for other, queued in board.queued.items()
-                if other != name and queued and self._others[other].link.state == CONNECTED
+            expected = board.expected[name].keys() - self._run_ids
+        for run_id in self._sweep.adopt(self._host, were_counted=True).runs if expected else ():
+            self._follow(run_id)
+        with board.lock:
+            now, waits = time.monotonic(), board.expected[name].items()
+            board.expected[name] = {
+                run: until for run, until in waits if run not in self._run_ids and until > now
             }
+
+    def _follow(self, run_id: str) -> None:
+        self._run_ids.add(run_id)
+        self._mirror.add(run_id)
+        with self._board.lock:
+            self._board.busy.add(self._host.name)
+
+    def _is_idle(self) -> bool:
+        """Jobs that can never move, such as a gatherer, do not count."""
+        name = self._host.name
+        if self._board.occupied[name] or any(run["cancelled"] for run in self._mirror.runs.values()):
+            return False
+        return not any(bundle[0] in self._board.queued[name] for bundle in self._sweep.movable(name))
+
+    def _offer_of(self, other: str) -> list[list[JobView]]:
+        """The later half of the bundles that it has not started, as far as they are in one run."""
+        queued = self._board.queued[other]
+        if not queued or self._others[other].link.state != CONNECTED:
+            return []
+        bundles = [[queued[job] for job in b] for b in self._sweep.movable(other) if queued.keys() >= {*b}]
+        # A last bundle that only waits for another host would go back and forth.
+        stay = max(len(bundles) // 2, not self._board.occupied[other])
+        return [bundle for bundle in bundles[stay:] if bundle[0]["run"] == bundles[-1][0]["run"]]
+
+    def _fetch_work(self) -> bool:
+        board, name = self._board, self._host.name
+        with board.lock:
+            offers = {other: self._offer_of(other) for other in board.queued if other != name}
             busiest = max(offers, key=lambda other: len(offers[other]), default="")
-            if not offers.get(busiest) or board.is_stopped or (board.fail_fast and board.has_failure):
+            bundles = offers.get(busiest)
+            if not bundles or board.is_stopped or (board.fail_fast and board.has_failure):
                 return False
             board.fetching.add(name)
-        run_id = offers[busiest][-1][0]["run"]
-        bundles = [
-            bundle for bundle in offers[busiest][len(offers[busiest]) // 2 :] if bundle[0]["run"] == run_id
-        ]
         positions = [[job["position"] for job in bundle] for bundle in bundles]
+        old_id, new_id = bundles[0][0]["run"], self._sweep.next_run_id()
         giver = self._others[busiest].twin(patient=True)  # A reply that is lost would lose the jobs.
         try:
-            taken = giver.request("sharing.withdraw", run=run_id, bundles=positions, to=name)[0]["taken"]
+            reply, _ = giver.request("sharing.withdraw", run=old_id, bundles=positions, to=(name, new_id))
         except HostError:
             return False
         finally:
             giver.close()
-        ids = [[job["id"] for job in bundle] for bundle, was in zip(bundles, taken, strict=True) if was]
+        ids = [
+            [job["id"] for job in bundle] for bundle, was in zip(bundles, reply["taken"], strict=True) if was
+        ]
         if ids:
             with board.lock:
                 own = {job for job in self._sweep.with_common(ids) if name not in board.ended.get(job, ())}
-            self._mirror.add(self._sweep.queue(self._host, own))
+            self._sweep.queue(self._host, own, new_id, sum(map(len, ids)))
+            self._follow(new_id)
         return bool(ids)
 
     def _settle_placeholders(self) -> None:

@@ -7,7 +7,19 @@ import subprocess
 
 from tui_bench.agent.errors import HostError, UserError
 from tui_bench.hosts.access import access
-from tui_bench.hosts.ssh.wire import CONNECT_SECONDS
+from tui_bench.hosts.ssh.wire import CONNECT_SECONDS, UnsupportedError
+
+# Options that asyncssh ignores, with their values when they ask for nothing.
+_IGNORED = {
+    "ControlPath": ("", "none"),
+    "BindInterface": ("",),
+    "KnownHostsCommand": ("", "none"),
+    "PKCS11Provider": ("", "none"),
+    "ProxyUseFdpass": ("", "no"),
+    "RevokedHostKeys": ("", "none"),
+    "StrictHostKeyChecking": ("", "ask", "true"),
+    "VerifyHostKeyDNS": ("", "false"),
+}
 
 
 class SshConfig:
@@ -49,6 +61,14 @@ class SshConfig:
     @property
     def forgets_keys(self) -> bool:
         return self.get("userknownhostsfile") in ("none", os.devnull)
+
+    def check_fit_for_asyncssh(self) -> None:
+        """As far as can be told without the half second that it takes to import."""
+        for option, idle in _IGNORED.items():
+            if self.get(option.lower()) not in idle:
+                raise UnsupportedError(f"it ignores {option}")
+        if self.forgets_keys:
+            raise UnsupportedError("UserKnownHostsFile names no file")
 
     def _resolve(self) -> dict[str, list[str]]:
         try:

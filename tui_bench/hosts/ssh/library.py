@@ -23,17 +23,6 @@ _MOST_JUMPS = 8
 _WINDOW_BYTES = 1 << 23
 _PACKET_BYTES = 1 << 17
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`(~*]|^exec |^\w+=")
-# Options that asyncssh ignores, with their values when they ask for nothing.
-_IGNORED = {
-    "ControlPath": ("", "none"),
-    "BindInterface": ("",),
-    "KnownHostsCommand": ("", "none"),
-    "PKCS11Provider": ("", "none"),
-    "ProxyUseFdpass": ("", "no"),
-    "RevokedHostKeys": ("", "none"),
-    "StrictHostKeyChecking": ("", "ask", "true"),
-    "VerifyHostKeyDNS": ("", "false"),
-}
 
 
 class LibraryWire(Wire):
@@ -164,11 +153,7 @@ def _address(config: SshConfig) -> dict[str, Any]:
 
 def _read_options(config: SshConfig) -> asyncssh.SSHClientConnectionOptions:
     """Raises UnsupportedError unless asyncssh would do as OpenSSH does."""
-    for option, idle in _IGNORED.items():
-        if config.get(option.lower()) not in idle:
-            raise UnsupportedError(f"it ignores {option}")
-    if config.forgets_keys:
-        raise UnsupportedError("UserKnownHostsFile names no file")
+    config.check_fit_for_asyncssh()
     try:
         options = asyncssh.SSHClientConnectionOptions(**_address(config))
     except (OSError, ValueError, asyncssh.Error) as error:

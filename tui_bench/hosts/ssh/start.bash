@@ -2,7 +2,7 @@
 # the relay. The client has set _tb_setup, _tb_python, _tb_state, _tb_digest and _tb_unpack above.
 # The channel is on descriptors 7 and 8, out of reach of whatever the login files read and print.
 
-_tb_tell() { printf '\n@tui-bench %s\n' "$*" >&8; }
+_tb_tell() { printf '\n@tui-bench %s %s\n' "$1" "${2-}" >&8; }
 
 _tb_find_python() {
     local name version seen=
@@ -35,8 +35,9 @@ _tb_start() {
 
 # The queue stays within reach when `setup` fails. What a script that it sources ignores is ignored here too.
 _tb_failed() {
-    if [[ ${FUNCNAME[1]-} != source ]]; then
-        _tb_tell setup-failed "\`${2%%$'\n'*}\` exited with $1"
+    if [[ -z $2 || ${FUNCNAME[1]-} != source ]]; then
+        [[ -z $2 || $2 == eval*_tb_setup* ]] && set -- "$1" it || set -- "$1" "\`${2%%$'\n'*}\`"
+        _tb_tell setup-failed "$2 exited with $1"
         _tb_start
     fi
 }
@@ -49,7 +50,9 @@ _tb_tell logged-in
 if [[ $_tb_setup ]]; then
     # Only bash can hand its functions on, so under another login shell `module` is missing.
     if ! type module &>/dev/null && [[ -r ${MODULESHOME-}/init/bash ]]; then . "$MODULESHOME/init/bash"; fi
-    trap '_tb_failed $? "$BASH_COMMAND"' ERR EXIT
-    eval "$_tb_setup"
+    echo @tui-bench >&2 # What the login has said so far explains nothing that follows.
+    trap '_tb_failed $? "$BASH_COMMAND"' ERR
+    trap '_tb_failed $? ""' EXIT
+    eval "$_tb_setup"$'\n:' # A last line such as `[ -d x ] && ...` may be false.
 fi
 _tb_start

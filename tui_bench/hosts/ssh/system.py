@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 
 from tui_bench.agent.errors import HostError
@@ -44,6 +45,7 @@ class SystemWire(Wire):
         self._config = config
         self._unsent: SimpleQueue[bytes] = SimpleQueue()
         self._askpass = ""
+        self._has_answered = False
         options = [*_OPTIONS, f"ConnectTimeout={config.connect_seconds}"]
         if config.accepts_new_keys:  # `no` would let a changed key pass as well.
             options.append("StrictHostKeyChecking=accept-new")
@@ -75,6 +77,7 @@ class SystemWire(Wire):
 
     def close(self) -> None:
         self._unsent.put(b"")
+        self._stop_answering()
         if self._ssh.poll() is None:
             with contextlib.suppress(OSError):
                 os.killpg(self._ssh.pid, signal.SIGTERM)
@@ -94,12 +97,11 @@ class SystemWire(Wire):
             file.write(_ASKPASS)
         for name in ("question", "answer"):
             os.mkfifo(f"{self._askpass}/{name}")
-        self._questions = os.open(f"{self._askpass}/question", os.O_RDWR)
-        _in_thread(self._pass_on_prompts)
+        _in_thread(partial(self._pass_on_prompts, os.open(f"{self._askpass}/question", os.O_RDWR)))
         return f"{self._askpass}/ask"
 
-    def _pass_on_prompts(self) -> None:
-        with contextlib.suppress(OSError), open(self._questions, "rb", buffering=0) as questions:
+    def _pass_on_prompts(self, fifo: int) -> None:
+        with contextlib.suppress(OSError), open(fifo, "rb", buffering=0) as questions:
             while text := questions.read(1 << 16).rstrip(b"\0").decode(errors="replace"):
                 question, choices, _ = text.partition(" (yes/no")
                 answer = self.ask(f"{question}?" if choices else text, is_secret=not choices)
@@ -107,10 +109,13 @@ class SystemWire(Wire):
                     file.write("" if answer is None else f"{answer}\n")
 
     def _stop_answering(self) -> None:
-        if self._askpass:
-            os.write(self._questions, b"\0")
+        if self._askpass and not self._has_answered:
+            self._has_answered = True
+            with contextlib.suppress(OSError):
+                questions = os.open(f"{self._askpass}/question", os.O_WRONLY | os.O_NONBLOCK)
+                os.write(questions, b"\0")
+                os.close(questions)
             shutil.rmtree(self._askpass, ignore_errors=True)
-            self._askpass = ""
 
     def _read_stdout(self) -> None:
         assert self._ssh.stdout is not None

@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tui_bench.agent.context import Context
@@ -111,7 +110,7 @@ class SshTransport:
             raise
 
     def _log_in(self, config: SshConfig, carrier: str) -> Link:
-        wire = _wire_of(carrier)(config, COMMAND)
+        wire = _open_wire(config, carrier)
         login = Login(wire, self.settings, self._passphrases)
         try:
             link = Link(
@@ -133,11 +132,13 @@ class SshTransport:
             access.prompter.notice(self.settings.name, text)
 
 
-def _wire_of(carrier: str) -> Callable[[SshConfig, str], Wire]:
+def _open_wire(config: SshConfig, carrier: str) -> Wire:
     if carrier == "system":
         from tui_bench.hosts.ssh.system import SystemWire
 
-        return SystemWire
+        return SystemWire(config, COMMAND)
+    config.check_fit_for_asyncssh()
+
     from tui_bench.hosts.ssh.library import LibraryWire
 
-    return LibraryWire
+    return LibraryWire(config, COMMAND)

@@ -58,4 +58,5 @@ class Wire(ABC):
 
     def last_words(self, most: int = 5) -> list[str]:
         """The last lines on stderr."""
-        return [line for line in map(str.strip, plain(decode(self._said)).split("\n")) if line][-most:]
+        text = plain(decode(self._said)).rpartition("@tui-bench\n")[2]
+        return [line for line in map(str.strip, text.split("\n")) if line][-most:]
