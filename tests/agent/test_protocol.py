@@ -11,7 +11,10 @@ VALUES = st.recursive(
 )
 
 
-@given(st.lists(st.tuples(st.dictionaries(st.text(), VALUES, max_size=2), st.binary()), max_size=3), st.integers(1, 50))
+@given(
+    st.lists(st.tuples(st.dictionaries(st.text(), VALUES, max_size=2), st.binary()), max_size=3),
+    st.integers(1, 50),
+)
 def test_frames_survive_being_cut_anywhere(frames, size):
     stream, reader, received = b"".join(encode(*each) for each in frames), FrameReader(), []
     for start in range(0, len(stream), size):

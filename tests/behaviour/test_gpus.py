@@ -211,3 +211,14 @@ def test_the_kernels_killer_counts_as_out_of_memory(local, small_cgroup):
         run = "echo $$ > {small_cgroup}/cgroup.procs; sleep 0.1; head -c 200M /dev/zero | tail > /dev/null"
     """)
     assert local.run(code=137)["job"]["cause"] == "oom"
+
+
+def test_an_adopted_result_takes_its_peak_from_the_scripts_log(local):
+    local.profile("[steps.job]\nrun = 'false'\nstdout = 'r.json'\ngpus = 1\nvram_log = 'vram.log'")
+    local.write("r.json", "{}")
+    local.write(
+        "vram.log",
+        "#Time  gpu  fb  bar1\n#HH:MM:SS Idx MB MB\n10:00:00 0 3 2\n10:00:01 0 5200 2\n10:00:02 0 -",
+    )
+    gpu = local.run()["job"]["gpu"]
+    assert (gpu["peak_vram_mib"], gpu["vram_source"]) == (5200, "log")

@@ -134,12 +134,3 @@ def test_only_a_counter_bridges_a_gap(counters, joules):
     assert usage.summary["energy_j"] == joules
     assert [values["power_w"] for _, values in usage.points] == [100, None, 100]
     assert usage.warnings == ["GPU samples are missing for 9.5 s (the monitor did not answer)."]
-
-
-def test_a_restarted_agent_keeps_the_peaks():
-    watch = JobWatch([A], {}, 0, 0.1)
-    watch.resume({"seconds": [1, 50], "vram_mib": [7000, None], "temp_c": [80, 60]})
-    watch.feed(at(53, 1500, [own(1000)], temp_c=50), {KEEPER})
-    usage = watch.stop(53)
-    assert (peak(usage), usage.summary["max_temp_c"]) == ((7000, "process"), 80)
-    assert usage.warnings == ["GPU samples are missing for 3.0 s (the agent was restarted)."]

@@ -164,14 +164,12 @@ class _Review:
         from tui_bench.agent.stored import examine
 
         try:
-            metrics, unchecked = examine(self._job, outputs)
+            found, unchecked = examine(self._job, outputs)
         except InvalidError as error:
             return self._run(str(error))
         reason = f"adopted, unchecked: nothing can judge {', '.join(unchecked)}"
         stamps = {output.path: stamp(output.path) or () for output in outputs}
-        return self._keep(
-            reason if unchecked else "adopted: its outputs exist and are whole", {"metrics": metrics}, stamps
-        )
+        return self._keep(reason if unchecked else "adopted: its outputs exist and are whole", found, stamps)
 
     def _keep(self, reason: str, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
         job = self._job

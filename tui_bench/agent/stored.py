@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from tui_bench.agent import repeats
+from tui_bench.agent.gpus.vram_log import peak_in
 from tui_bench.agent.judge import InvalidError, check_syntax, judge
 from tui_bench.agent.metric import Metric
 from tui_bench.agent.outcome import Outcome
@@ -29,8 +30,8 @@ def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:
     return folded
 
 
-def examine(job: Job, outputs: Sequence[Output]) -> tuple[list[Metric], list[str]]:
-    """The metrics in outputs that nobody vouches for, and the names of those that nothing could judge."""
+def examine(job: Job, outputs: Sequence[Output]) -> tuple[Outcome, list[str]]:
+    """The result in outputs that nobody vouches for, and the names of those that nothing could judge."""
     for output in outputs:
         if not _has_content(output):
             raise InvalidError(f"{output.name} exists but is empty")
@@ -38,15 +39,19 @@ def examine(job: Job, outputs: Sequence[Output]) -> tuple[list[Metric], list[str
     if is_judged(job) and not sources:
         raise InvalidError("its outputs exist, but do not hold its metrics")
     name, unchecked = ", ".join(job.outputs), []
+    outcome: Outcome = {}
+    if job.vram_log and (peak := peak_in(job.path(job.vram_log))) is not None:
+        unknown = dict.fromkeys(("mean_util_pct", "energy_j", "max_temp_c", "driver"))
+        outcome["gpu"] = {"peak_vram_mib": peak, "vram_source": "log", **unknown, "devices": []}
     try:
-        metrics = judge(job, sources, {}) if sources else []
+        outcome["metrics"] = judge(job, sources, outcome) if sources else []
         for output in outputs:
             name = output.name
             if sources != [[output.path]] and (output.is_folder or not check_syntax(output.path)):
                 unchecked.append(name)
     except InvalidError as error:
         raise InvalidError(f"{name} exists but is not whole: {error}") from error
-    return metrics, unchecked
+    return outcome, unchecked
 
 
 def _read(job: Job, outcome: Outcome, log: str | None) -> list[Metric] | None:

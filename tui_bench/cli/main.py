@@ -36,6 +36,7 @@ _COMMANDS = {
     "parse": "parse",
     "profiles": "profiles",
     "init": "profiles",
+    "schema": "profiles",
     "completion": "completion",
 }
 

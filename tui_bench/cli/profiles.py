@@ -1,4 +1,4 @@
-"""`tui-bench profiles` and `tui-bench init`."""
+"""`tui-bench profiles`, `init` and `schema`."""
 
 import shutil
 from pathlib import Path
@@ -67,3 +67,16 @@ def _copies_of(name: str) -> dict[Path, Path]:
         raise UserError(f"no shipped profile is named '{name}'. {suggest(name, shipped)}")
     listed = (path for entry in load_profile(source).files for path in (entry, *entry.rglob("*")))
     return {_FOLDER / path.relative_to(folder): path for path in (source, *listed) if path.is_file()}
+
+
+@click.command(short_help="Print a JSON Schema for profiles.")
+@host_option
+@json_option
+def schema(host_name: str | None, as_json: bool) -> None:
+    """Print a JSON Schema with which editors complete and check profiles.
+
+    Save it, and name it in a profile's first line: `#:schema ./profile.schema.json`.
+    """
+    from tui_bench.profile.schema import profile_schema
+
+    say_json(profile_schema())

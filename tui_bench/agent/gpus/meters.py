@@ -23,7 +23,6 @@ class MemoryMeter:
     """
 
     def __init__(self, baseline: float | None) -> None:
-        self.earlier_peak: float | None = None
         self._baseline = self._floor = baseline
         self._own: float | None = None  # at the last listing, once any has named the job
         self._others = self._others_before = baseline  # at the last two listings
@@ -37,8 +36,7 @@ class MemoryMeter:
 
     @property
     def peak(self) -> float | None:
-        peaks = (self._peaks.get("device" if self._own is None else "process"), self.earlier_peak)
-        return max((peak for peak in peaks if peak is not None), default=None)
+        return self._peaks.get("device" if self._own is None else "process")
 
     @property
     def baseline_held(self) -> bool:

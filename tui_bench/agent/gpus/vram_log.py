@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from tui_bench.agent.gpus.reading import Device, Sample
+from tui_bench.agent.machine import read_text
 
 _HEADER = "# gpu     fb   bar1   ccpm \n# Idx     MB     MB     MB \n"
 
@@ -13,14 +14,13 @@ _HEADER = "# gpu     fb   bar1   ccpm \n# Idx     MB     MB     MB \n"
 class VramLog:
     """A row for each device and second. `fb` is the whole device's memory, at its peak in that second."""
 
-    def __init__(self, path: str, devices: Sequence[Device], resume: bool = False) -> None:
+    def __init__(self, path: str, devices: Sequence[Device]) -> None:
         self.warning = ""  # set once the file cannot be written, which must not fail the job
         self._path = path
         self._devices = devices
         self._second_began: float | None = None
         self._peaks: dict[str, float] = {}
-        if not resume:
-            self._write(_HEADER, "w")
+        self._write(_HEADER, "w")
 
     def feed(self, sample: Sample) -> None:
         # Samples that are meant to be a second apart come a little early as often as late.
@@ -50,3 +50,17 @@ class VramLog:
                 file.write(text)
         except OSError as error:
             self.warning = f"vram_log could not be written to {self._path}: {error.strerror}."
+
+
+def peak_in(path: str) -> float | None:
+    """The sum of each device's highest `fb`, in a log of ours or of `nvidia-smi dmon`, whose columns vary."""
+    names: list[str] = []
+    peaks: dict[str, float] = {}
+    for line in read_text(path).splitlines():
+        if line.startswith("#"):
+            names = line[1:].split() if "fb" in line.split() else names
+            continue
+        row = dict(zip(names, line.split()))
+        if "gpu" in row and row.get("fb", "").isdecimal():
+            peaks[row["gpu"]] = max(float(row["fb"]), peaks.get(row["gpu"], 0))
+    return sum(peaks.values()) if peaks else None

@@ -47,13 +47,6 @@ class JobWatch:
         self._strangers: dict[Device, dict[int | None, Process]] = {device: {} for device in devices}
         self._suspects: dict[Device, set[int | None]] = {device: set() for device in devices}
 
-    def resume(self, series: Mapping[str, Sequence[float | None]]) -> None:
-        """Takes over the peaks of the series that an earlier agent kept for this job."""
-        self._memory.earlier_peak = _combine(max, series["vram_mib"])
-        self._max_temp = _combine(max, series["temp_c"])
-        self._seconds = _combine(max, series["seconds"]) or 0.0
-        self._faults["the agent was restarted"] = None
-
     def feed(self, sample: Sample, own_pids: Collection[int]) -> list[Point]:
         """Returns points for the job's series. `own_pids` need only hold an ancestor of its processes."""
         seconds = sample.time - self._started

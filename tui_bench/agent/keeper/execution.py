@@ -24,7 +24,6 @@ FINALLY_SECONDS = 600.0
 _LONGEST_ARGUMENT = 30_000  # characters; Linux allows an argument 128 KiB
 # Opening one of these by name would empty the log if the log itself were the stream.
 _STREAM_NAMES = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
-_UNSEEN = "no GPU can be seen on this host, so GPU jobs run one at a time and are not sampled"
 
 
 class Execution:
@@ -68,7 +67,10 @@ class Execution:
         if usage:
             outcome.update(usage)
         elif premises.gpus and job.wanted_gpus():
-            outcome["warnings"] = [_UNSEEN]
+            turns = ", and GPU jobs run one at a time" if premises.gpus.leases else ""
+            outcome["warnings"] = [f"no GPU can be seen on this host, so none is sampled{turns}"]
+        elif job.vram_log:
+            outcome["warnings"] = [f"{job.vram_log} was not written, as the step has no `gpus`"]
         if premises.service and not premises.supervisor.stop_requests and not premises.service.has_lasted():
             outcome.update(failure("invalid", premises.service.obituary("while the job ran")))
             premises.stop_service()

@@ -1,0 +1,64 @@
+"""What watching a job costs while NVML is sampled ten times a second, through the tests' stand-in library."""
+
+import json
+import sys
+import tempfile
+import time
+from importlib import import_module
+from pathlib import Path
+
+from timing import TUI_BENCH, end_agent, print_table, processes_of, side_by_side, wall_seconds
+
+WATCHED_SECONDS = 30
+BUSY = "import time; t = time.perf_counter(); sum(range(10**8)); print(time.perf_counter() - t)"
+
+
+def share_of_a_core(folder: Path, env: dict[str, str]) -> None:
+    wall_seconds(
+        [TUI_BENCH, "add", "--gpus", "1", "--", "use-gpu", "--seconds", str(WATCHED_SECONDS + 10)],
+        folder,
+        env,
+    )
+    time.sleep(8)  # Start-up is not the steady cost.
+    watchers = processes_of(folder / "state")
+
+    def cpu_seconds() -> float:
+        tasks = (task for process in watchers for task in Path(f"/proc/{process.pid}/task").iterdir())
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+    before = cpu_seconds()
+    time.sleep(WATCHED_SECONDS)
+    print(f"Agent, keeper and sampler together: {(cpu_seconds() - before) / WATCHED_SECONDS:.2%} of one core")
+    wall_seconds([TUI_BENCH, "wait"], folder, env)
+
+
+def busy_job(folder: Path, env: dict[str, str]) -> None:
+    def printed(command: list[str]) -> float:
+        wall_seconds(command, folder, env)
+        return float(json.loads((folder / "output.txt").read_text()))
+
+    def watched() -> float:
+        wall_seconds([TUI_BENCH, "add", "--gpus", "1", "--", sys.executable, "-c", BUSY], folder, env)
+        return printed([TUI_BENCH, "logs", "--follow"])
+
+    ways = {"tui-bench": watched, "bare": lambda: printed([sys.executable, "-c", BUSY])}
+    print_table("A CPU-bound job, by its own clock", side_by_side(9, ways))
+
+
+def main() -> None:
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        cards = import_module("tests.support.gpus.nvidia").Nvidia.build(folder / "nvidia")
+        env = {
+            **cards.env,
+            "TUI_BENCH_HOME": str(folder / "state"),
+            "TUI_BENCH_LEASES": str(folder / "leases"),
+        }
+        share_of_a_core(folder, env)
+        busy_job(folder, env)
+        end_agent(folder / "state")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""100,000 tiny jobs against 10,000: time, and the memory of client, agent and keepers together."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from timing import TUI_BENCH, end_agent, processes_of
+from tiny_jobs import tiny_profile
+
+SIZES = (10_000, 100_000)
+STAGES = {
+    "plan": ["plan", "--profile", "tiny"],
+    "run": ["--profile", "tiny", "--jobs", "2"],
+    "resume": ["--profile", "tiny", "--jobs", "2"],
+    "resume, one output gone": ["--profile", "tiny", "--jobs", "2"],
+    "report": ["report", "--profile", "tiny", "--format", "csv"],
+}
+
+
+def seconds_and_megabytes(arguments: list[str], folder: Path) -> tuple[float, float]:
+    env = {**os.environ, "TUI_BENCH_HOME": str(folder / "state")}
+    started, peak = time.perf_counter(), 0
+    client = psutil.Popen([TUI_BENCH, *arguments], cwd=folder, env=env, stdout=subprocess.DEVNULL)
+    while True:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in [client, *processes_of(folder / "state")]))
+        with contextlib.suppress(psutil.TimeoutExpired):
+            if client.wait(0.1):
+                raise SystemExit(f"tui-bench {' '.join(arguments)} failed")
+            return time.perf_counter() - started, peak / 1e6
+
+
+def measure() -> None:
+    found = {}
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "tiny.toml").write_text(tiny_profile(size))
+            for stage, arguments in STAGES.items():
+                if "gone" in stage:
+                    (folder / "out/0.txt").unlink()
+                found[size, stage] = seconds_and_megabytes(arguments, folder)
+                end_agent(folder / "state")
+    print(f"\n| | {SIZES[0]:,} jobs | {SIZES[1]:,} jobs | ratio | peak memory |\n|---|---:|---:|---:|---:|")
+    for stage in STAGES:
+        (small, _), (large, megabytes) = (found[size, stage] for size in SIZES)
+        print(f"| {stage} | {small:.1f} s | {large:.1f} s | {large / small:.1f}× | {megabytes:.0f} MB |")
+
+
+if __name__ == "__main__":
+    measure()
