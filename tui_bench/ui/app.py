@@ -34,8 +34,8 @@ class BenchApp(App[None], inherit_bindings=False):
     COMMAND_PALETTE_BINDING = "ctrl+p"
     BINDINGS: ClassVar[Keys] = [
         *(key(str(n), f"page('{page}')", about=f"Go to {page.title()}") for n, page in enumerate(PAGES, 1)),
-        key("a", "add", about="Add a one-off command to a queue"),
-        key("H", "hosts", about="Hosts: connect to another, try again, or let one go"),
+        key("a", "add", "add", "Add a one-off command to a queue"),
+        key("H", "hosts", "hosts", "Hosts: connect to another, try again, or let one go"),
         key("T", "toggle_theme", about="Switch between dark and light"),
         key("ctrl+p,:", "command_palette", about="Open the command palette"),
         key("?,f1", "help", "help", "Show the keys"),

@@ -1,11 +1,13 @@
 """Labelled axes around a plot."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 from textual.geometry import Size
 
-from tui_bench.results.exports.html.plot import ticks
 from tui_bench.ui.line import Line, width_of
+
+_MOST_STEPS = 6
 
 
 class Axes:
@@ -15,17 +17,17 @@ class Axes:
         self, low: float, high: float, show: Callable[[float], str], room: Size, filled: bool = False
     ) -> None:
         """A `filled` plot stands on the axis, where a point at `low` has a row of its own above it."""
-        steps = ticks(low, high)
-        self.low, self.high = steps[0], steps[-1]
         span = max(2, room.height - 3 + filled)
-        # Labels must be evenly spaced, so take the most of them that wastes no more than a fifth of the rows.
-        counts = (
-            n for n in range(len(steps) - 1, 0, -1) if (len(steps) - 1) % n == 0 and (2 * n <= span or n == 1)
+        # Labels must be evenly spaced, so the scale is the one that leaves the values the most rows.
+        scales = (
+            scale
+            for count in range(1, min(_MOST_STEPS, max(span // 2, 1 + (low < 0 < high))) + 1)
+            for scale in _scales(low, high, count)
         )
-        count = next(n for n in counts if span % n <= span // 5)
-        stride = (len(steps) - 1) // count
+        first, step, count = max(scales, key=lambda s: (span // s[2] / s[1] * (1 if s[2] > 1 else 0.7), s[2]))
+        self.low, self.high = first * step, (first + count) * step
         self.height = span // count * count + (not filled)
-        self._labels = {n * (span // count): show(step) for n, step in enumerate(steps[::-stride])}
+        self._labels = {n * (span // count): show((first + count - n) * step) for n in range(count + 1)}
         self._margin = max(5, *map(len, self._labels.values()))
         self.width = max(4, room.width - self._margin - 4)
 
@@ -52,3 +54,14 @@ class Axes:
             ],
             [(words, "dim")],
         ]
+
+
+def _scales(low: float, high: float, count: int) -> Iterator[tuple[int, float, int]]:
+    """Round steps of which `count` cover the range, each with the multiple of it to start from."""
+    power = 10.0 ** math.floor(math.log10((high - low or 1) / count))
+    for step in (
+        power * size for size in (1, 2, 2.5, 3, 4, 5, 10, 20) if power * size * count >= (high - low or 1)
+    ):
+        first = math.floor(low / step)
+        if (first + count) * step >= high:
+            yield first, step, count

@@ -1,5 +1,6 @@
 """Windows over a screen: a question, some fields to fill, a long text, or one line at the foot."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from typing import ClassVar, TypeVar
 
@@ -43,7 +44,7 @@ class Dialog(ModalScreen[_T | None]):
             yield Hints()
 
     def on_mount(self) -> None:
-        self.focus_next()  # At once, for keys that were typed ahead.
+        self.set_focus(next(iter(self.focus_chain), None))  # At once, for keys that were typed ahead.
 
     def close(self, answer: _T | None) -> None:
         if self.is_active:
@@ -86,10 +87,11 @@ class Fields(Dialog[list[str]]):
             yield Horizontal(Static(literal(label.ljust(width)), classes="label"), field, classes="field")
         yield self._complaint
 
-    def action_enter(self) -> None:
-        (self.focused or self).call_later(self._accept)  # After the keys that the field has yet to take.
-
-    def _accept(self) -> None:
+    async def action_enter(self) -> None:
+        # The keys before this one must reach the field, and those after it the screen below.
+        drained = asyncio.Event()
+        if self.focused and self.focused.call_later(drained.set):
+            await drained.wait()
         values = [field.value for field in self._inputs.values()]
         try:
             self._check(*values)
@@ -118,9 +120,18 @@ class Search(Fields):
 class Reader(Dialog[None]):
     BINDINGS: ClassVar[Keys] = [key("escape,q,?,f1,enter,ctrl+c", "close", "close")]
 
-    def __init__(self, title: str, draw: Callable[[Size], list[Line]]) -> None:
+    def __init__(self, title: str, draw: Callable[[Size], list[Line]], width: int) -> None:
         super().__init__(title)
-        self._draw = draw
+        self._draw, self._width = draw, width
+        self._sheet = Sheet(self._fitted)
 
     def body(self) -> ComposeResult:
-        yield Sheet(self._draw)
+        yield self._sheet
+
+    def on_mount(self) -> None:
+        self.query_one("#box").styles.width = self._width
+
+    def _fitted(self, room: Size) -> list[Line]:
+        lines = [*self._draw(room), []]
+        self._sheet.styles.height = max(1, min(len(lines), self.size.height - 4))
+        return lines

@@ -1,6 +1,7 @@
 """Every host's runs, and what the user has chosen among them: all that the screens share."""
 
 import gc
+from bisect import insort
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -83,14 +84,18 @@ class Fleet:
     def launched(self, host: Host, run_id: str, forecast: Mapping[str, Forecast]) -> None:
         self.connect(host).load(run_id)
         self.follows = True
+        if self._is_idle():
+            self._current = []
         if run := self.find(host.name, run_id):
             run.expect(forecast)
         else:
             self._forecasts[host.name, run_id] = forecast
 
     def current_runs(self) -> list[Run]:
-        """Those that have been unfinished since the queues were last empty, or else the newest."""
-        return self._current or [run for run in self.runs if run.loaded][:1]
+        """Those unfinished since the queues were last empty, or else the newest. Oldest first."""
+        own = self._current or [run for run in self.runs if run.loaded][:1]
+        sweeps = {run.sweep for run in own}
+        return [run for run in reversed(self.runs) if run.sweep in sweeps]
 
     def seconds_left(self) -> float | None:
         by_host: dict[Link, float] = {}
@@ -108,7 +113,7 @@ class Fleet:
         changed: dict[str, list[JobView]] = {}
         for job in news.changed:
             changed.setdefault(job["run"], []).append(job)
-        was_idle = all(run.about["ended"] for run in self._current)
+        was_idle = self._is_idle()
         for run_id, about in news.runs.items():
             run = self.find(link.name, run_id)
             # What had happened before the app looked is no news.
@@ -129,10 +134,14 @@ class Fleet:
         if len(news.changed) > _MANY_JOBS:
             gc.freeze()  # Or every full collection would stall a key while it walks them.
 
+    def _is_idle(self) -> bool:
+        """Whether the next run starts a new count. One launched but not yet seen is still to come."""
+        return not self._forecasts and all(run.about["ended"] for run in self._current)
+
     def _add(self, link: Link, about: dict[str, Any]) -> Run:
         run = self._by_id[link.name, about["id"]] = Run(link, about)
         run.expect(self._forecasts.pop((link.name, run.id), {}))
-        self.runs = sorted([run, *self.runs], key=lambda run: -run.about["queued"])
+        insort(self.runs, run, key=lambda run: -run.about["queued"])
         return run
 
     def _announce(self, run: Run, failed: list[JobView]) -> None:

@@ -15,13 +15,13 @@ from tui_bench.ui.wording import SIGNS, state_of
 
 _MOVING = {
     "↑ ↓ j k": "Move; PgUp and PgDn by the page",
-    "home end g G": "Go to the first line, or the last",
+    "home end": "Go to the first line, or the last; also g and G",
     "← → h l": "Go sideways: fold a run, pan a log, choose a column or a value",
     "tab": "Go to the next pane",
     "esc": "Go back: leave a zoom, drop marks or a filter, return to the queue",
 }
-_KEY_WIDTH = 13
-_COLUMN_WIDTH = 74
+_KEY_WIDTH = 10
+_COLUMN_WIDTH = 68
 
 
 def help_for(screen: Screen[Any]) -> Reader:
@@ -41,7 +41,7 @@ def help_for(screen: Screen[Any]) -> Reader:
         pairs = zip(left + [[]] * len(right), right + [[]] * len(left), strict=True)
         return [[*fitted(one, width), *other] for one, other in pairs][: max(len(left), len(right))]
 
-    return Reader("Keys", draw)
+    return Reader("Keys", draw, 2 * _COLUMN_WIDTH + 6)
 
 
 def _keys_of(node: DOMNode) -> dict[str, str]:

@@ -79,6 +79,9 @@ class Ink(dict[str, Style]):
             grounds[f"heat{level}"] = paper.blend(colours["success"], 0.06 + 0.42 * level / (HEAT_LEVELS - 1))
         grounds |= {f"on-{role}": paper.blend(colours[role], 0.25) for role in (*_COLOUR_OF, "queued")}
         self.update({role: Style(color=text.rich_color, bgcolor=c.rich_color) for role, c in grounds.items()})
+        for role in SERIES:  # A full cell has its ground coloured too, so that no font leaves seams.
+            fill = paper.blend(colours[role], 0.62).rich_color
+            self[f"edge-{role}"], self[f"fill-{role}"] = Style(color=fill), Style(color=fill, bgcolor=fill)
         self["bold"] = self["header"] = Style(bold=True)
         self["best"] = self["success"] + self["bold"]
         self["key"] = self["primary"] + self["bold"]

@@ -22,7 +22,7 @@ class Lane:
         self._post = post
         self._lock = threading.Lock()
         self._pending: dict[object, Callable[[], Callable[[], Any]]] = {}
-        self.busy = False
+        self._busy = False
 
     def run(self, work: Callable[[], _T], done: Callable[[_T], Any], failed: Failed, topic: str = "") -> None:
         """It takes the place of work on the same topic that has yet to start."""
@@ -37,15 +37,15 @@ class Lane:
 
         with self._lock:
             self._pending[topic or task] = task
-            if not self.busy:
-                self.busy = True
+            if not self._busy:
+                self._busy = True
                 threading.Thread(target=self._drain, name=THREAD_NAME, daemon=True).start()
 
     def _drain(self) -> None:
         while True:
             with self._lock:
                 if not self._pending:
-                    self.busy = False
+                    self._busy = False
                     return
                 task = self._pending.pop(next(iter(self._pending)))
             self._post(task())

@@ -21,7 +21,8 @@ REFUSED = "not connected"
 
 _T = TypeVar("_T")
 
-_BUSY_SECONDS, _IDLE_SECONDS = 0.2, 1.0  # between looks at the queue
+_BUSY_SECONDS, _QUIET_SECONDS, _IDLE_SECONDS = 0.2, 0.5, 1.0  # between looks at the queue
+_QUIET_AFTER_SECONDS = 3
 _BUSY_GAUGE_SECONDS, _IDLE_GAUGE_SECONDS = 1.0, 3.0
 _LONGEST_PAUSE = 10.0
 _GAUGE_HISTORY = 400
@@ -118,13 +119,14 @@ class Link:
                 self._post(partial(self._heard, watcher.news(), None))
                 if gauges := watcher.gauges():
                     self._post(partial(self._heard, None, gauges))
-                wait = pause = _BUSY_SECONDS if watcher.is_busy else _IDLE_SECONDS
+                wait = pause = watcher.pace
             except UnreachableError as error:
                 self._post(partial(self._lost, UNREACHABLE, str(error)))
                 wait = pause = min(2 * pause, _LONGEST_PAUSE)
             except UserError as error:
+                self._wake.clear()  # A wake from before the user's "no" must not ask again.
                 self._post(partial(self._lost, REFUSED, str(error)))
-                wait = None
+                wait = 0 if self._closed else None
             except Exception as error:
                 self._post(partial(rethrow, error))
                 break
@@ -156,28 +158,34 @@ class _Watcher:
         self._history: dict[str, Message] = {}
         self._told: News | None = None
         self._gauged = 0.0
-        self.is_busy = False
+        self._stirred = 0.0  # when a job last changed or printed
+        self._printed = 0
+        self.pace = _BUSY_SECONDS
 
     def news(self) -> News | None:
         if self._mirror is None:
             self._history = {run["id"]: run for run in self._host.runs()}
             recent = list(self._history.values())[-_RECENT_RUNS:]
-            measured = [run for run in recent if run["source"]][-1:]
+            newest = [sweep_of(run["id"]) for run in recent if run["source"]][-1:]
             loaded = [run["id"] for run in self._history.values() if not run["ended"]]
-            loaded += (run["id"] for run in recent if not run["source"] or run in measured)
+            loaded += (run["id"] for run in recent if not run["source"] or sweep_of(run["id"]) in newest)
             self._mirror = Mirror(self._host, loaded, follows_queue=True)
         mirror = self._mirror
         while self._wanted:
             mirror.add(self._wanted.popleft())
         changed = mirror.update()
-        self.is_busy = bool(mirror.running or changed)
+        printed, self._printed = self._printed, sum(job["log_bytes"] for job in mirror.running)
+        if changed or printed != self._printed:
+            self._stirred = time.monotonic()
+        is_busy = time.monotonic() - self._stirred < _QUIET_AFTER_SECONDS
+        self.pace = _BUSY_SECONDS if is_busy else _QUIET_SECONDS if mirror.running else _IDLE_SECONDS
         runs = self._history | mirror.runs
         news = News(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
-        is_new, self._told = self.is_busy or news != self._told, news._replace(changed=[])
+        is_new, self._told = changed or mirror.running or news != self._told, news._replace(changed=[])
         return news if is_new else None
 
     def gauges(self) -> Message | None:
-        interval = _BUSY_GAUGE_SECONDS if self.is_busy else _IDLE_GAUGE_SECONDS
+        interval = _IDLE_GAUGE_SECONDS if self.pace == _IDLE_SECONDS else _BUSY_GAUGE_SECONDS
         if time.monotonic() - self._gauged < interval:
             return None
         self._gauged = time.monotonic()
@@ -187,6 +195,11 @@ class _Watcher:
             raise
         except UserError:  # A host whose devices cannot be read still has a queue.
             return None
+
+
+def sweep_of(run_id: str) -> str:
+    """The runs of a sweep that hosts share have ids that start alike."""
+    return run_id.partition("-")[0]
 
 
 def _ignore(_: object) -> None:

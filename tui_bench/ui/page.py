@@ -16,10 +16,10 @@ class Page(Screen[None], inherit_bindings=False):
     ALLOW_IN_MAXIMIZED_VIEW = "Masthead, Hints"
     ESCAPE_TO_MINIMIZE = False
     BINDINGS: ClassVar[Keys] = [
-        key("tab", "turn(1)"),
+        key("tab", "turn(1)", "pane"),
         key("shift+tab", "turn(-1)"),
         key("escape", "escape"),
-        key("z", "zoom", about="Zoom the pane, or go back"),
+        key("z", "zoom", "zoom", "Zoom the pane, or go back"),
     ]
 
     def __init__(self, fleet: Fleet) -> None:
@@ -49,6 +49,9 @@ class Page(Screen[None], inherit_bindings=False):
     def copy(self, command: str) -> None:
         self.app.copy_to_clipboard(command.encode(errors="replace").decode())
         self.notify("Copied the command, if the terminal allows it (OSC 52).")
+
+    def on_mount(self) -> None:
+        self.set_focus(self.query(Pane).first())  # At once, for keys that were typed ahead.
 
     def on_screen_resume(self) -> None:
         self.catch_up()

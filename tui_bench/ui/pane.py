@@ -25,6 +25,7 @@ class Pane(ScrollView, inherit_bindings=False):
     def __init__(self, title: str = "", id: str | None = None) -> None:
         super().__init__(name=title, id=id)
         self._captions = ("", "")
+        self.room = Size()  # inside the border and the scrollbar, as of the last redraw
         self._drawn: list[Drawn] = []
         self.caption(title)
 
@@ -32,17 +33,14 @@ class Pane(ScrollView, inherit_bindings=False):
         """The lines in view."""
         raise NotImplementedError
 
-    @property
-    def room(self) -> Size:
-        return self.scrollable_content_region.size
-
     def caption(self, title: str, note: str = "") -> None:
         if (title, note) != self._captions:
             self._captions = title, note
             self.border_title, self.border_subtitle = Content(printable(title)), Content(printable(note))
 
     def redraw(self) -> None:
-        if not self.size:
+        self.room = self.scrollable_content_region.size
+        if not self.room:
             return
         before, self._drawn = self._drawn, self.view()
         rows = range(max(len(before), len(self._drawn)))
@@ -130,7 +128,7 @@ class Rows(Pane):
         """Put the cursor there, and scroll as little as keeps `margin` rows around it in view."""
         self.cursor = max(0, min(row, self.count() - 1))
         self.set_length(self.count() + self.HEADING_LINES)
-        if (height := self.room.height - self.HEADING_LINES) > 0:
+        if (height := self.scrollable_content_region.height - self.HEADING_LINES) > 0:
             margin = min(margin, (height - 1) // 2)
             top = min(max(self.scroll_offset.y, self.cursor + margin + 1 - height), self.cursor - margin)
             self.scroll_target_y = self.scroll_y = top

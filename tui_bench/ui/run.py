@@ -8,7 +8,7 @@ from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.host import Forecast
 from tui_bench.results.time_left import TimeLeft
-from tui_bench.ui.link import Link
+from tui_bench.ui.link import Link, sweep_of
 from tui_bench.ui.wording import shown_state
 
 _UNKNOWN = Forecast("run", "", None)
@@ -19,6 +19,7 @@ class Run:
         self.link = link
         self.about = about
         self.id: str = about["id"]
+        self.sweep = sweep_of(self.id)
         self.jobs: list[JobView] = []  # by position
         self.running: list[JobView] = []
         self.counts: Counter[str] = Counter()

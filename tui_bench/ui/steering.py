@@ -20,10 +20,10 @@ class SteeringPage(Page):
     BINDINGS: ClassVar[Keys] = [
         key("c", "cancel", "cancel", "Cancel the job, the marked ones, or the run"),
         key("r", "retry", "retry", "Retry what failed or was cancelled"),
-        key("R", "force", about="Force: run again even what succeeded"),
-        key("t", "top", about="Move to the front of the queue"),
+        key("y", "copy", "copy", "Copy the job's command"),
+        key("R", "force", "force", "Force: run again even what succeeded"),
+        key("t", "top", "front", "Move to the front of the queue"),
         key("p", "pause", "pause", "Pause the host's queue, or resume it"),
-        key("y", "copy", about="Copy the job's command"),
     ]
 
     def targets(self) -> Sequence[JobView]:

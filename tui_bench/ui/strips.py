@@ -18,6 +18,8 @@ from tui_bench.ui.wording import tally
 
 PAGES = ("launch", "queue", "job", "results")
 
+_LATE = ("turn(1)", "zoom", "add", "hosts")  # Hints that every screen has give way to its own.
+
 Button = tuple[Line, str]  # with its key, if it has one
 
 
@@ -49,23 +51,28 @@ class Band(Widget):
 
 
 class Hints(Band):
-    """The keys that work just now, as many as fit. The app's own always stay, at the right."""
+    """The keys that work just now, as many as fit. Help and quit always stay, at the right."""
 
     def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, lambda screen: screen.is_active and self.redraw())
+        self.screen.bindings_updated_signal.subscribe(
+            self, lambda screen: self.redraw() if screen.is_active else None
+        )
 
     def draw(self, width: int) -> list[list[Button]]:
         own: dict[str, Button] = {}
         lasting: dict[str, Button] = {}
-        for node, binding, _, _ in self.screen.active_bindings.values():
+        for _, binding, _, _ in self.screen.active_bindings.values():
             if binding.show:
-                (lasting if node is self.app else own).setdefault(binding.action, _hint(binding))
+                (lasting if binding.action in ("help", "quit") else own).setdefault(
+                    binding.action, _hint(binding)
+                )
         buttons = []
         width -= sum(width_of(line) for line, _ in lasting.values())
-        for button in own.values():
-            if width_of(button[0]) <= width:
-                buttons.append(button)
-                width -= width_of(button[0])
+        for _, button in sorted(own.items(), key=lambda pair: pair[0] in _LATE):
+            if width_of(button[0]) > width:
+                break
+            buttons.append(button)
+            width -= width_of(button[0])
         return [[*buttons, ([(" " * width, "")], ""), *lasting.values()]]
 
 

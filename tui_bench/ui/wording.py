@@ -3,10 +3,11 @@
 import time
 from collections.abc import Mapping
 
-from tui_bench.agent.outcome import STATES
+from tui_bench.agent.outcome import RUNNING, STATES
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.results.job import Measured, finite, metrics_of
+from tui_bench.results.phrases import duration
 from tui_bench.results.units import notation
 from tui_bench.ui.line import Line, Piece, joined
 
@@ -36,6 +37,16 @@ def amount(value: float | None, unit: str | None, digits: int = 3) -> str:
         return ""
     chosen = notation([known], unit, digits)
     return f"{chosen.show(known)} {chosen.unit}".rstrip()
+
+
+def time_of(job: JobView) -> str:
+    """A running job's goes up by whole seconds, which is calmer to watch and cheaper to draw."""
+    seconds = job["seconds"]
+    return (
+        f"{int(seconds)} s"
+        if job["state"] == RUNNING and seconds is not None and seconds < 60
+        else duration(seconds)
+    )
 
 
 def moment(seconds: float | None) -> str:

@@ -13,7 +13,7 @@ from tui_bench.results.remarks import repeat_remarks
 from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE, usage
 from tui_bench.results.units import notation
 from tui_bench.ui.line import GAP, Line, aligned, fitted, folded, labelled
-from tui_bench.ui.wording import amount, moment, state_of
+from tui_bench.ui.wording import amount, moment, state_of, time_of
 
 _MOST_METRICS = 300
 
@@ -46,7 +46,7 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
 def _standing(job: JobView, width: int) -> list[Line]:
     state = job["state"]
     text, role = state_of(state)
-    notes = [job["cause"], duration(job["seconds"]), job["started"] and f"started {moment(job['started'])}"]
+    notes = [job["cause"], time_of(job), job["started"] and f"started {moment(job['started'])}"]
     entries = [
         ("because", job["reason"] * (state not in (DONE, RUNNING)), role),
         ("why it ran", job["why_run"] or "", ""),

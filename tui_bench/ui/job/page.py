@@ -24,7 +24,6 @@ class JobPage(SteeringPage):
     NAME = "job"
     BINDINGS: ClassVar[Keys] = [
         key("escape", "escape", "back"),
-        key("y", "copy", "copy command"),
         key("]", "step(1)", "next job", "Go to the next job of the run"),
         key("[", "step(-1)", about="Go to the job before"),
     ]

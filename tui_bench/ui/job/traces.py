@@ -45,9 +45,7 @@ def _trace(
     top = max(peak * chosen.factor, 100 if unit == "%" else 0)
     axes = Axes(0, top, lambda value: f"{value:g}", Size(width, height - 1), filled=True)
     columns = _peaks(times, values, axes.width)
-    plot: list[Line] = [
-        [(row, role)] for row in area(columns, axes.width, axes.height, axes.high / chosen.factor)
-    ]
+    plot = area(columns, axes.width, axes.height, axes.high / chosen.factor, role)
     span = times[-1]
     marks = [
         (when / span, f"{when:g} s" if span < 180 else clock(when)) for when in ticks(0, span) if when <= span

@@ -10,7 +10,7 @@ from tui_bench.profile.catalog import Listing, find_profile
 from tui_bench.profile.choices import Choices
 from tui_bench.results.text import printable
 
-FLAGS = ("force", "keep-existing", "fail-fast", "share-gpus", "slurm", "spread")
+FLAGS = {"options": ["force", "keep-existing", "fail-fast"], "placing": ["share-gpus", "slurm", "spread"]}
 
 
 @dataclass

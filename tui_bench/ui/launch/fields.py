@@ -40,4 +40,7 @@ def fields_of(draft: Draft, menu: Menu) -> list[Field]:
         fields.append(Field("var", name, swept, swept, text, bool(swept) or name in draft.sets))
     for name in ("jobs", "workdir"):
         fields.append(Field("setting", name, [], [], draft.settings.get(name, ""), name in draft.settings))
-    return [*fields, Field("options", "options", list(FLAGS), draft.flags, "", bool(draft.flags))]
+    for name, flags in FLAGS.items():
+        ticked = [flag for flag in flags if flag in draft.flags]
+        fields.append(Field("options", name, flags, ticked, "", bool(ticked)))
+    return fields

@@ -88,11 +88,13 @@ class Form(Rows):
     def action_undo(self) -> None:
         if self._draft and self._fields:
             field, draft = self._fields[self.cursor], self._draft
-            lists = {"host": draft.hosts, "target": draft.targets, "options": draft.flags}
-            lists.get(field.kind, []).clear()
-            if field.kind == "setting":
+            if field.kind in ("target", "options"):
+                self._tick(field, [])
+            elif field.kind == "host":
+                draft.hosts = []
+            elif field.kind == "setting":
                 draft.settings.pop(field.name, None)
-            elif field.kind not in lists:
+            elif field.kind in ("axis", "var"):
                 draft.sets.pop(field.name, None)
                 draft.sweeps.pop(field.name, None)
             self._changed()
@@ -146,7 +148,7 @@ class Form(Rows):
         if field.kind == "target":
             draft.targets = ticked
         elif field.kind == "options":
-            draft.flags = ticked
+            draft.flags = [flag for flag in draft.flags if flag not in field.words] + ticked
         elif not ticked:
             self.notify(f"{field.name} needs at least one value. o ticks one alone.", severity="warning")
         elif field.kind == "host":
@@ -172,6 +174,8 @@ class Form(Rows):
         role = "bold" if field.kind in ("axis", "var") else "dim"
         line = fitted([("•" if field.is_changed else " ", "warning"), (field.name, role)], margin)
         if not field.words:
+            if field.kind == "setting" and not field.text:
+                return [*line, ("as in the profile", "dim")]
             return [*line, (field.text, "warning" if field.is_changed else "dim" * ("{{" in field.text))]
         first = self._first_word(field, self.room.width - margin - 2) if is_here else 0
         line += [("… ", "dim")] * bool(first)

@@ -46,9 +46,9 @@ class PlanPane(Pane):
         parts: list[Line] = [
             [(f"{SIGNS[state]} {counts[action]:,} to {action}", f"bold {state}")]
             for action, state in _STATE_OF.items()
-            if counts[action]
+            if action in counts
         ]
-        if counts["run"]:
+        if "run" in counts:
             parts.append(
                 [(f"about {duration(seconds)}, by past runs", "") if seconds else ("not timed yet", "dim")]
             )

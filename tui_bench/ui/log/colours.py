@@ -12,6 +12,7 @@ from tui_bench.agent.text import plain
 from tui_bench.results.text import printable
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;]{0,64}m)")
+_ORDINARY = re.compile(rb"[ -~]*\n?")
 _STEADY = Style(blink=False, blink2=False, conceal=False)
 
 Row = list[Segment]
@@ -20,6 +21,8 @@ Row = list[Segment]
 @lru_cache(256)
 def styled(raw: bytes, style: Style) -> tuple[Row, Style]:
     """Takes the style that the line before left in force, and returns the one that this line leaves."""
+    if _ORDINARY.fullmatch(raw):
+        return [Segment(raw.rstrip(b"\n").decode(), style)], style
     row: Row = []
     column = 0
     for turn, part in enumerate(_COLOUR_CODE.split(raw.strip(b"\r\n").decode(errors="replace"))):

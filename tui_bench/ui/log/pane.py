@@ -89,7 +89,7 @@ class LogPane(Pane):
         if not 0 <= (place := y - len(self._drawn)) < len(self._rows):
             return super().render_line(y)
         ground = ink_of(self.app)["page"]
-        strip = Strip(Segment.apply_style(self._rows[place], ground))
+        strip = Strip([Segment(text, ground + style) for text, style, _ in self._rows[place]])
         return strip.crop_extend(self._left, self._left + self.room.width, ground)
 
     def action_move(self, lines: int) -> None:

@@ -1,20 +1,25 @@
 """What the job table says of a job or a run, and which columns there is room for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tui_bench.agent.outcome import DONE, FAILED, KEPT, QUEUED, RUNNING
 from tui_bench.agent.views import JobView
-from tui_bench.results.job import spelled
-from tui_bench.results.phrases import duration
+from tui_bench.results.job import Measured, spelled
+from tui_bench.results.text import padded
 from tui_bench.ui.line import GAP, Line, apart, bar, fitted, joined, width_of
 from tui_bench.ui.run import Run
-from tui_bench.ui.wording import amount, devices, headline, moment, shown_state, state_of, tally
+from tui_bench.ui.wording import amount, devices, headline, moment, shown_state, state_of, tally, time_of
 
 _TITLES = ("state", "step", "parameters", "on", "time", "result", "VRAM", "!")
 _STATE, _STEP, _PARAMETERS, _PLACE, _TIME, _RESULT, _VRAM, _WARNINGS = range(len(_TITLES))
 _RIGHT = (_TIME, _VRAM)
-_RESULT_WIDTH = 16  # at least; it takes what is left
+_RESULT_WIDTH = 14  # at least; it takes what is left
 _WIDEST_STEP = 24
+_WIDEST_PADDED = 16
+_HEADLINE = ""  # stands among the axes for the metric's figure
+# When room is short, these columns give way in turn, down to these widths.
+_SACRIFICES = ((_PARAMETERS, 18), (_STEP, 10), (_PLACE, 0), (_VRAM, 0), (_PARAMETERS, 8))
+_CHANGING = ("state", "reason", "seconds", "attempts", "ended")
 _IN_TURN = "waiting for its turn"
 
 
@@ -23,23 +28,47 @@ class Columns:
 
     def __init__(self) -> None:
         self._needs = [0] * len(_TITLES)
+        self._values: dict[str, int] = {}  # the width of each axis's values, so that they line up
         self._bare_parameters = 0  # the width that they need without their names
-        self._widths = self._needs
+        self._widths = list(self._needs)
         self._is_bare = False
+        self._lines: dict[object, Line] = {}  # those in view
 
     def lay_out(self, jobs: Sequence[JobView], width: int, with_host: bool) -> tuple[Line, list[Line]]:
-        """The heading, and a line for each job."""
-        rows = [_cells(job, with_host) for job in jobs]
-        for place, column in enumerate(zip(*rows, strict=True)):
-            if place != _RESULT and (need := max(map(width_of, column))):
-                self._needs[place] = max(self._needs[place], need, len(_TITLES[place]))
-        bare = [_parameters(job, named=False) for job in jobs]
-        self._bare_parameters = max([self._bare_parameters, *map(width_of, bare)])
+        """The heading, and a line for each job. Only those that have changed or come into view are made."""
+        stamps = [(id(job), with_host, *map(job.get, _CHANGING), id(job["gpu"])) for job in jobs]
+        before = self._widths, self._is_bare, dict(self._values)
+        for job, stamp in zip(jobs, stamps, strict=True):
+            if stamp not in self._lines:
+                self._make_room(job, with_host)
         self._fit(width)
-        for row, job, values in zip(rows, jobs, bare, strict=True):
-            row[_RESULT] = _result(job, self._widths[_RESULT])
-            row[_PARAMETERS] = values if self._is_bare else row[_PARAMETERS]
-        return self._line([[(title, "dim bold")] for title in _TITLES]), list(map(self._line, rows))
+        known = self._lines if (self._widths, self._is_bare, self._values) == before else {}
+        self._lines = {
+            stamp: (job["state"] != RUNNING and known.get(stamp)) or self._job_line(job, with_host)
+            for job, stamp in zip(jobs, stamps, strict=True)
+        }
+        titles = list(_TITLES)
+        if self._is_bare and len(axes := {tuple(job["params"]) for job in jobs if job["params"]}) == 1:
+            titles[_PARAMETERS] = " ".join(padded(name, self._values[name]) for name in axes.pop()).rstrip()
+        return self._line([[(title, "dim bold")] for title in titles]), list(self._lines.values())
+
+    def _make_room(self, job: JobView, with_host: bool) -> None:
+        metric = headline(job)
+        texts = {name: spelled(value) for name, value in job["params"].items()}
+        for name, text in (texts | {_HEADLINE: _figure(metric) if metric else ""}).items():
+            self._values[name] = max(self._values.get(name, 0), min(width_of([(text, "")]), _WIDEST_PADDED))
+        for place, cell in enumerate(_cells(job, with_host, self._values)):
+            if need := width_of(cell):
+                self._needs[place] = max(self._needs[place], need, len(_TITLES[place]))
+        self._bare_parameters = max(
+            self._bare_parameters, width_of(_parameters(job, self._values, named=False))
+        )
+
+    def _job_line(self, job: JobView, with_host: bool) -> Line:
+        cells = _cells(job, with_host, self._values)
+        cells[_PARAMETERS] = _parameters(job, self._values, named=not self._is_bare)
+        cells[_RESULT] = _result(job, self._widths[_RESULT], self._values[_HEADLINE])
+        return self._line(cells)
 
     def _fit(self, width: int) -> None:
         widths = self._widths = list(self._needs)
@@ -54,7 +83,7 @@ class Columns:
         self._is_bare = lack() > 0
         if self._is_bare and widths[_PARAMETERS]:
             widths[_PARAMETERS] = max(self._bare_parameters, len(_TITLES[_PARAMETERS]))
-        for place, least in ((_PARAMETERS, 18), (_STEP, 10), (_PLACE, 0), (_VRAM, 0), (_PARAMETERS, 8)):
+        for place, least in _SACRIFICES:
             if lack() > 0:
                 widths[place] = least and min(widths[place], max(least, widths[place] - lack()))
         widths[_RESULT] = max(0, widths[_RESULT] - lack())
@@ -73,36 +102,44 @@ def run_line(run: Run, is_open: bool, width: int) -> Line:
     return apart(name, counts, width)
 
 
-def _cells(job: JobView, with_host: bool) -> list[Line]:
+def _cells(job: JobView, with_host: bool, widths: Mapping[str, int]) -> list[Line]:
     slurm = job.get("slurm_id") and f"Slurm {job['slurm_id']}"
     warnings = len(job["warnings"]) or job["spoiled"]
     return [
         [state_of(shown_state(job))],
         [(job["step"], "")],
-        _parameters(job, named=True),
+        _parameters(job, widths, named=True),
         [(" ".join(filter(None, [job["host"] * with_host, slurm, devices(job)])), "")],
-        [(duration(job["seconds"]), "dim" if job["state"] == KEPT else "")],
+        [(time_of(job), "dim" if job["state"] == KEPT else "")],
         [],
         [(amount((job["gpu"] or {}).get("peak_vram_mib"), "MiB"), "")],
         [(f"!{warnings:d}" if warnings else "", "warning")],
     ]
 
 
-def _parameters(job: JobView, named: bool) -> Line:
+def _parameters(job: JobView, widths: Mapping[str, int], named: bool) -> Line:
     if job["step"] == "add" and not job["params"]:
         return [(" ".join(job["command"][:200].split())[:60], "")]
-    pairs = ([(f"{name}=" * named, "dim"), (spelled(value), "")] for name, value in job["params"].items())
+    pairs = (
+        [(f"{name}=" * named, "dim"), (padded(spelled(value), widths[name]), "")]
+        for name, value in job["params"].items()
+    )
     return joined(pairs, (" ", ""))
 
 
-def _result(job: JobView, width: int) -> Line:
+def _figure(metric: Measured) -> str:
+    return amount(metric["value"], metric["unit"], 4)
+
+
+def _result(job: JobView, width: int, figure_width: int) -> Line:
     state = job["state"]
     if state == RUNNING:
         return _progress(job, width)
     if metric := headline(job):
-        value = amount(metric["value"], metric["unit"], 4)
+        value = padded(_figure(metric), figure_width, right=True)
         name = " ".join([metric["name"], *map(spelled, list(metric["labels"].values())[:1])])
-        return [(value, "spoiled" if job["spoiled"] else "bold"), (f" {name}", "dim")]
+        line: Line = [(value, "spoiled" if job["spoiled"] else "bold")]
+        return [*line, (f" {name}", "dim")] if width >= width_of(line) + min(len(name), 8) else line
     if state == FAILED:
         return [
             (job["cause"] + ": " if not job["reason"].startswith(job["cause"]) else "", FAILED),

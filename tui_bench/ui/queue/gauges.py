@@ -1,5 +1,6 @@
 """Each host's GPUs, or its CPU and memory, with their recent history."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class Gauges(Sheet):
                 (f"GPU {gpu['index']} ", "bold"),
                 (gpu["name"].removeprefix("NVIDIA ") * (self.size.width >= _ROOMY), ""),
             ]
-            devices.append(_device(name, own, "util_pct", readings, _user(gpu)))
+            devices.append(_device(name, own, "util_pct", readings, _user(gpu, self.size.width < _ROOMY)))
         if with_cpu or not devices:
             devices.append(_device([*host, ("CPU", "bold")], history, "cpu_pct", ["", ""], []))
         return devices
@@ -86,15 +87,18 @@ def _reading(value: float | None, unit: str) -> str:
     return "–" if value is None else f"{value:.0f}{unit}"
 
 
-def _user(gpu: Message) -> Line:
-    holder: Line = [(f"▶ {gpu['holder']['id']}", "running")] if gpu["holder"] else []
+def _user(gpu: Message, briefly: bool) -> Line:
+    name = gpu["holder"]["id"] if gpu["holder"] else ""
+    if briefly:  # The axes' values tell the jobs of a sweep apart.
+        name = " ".join(re.split(r"[\[,]\w+=", name.removesuffix("]"))[1:]) or name
+    holder: Line = [(f"▶ {name}", "running")] if name else []
     strangers: Line = [(f"! {', '.join(gpu['strangers'])}", "warning")] if gpu["strangers"] else []
     return joined([holder, strangers]) or [("free", "dim")]
 
 
 def _memory_bar(device: _Device, width: int) -> Line:
     share = (device.memory[-1] or 0) / 100
-    return [*bar([(share, "warning" if share > 0.9 else "accent")], width), (f" {device.size:>13}", "")]
+    return [*bar([(share, "warning" if share > 0.9 else "accent")], width), (f" {device.size:>12}", "")]
 
 
 def _rows(devices: Sequence[_Device], width: int) -> list[Line]:
@@ -102,8 +106,8 @@ def _rows(devices: Sequence[_Device], width: int) -> list[Line]:
     rows = [
         [
             device.name,
-            [(area(device.use, span, 1, 100)[0], "primary"), (f"{_reading(device.use[-1], '%'):>5}", "")],
-            [(area(device.memory, span, 1, 100)[0], "accent")] if width >= _ROOMY else [],
+            [*area(device.use, span, 1, 100, "primary")[0], (f"{_reading(device.use[-1], '%'):>5}", "")],
+            area(device.memory, span, 1, 100, "accent")[0] if width >= _ROOMY else [],
             _memory_bar(device, span),
             *([(reading, "")] for reading in device.readings),
             device.user,
@@ -122,9 +126,9 @@ def _cards(devices: Sequence[_Device], width: int, depth: int) -> list[Line]:
         readings: Line = [("  ".join(device.readings).strip(), "")]
         about = [[*fitted(device.name, side - width_of(readings)), *readings], device.user, *[[]] * depth]
         use = [[("use ", "dim"), (_reading(device.use[-1], "%"), "bold")]]
-        use += ([(row, "primary")] for row in area(device.use, span, depth, 100))
-        memory = [[("memory ", "dim"), *_memory_bar(device, span - 21)]]
-        memory += ([(row, "accent")] for row in area(device.memory, span, depth, 100))
+        use += area(device.use, span, depth, 100, "primary")
+        memory = [[("memory ", "dim"), *_memory_bar(device, span - 20)]]
+        memory += area(device.memory, span, depth, 100, "accent")
         for left, middle, right in zip(about, use, memory, strict=False):
             lines.append([*fitted(left, side), GAP, *fitted(middle, span), GAP, *right])
     return lines

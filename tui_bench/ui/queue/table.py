@@ -55,7 +55,7 @@ class JobTable(Rows):
         self.cursor = max(0, min(before if row is None else row, self.count() - 1))
         self._choose()
         if self.cursor != before:
-            self.show_row(self.cursor, margin=4 * fleet.follows)
+            self.show_row(self.cursor, margin=4)
         else:
             self.redraw()
 

@@ -1,6 +1,5 @@
 """Two jobs, or two runs, side by side."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -13,7 +12,7 @@ from tui_bench.ui.lane import Lane
 from tui_bench.ui.line import Line
 from tui_bench.ui.page import Page
 
-_PAINTED = re.compile("\0([^\0]*)\0([^\0]*)\0")  # The comparison's own text never holds a NUL.
+_WIDTH = 120
 
 Side = tuple[str, Sequence[JobView]]  # with its name
 
@@ -46,7 +45,7 @@ def one_each(before: Sequence[JobView], after: Sequence[JobView]) -> tuple[Side,
 def show_comparison(page: Page, before: Side, after: Side) -> None:
     def show(comparison: Comparison) -> None:
         lines = cache(lambda width: _lines(comparison, width))
-        page.app.push_screen(Reader("Comparison", lambda room: lines(room.width)))
+        page.app.push_screen(Reader("Comparison", lambda room: lines(room.width), _WIDTH))
 
     names = before[0], after[0]
     Lane(page.app.call_later).run(
@@ -57,8 +56,8 @@ def show_comparison(page: Page, before: Side, after: Side) -> None:
 def _lines(comparison: Comparison, width: int) -> list[Line]:
     lines = []
     for written in as_text(
-        comparison, width=width, paint=lambda text, role: f"\0{role}\0{text}\0"
+        comparison, width=width, paint=lambda text, role: f"\0{role}\0{text}\0\0"
     ).splitlines():
-        parts = ["", *_PAINTED.split(written)]
+        parts = ["", *written.split("\0")]  # Roles and texts in turn. No text holds a NUL.
         lines.append(list(zip(parts[1::2], parts[::2], strict=True)))
     return lines

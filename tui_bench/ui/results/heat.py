@@ -36,19 +36,20 @@ def heat(
         share = (value - low) / (high - low) if high > low else 0.5
         level = round((1 - share if better == "lower" else share) * (HEAT_LEVELS - 1))
         is_best = bool(better) and high > low and value == (low if better == "lower" else high)
-        sign = " !" if cell.state else " *" * is_best
+        sign = "!" if cell.state else "*" * is_best
         return chosen.show(value) + sign, f"heat{level}" + " bold" * is_best
 
     titles = [table.columns[axis].title for axis in axes]
     names = [shortened(spelled(value), min(_WIDEST_NAME, room.width // 3)) for value in down]
     margin = max(width_of([(name, "")]) for name in (*names, *titles[1:])) + 2
-    least = 2 + max((len(piece(cell)[0]) for cell in list(cells.values())[:_MOST_ROWS]), default=1)
+    sample = map(piece, list(cells.values())[:_MOST_ROWS])
+    least = max([3, *(len(text) for text, role in sample if not role.startswith("on-"))])
     shown = across[: max(1, (room.width - margin) // (least + 1))]
     width = max(least, min(_WIDEST_CELL, (room.width - margin) // max(len(shown), 1) - 1))
     depth = 3 if room.height - 4 >= 3 * len(down) else 1
 
     def line(name: Piece, pieces: Sequence[Piece]) -> Line:
-        boxes = ([(shortened(text, width).center(width), role)] for text, role in pieces)
+        boxes = ([(_within(text, role, width).center(width), role)] for text, role in pieces)
         return [*fitted([name], margin - 1, right=True), (" ", ""), *joined(boxes, (" ", ""))]
 
     more = f" (the first {len(shown):,} of {len(across):,})" * (len(shown) < len(across))
@@ -59,3 +60,8 @@ def heat(
         padding = [line(("", ""), [("", role) for _, role in pieces])] * (depth // 2)
         lines += [*padding, line((name, "bold"), pieces), *padding]
     return lines
+
+
+def _within(text: str, role: str, width: int) -> str:
+    """Of a state, the sign alone will do."""
+    return text[0] if role.startswith("on-") and len(text) > width else shortened(text, width)

@@ -117,7 +117,14 @@ class ResultsPage(Page):
             return
         older = self.fleet.runs[self.fleet.runs.index(runs[0]) + 1 :] if runs and not rows else []
         self._baseline = next(
-            (run for run in older if run.about["profile"] == runs[0].about["profile"]), None
+            (
+                run
+                for run in older
+                if run.about["profile"] == runs[0].about["profile"]
+                and run.link is runs[0].link
+                and run not in runs
+            ),
+            None,
         )
         if self._baseline:
             self._baseline.link.load(self._baseline.id)
@@ -132,20 +139,17 @@ class ResultsPage(Page):
             await ask_where_to_export(self, self._runs()[0].about["profile"], self._jobs)
 
     def _runs(self) -> list[Run]:
-        """The chosen run. If it is its profile's newest on its host, so too is each other host's."""
+        """The chosen run's sweep. If that is its profile's newest on its host, each other host's too."""
         fleet = self.fleet
         chosen = (None if fleet.follows else fleet.run) or next(
             iter(fleet.current_runs()[::-1] or fleet.runs), None
         )
         if chosen is None:
             return []
-        newest = {
-            run.link: run for run in reversed(fleet.runs) if run.about["profile"] == chosen.about["profile"]
-        }
-        runs = [
-            chosen,
-            *(run for run in newest.values() if run is not chosen and newest[chosen.link] is chosen),
-        ]
+        profile = chosen.about["profile"]
+        newest = {run.link: run.sweep for run in reversed(fleet.runs) if run.about["profile"] == profile}
+        sweeps = set(newest.values()) if newest[chosen.link] == chosen.sweep else {chosen.sweep}
+        runs = [chosen, *(run for run in fleet.runs if run.sweep in sweeps and run is not chosen)]
         for run in runs:
             if not run.loaded:
                 run.link.load(run.id)

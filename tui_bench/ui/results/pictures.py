@@ -30,10 +30,11 @@ class Pictures(Horizontal):
     def show(self, table: Table, jobs: Sequence[JobView], column: int) -> None:
         self._table, self._jobs, self._figure = table, jobs, None
 
-        def rank(place: int) -> tuple[int, bool]:
-            name = table.columns[place].key
-            has_names = any(isinstance(row[place].value, (str, bool)) for row in table.rows[:100])
-            return self._order.index(name) if name in self._order else len(self._order), has_names
+        def rank(place: int) -> tuple[int, bool, int]:
+            """Unless the user has chosen, numbers go before names and many values before few."""
+            name, values = table.columns[place].key, {row[place].value for row in table.rows[:1000]}
+            has_names = any(isinstance(value, (str, bool)) for value in values)
+            return [*self._order, name].index(name), has_names, -len(values)
 
         self._axes = sorted(varying(table), key=rank)
         self.choose(column)

@@ -1,5 +1,6 @@
 """The table of results, with a cursor on a row and on a column."""
 
+import math
 from typing import ClassVar, NamedTuple
 
 from tui_bench.results.cells import Cell, Table
@@ -13,6 +14,7 @@ from tui_bench.ui.pane import Rows
 from tui_bench.ui.wording import state_of
 
 _WIDEST = 40
+_NARROWEST_BAR, _WIDEST_BAR = 12, 70
 
 Name = tuple[object, ...]  # the values that name a row
 
@@ -24,6 +26,7 @@ class Shape(NamedTuple):
     width: int  # of its cells
     spread_width: int
     right: bool
+    largest: float
 
 
 def shapes(table: Table) -> list[Shape]:
@@ -35,7 +38,8 @@ def shapes(table: Table) -> list[Shape]:
         width = max((width_of([(text, "")]) for text in {text for text, _ in texts}), default=0)
         width += 0 if column.names_row else 2 + (spread and spread + 3)
         right = column.is_figure or all(not isinstance(row[place].value, str) for row in table.rows)
-        found.append(Shape(table.notation(place), min(width, _WIDEST), spread, right))
+        largest = max((abs(finite(row[place].value) or 0) for row in table.rows), default=0)
+        found.append(Shape(table.notation(place), min(width, _WIDEST), spread, right, largest))
     return found
 
 
@@ -54,7 +58,7 @@ class ResultTable(Rows):
         self.table = Table("", [])
         self.column = 0
         self.marked: dict[Name, None] = {}
-        self.empty_note = ""
+        self.empty_note = "Reading the results…"
         self._rows: list[list[Cell]] = []
         self._shapes: list[Shape] = []
         self._sorting: tuple[str, bool] | None = None  # a column's key, and whether it descends
@@ -98,6 +102,8 @@ class ResultTable(Rows):
             self._spans[place], x = range(x, x + width + 2), x + width + 2
         if max(widths) < len(self._shapes) - 1:
             lines[0] = [*fitted(lines[0][:-1], self.room.width - 1), ("→", "key")]
+        elif (spare := min(self.room.width - x - 2, _WIDEST_BAR)) >= _NARROWEST_BAR:
+            self._add_bars(lines, rows, spare)
         return lines
 
     def clicked(self, x: int, heading: bool) -> None:
@@ -134,6 +140,16 @@ class ResultTable(Rows):
                 self.marked[name] = None
             self.action_move(1)
 
+    def _add_bars(self, lines: list[Line], rows: range, width: int) -> None:
+        """Room that is left over shows the chosen column as bars."""
+        column, largest = self.table.columns[self.column], self._shapes[self.column].largest
+        if column.is_figure and largest:
+            lines[0].append((f" {column.title}", "dim"))
+            for line, row in zip(lines[2:], rows, strict=True):
+                cell = self._rows[row][self.column]
+                length = math.ceil(abs(finite(cell.value) or 0) / largest * width)
+                line.append((" " + "━" * length, "success" if cell.best else "edge-primary"))
+
     def _arrange(self, name: object) -> None:
         ordered = Table("", self.table.columns, self.table.rows)
         for place, column in enumerate(ordered.columns):
@@ -163,7 +179,9 @@ class ResultTable(Rows):
         title, unit = self._title(place)
         role = "key" if place == self.column else "bold"
         first, *rest = wrapped(title, width) or [""]
-        return [[(first, role)], [(" ".join(rest), role), (" " * bool(rest and unit) + unit, "dim")]]
+        lines = [[(first, role)], [(" ".join(rest), role), (" " * bool(rest and unit) + unit, "dim")]]
+        marks = 2 * self.table.columns[place].is_figure  # Figures leave this much for their marks.
+        return [[*line, (" " * min(marks, width - width_of(line)), "")] for line in lines]
 
     def _widths(self) -> dict[int, int]:
         """The columns in view: those that name the row stay, and the others scroll to show the chosen one."""
