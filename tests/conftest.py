@@ -4,6 +4,8 @@ from hypothesis import settings
 from tests.support.bench import Bench
 from tests.support.slurm import Slurm, through_slurm
 
+pytest_plugins = ["tests.support.ssh.fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-from tests.support.ssh.fixtures import over_asyncssh, over_system_ssh_to_python38, sshd  # noqa: F401
 
-
-@pytest.fixture(params=["local", "over_asyncssh", "over_system_ssh_to_python38"])
+@pytest.fixture(params=["local", "over_asyncssh", "over_system_ssh_to_python38", "cluster"])
 def bench(request):
     return request.getfixturevalue(request.param)

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 CHAIN = """
+    jobs = 1
     [vars]
     flag = "-O2"
     note = "a"
@@ -105,7 +106,7 @@ def test_an_old_scripts_results_are_adopted_when_whole(bench):
     assert bench.plan()["bench[case=whole]"]["action"] == "keep"
     assert not (bench.work / ".tui-bench").exists()
     jobs = bench.run()
-    assert bench.lines("ran") == ["cut", "empty", "wrong"]
+    assert sorted(bench.lines("ran")) == ["cut", "empty", "wrong"]
     assert jobs["bench[case=whole]"]["metrics"][0]["value"] == 5
     assert jobs["plain"]["reason"].startswith("adopted, unchecked")
 
@@ -229,7 +230,7 @@ def test_one_bad_cell_does_not_end_the_sweep(bench):
     assert not (bench.work / "2.json").exists()
     bench.write("mended", "")
     bench.run()
-    assert bench.lines("ran") == ["1", "2", "3", "4", "2"]
+    assert sorted(bench.lines("ran")) == ["1", "2", "2", "3", "4"]
 
 
 @pytest.mark.parametrize("change", ["input", "output", "another run"])

@@ -14,7 +14,6 @@ import psutil
 
 from tests.support.bench import alive, eventually
 from tests.support.gpus.nvidia import Nvidia
-from tests.support.ssh.fixtures import over_asyncssh, sshd  # noqa: F401
 
 # A lock that a job's processes hold for life shows any overlap, whoever started them.
 SWEEP = """
@@ -147,7 +146,7 @@ def end(processes, number=signal.SIGKILL):
             process.send_signal(number)
 
 
-def test_nothing_is_lost_and_nothing_runs_twice(over_asyncssh, tmp_path):  # noqa: F811
+def test_nothing_is_lost_and_nothing_runs_twice(over_asyncssh, tmp_path):
     bench = over_asyncssh
     bench.set_host_env({**Nvidia.build(tmp_path / "nvidia", 2).env, "TUI_BENCH_LEASES": tmp_path / "leases"})
     bench.profile(SWEEP)

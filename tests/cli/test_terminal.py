@@ -1,5 +1,6 @@
 """The headless run in a real terminal."""
 
+import re
 import shlex
 import subprocess
 
@@ -55,7 +56,7 @@ def test_the_log_scrolls_above_a_bar_that_is_gone_at_the_end(local, terminal):
     assert screen.count("] step") == 1
     for words in ("[/models/1]", "[/models/2]", "1/2", "1 done", "left"):
         assert words in screen
-    assert "\x1b[31m[/models/1]" in terminal.shows("models", "-e")
+    assert re.search(r"\x1b\[31m(\x1b\[\d+m)*\[/models/1]", terminal.shows("models", "-e"))
     local.write("go", "")
     assert "━" not in terminal.shows("exit 0")
 

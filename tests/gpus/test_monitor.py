@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.gpus.amd import Amd
 from tests.support.gpus.driving import readings, until, watch
-from tests.support.parts import ROOT
+from tests.support.parts import ROOT, old_python
 from tui_bench.agent.gpus.discovery import candidates
 from tui_bench.agent.gpus.monitor import Monitor
 
@@ -172,16 +172,17 @@ def test_a_monitor_that_cannot_start_says_so(nvidia, monitor_of):
     assert monitor.failures[0] == "nvml: its monitor cannot be started: No such file or directory"
 
 
-@pytest.mark.parametrize("python", [sys.executable, "python3.8"])
+@pytest.mark.parametrize("python", [lambda: sys.executable, old_python], ids=["ours", "3.8"])
 def test_runs_on_a_bare_interpreter(nvidia, monitor_of, tmp_path, python):
-    python = shutil.which(python) or pytest.skip("python3.8 is not on PATH")
+    python = python()
     shutil.copy(pynvml.__file__, tmp_path)
     modules = [
         f"tui_bench.agent.gpus.{path.stem}" for path in Path(ROOT, "tui_bench/agent/gpus").glob("[a-z]*.py")
     ]
     code = (
         f"import sys; sys.path += {[str(ROOT), str(tmp_path)]}; import {', '.join(modules)};"
-        "assert 'pynvml' not in sys.modules; print('hello', flush=True); tui_bench.agent.gpus.sampler.main(*sys.argv[1:])"
+        "assert 'pynvml' not in sys.modules; print('hello', flush=True);"
+        "tui_bench.agent.gpus.sampler.main(*sys.argv[1:])"
     )
     monitor = monitor_of(nvidia.env, [python, "-I", "-S", "-B", "-c", code])
     assert [reading.temp_c for reading in readings(monitor)] == [30, 30]

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
-from tests.support.bench import alive, eventually
+from tests.support.bench import TUI_BENCH, alive, eventually
 from tests.support.gpus.nvidia import Nvidia
+from tests.support.slurm import through_slurm
 
 WAITING = """
 [steps.job]
@@ -50,6 +52,31 @@ def test_keys_become_requests_and_like_jobs_one_array(cluster):
     calls = [call for call in cluster.lines("calls") if "--test-only" not in call]
     assert [call.split("--array=")[1].split()[0] for call in calls] == ["0-0", "0-3"]
     assert calls[1].endswith("--cpus-per-task=2 --gres=gpu:2 --partition=gpu --time=3")
+
+
+def test_a_laptop_reaches_the_cluster_through_ssh(over_asyncssh, slurm):
+    bench = through_slurm(over_asyncssh, slurm)
+    bench.profile(WAITING + "[steps.next]\nneeds = 'job'\nrun = 'echo $SLURM_JOB_PARTITION'")
+    client = bench.start("--profile", "p")
+    running(bench)
+    client.kill()
+    bench.write("go", "")
+    bench("wait")
+    assert bench("logs", "next").stdout == "gpu\n"
+    assert bench.states()["job"] == "kept"
+
+
+def test_inside_an_allocation_jobs_keep_to_its_gpus(local, slurm, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia", 4)
+    local.profile(
+        "matrix.n = [1, 2, 3]\n[steps.job]\ngpus = 1\nrun = 'use-gpu --seconds 0.2 >> used # {{ n }}'"
+    )
+    slurm("sbatch", "--gres=gpu:2", "--output=/dev/null", "--wrap", "sleep 300")
+    eventually(lambda: "RUNNING" in slurm("squeue", "-h", "-o", "%T"))
+    env = {**local.env, **slurm.env, **cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
+    command = ["srun", "--gres=gpu:2", TUI_BENCH, "--profile", "p", "--jobs", "3"]
+    subprocess.run(command, cwd=local.work, env=env, check=True, capture_output=True)
+    assert set(local.lines("used")) == {"2", "3"}
 
 
 def test_vram_is_sampled_on_the_node(cluster, tmp_path):

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.support.ssh.fixtures import over_asyncssh, over_system_ssh, sshd  # noqa: F401
-
 
 @pytest.fixture(params=["over_asyncssh", "over_system_ssh"])
 def either(request):

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import gc
 import os
+import re
 import resource
 import signal
 import socket
@@ -151,7 +152,9 @@ def _take_lock(folder: StateFolder) -> bool:
 
 
 def _store_failure(folder: StateFolder, error: Exception) -> str:
-    if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.OperationalError):
+    if isinstance(error, sqlite3.DatabaseError) and not re.search(
+        "disk is full|I/O|open|readonly", str(error)
+    ):
         return (
             f"the store {folder.store} is damaged ({error}) and has been left as it is. "
             "Move it away to start a new one; receipts beside your outputs keep finished jobs finished."

@@ -34,15 +34,16 @@ def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
     old = last["fingerprint"]
     if old["cwd"] != new["cwd"]:
         return f"its folder was {old['cwd']}"
-    if old["command"] != new["command"]:
+    # On another host `here` is named after the files' content, so a change in them changes the command too.
+    if old["command"] != new["command"] and old.get("files") == new.get("files"):
         return "the command changed" + _changed_words(last.get("command", ""), job.command)
     if old.get("service") != new.get("service"):
         return "its service changed"
     if old.get("rerun_on") != new.get("rerun_on"):
         return "its rerun_on text changed"
     for part, sentence in (
-        ("env", "the variable {} changed"),
         ("files", "the profile's file {} changed"),
+        ("env", "the variable {} changed"),
         ("inputs", "the input {} changed"),
         ("upstream", "{}, from a job it needs, changed"),
     ):

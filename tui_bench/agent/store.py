@@ -156,8 +156,9 @@ class Store:
         except sqlite3.OperationalError:
             return False
         copied = self._db.execute(
-            "INSERT INTO jobs (run, position, revision, state, spec, outcome) SELECT ?, position, position + 1,"
-            " ?, spec, json_set(outcome, '$.reason', ?, '$.why_run', NULL) FROM jobs WHERE run = ?",
+            "INSERT INTO jobs (run, position, revision, state, spec, outcome)"
+            " SELECT ?, position, position + 1, ?, spec,"
+            " json_set(outcome, '$.reason', ?, '$.why_run', NULL) FROM jobs WHERE run = ?",
             (number, KEPT, UNCHANGED, earlier),
         )
         values = (time.time(), to_json({KEPT: copied.rowcount}), number)

@@ -13,6 +13,8 @@ from tui_bench.hosts.host import Host, open_host
 from tui_bench.hosts.selection import Selection
 from tui_bench.results.text import printable
 
+_LOGS_A_TRIP = 500
+
 
 @click.command(short_help="Print jobs' logs.")
 @selection_options
@@ -71,20 +73,25 @@ class _Copier:
 
     def copy(self, jobs: Sequence[JobView], tail: int | None) -> None:
         """Write what is new in each log."""
-        for job in jobs:
-            name = job[self._key]
-            if not name or (name == job["log"] and job["log_bytes"] == self._offsets.get(name, 0)):
-                continue
-            offset = self._offsets.get(name) or _start_of_tail(self._host, name, tail)
-            end = None
-            while end is None or offset < end:  # A job may write faster than we read, so the end is fixed.
-                piece = self._host.read_log(name, offset, 1 << 22)
-                if not piece.data:
-                    break
-                self._write(job, piece.data)
-                offset, end = offset + len(piece.data), end or piece.size
-            self._offsets[name] = offset
+        grown = [job for job in jobs if (name := job[self._key]) and not self._is_read(job, name)]
+        for first in range(0, len(grown), _LOGS_A_TRIP):
+            batch = {job[self._key]: job for job in grown[first : first + _LOGS_A_TRIP]}
+            starts = [self._offsets.get(name) or _start_of_tail(self._host, name, tail) for name in batch]
+            pieces = self._host.read_logs(
+                [(name, at, 1 << 14) for name, at in zip(batch, starts, strict=True)]
+            )
+            for (name, job), piece in zip(batch.items(), pieces, strict=True):
+                end = piece.size  # A job may write faster than we read, so the end is fixed.
+                while piece.data:
+                    self._write(job, piece.data)
+                    offset = self._offsets[name] = piece.start + len(piece.data)
+                    if offset >= end:
+                        break
+                    piece = self._host.read_log(name, offset, 1 << 22)
         sys.stdout.flush()
+
+    def _is_read(self, job: JobView, name: str) -> bool:
+        return bool(name == job["log"] and job["log_bytes"] == self._offsets.get(name, 0))
 
     def _write(self, job: JobView, data: bytes) -> None:
         if self._with_names and self._current != job["log"]:

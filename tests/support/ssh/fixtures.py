@@ -1,10 +1,8 @@
-"""Fixtures for a conftest.py to import."""
-
-import os
+"""The command, through a private sshd."""
 
 import pytest
 
-from tests.support.parts import missing, need
+from tests.support.parts import missing, need, old_python
 from tests.support.ssh.bench import SshBench
 from tests.support.ssh.server import Server, find_sshd
 
@@ -34,6 +32,6 @@ def over_system_ssh(tmp_path, sshd):
 
 @pytest.fixture
 def over_system_ssh_to_python38(tmp_path, sshd):
-    bench = SshBench(tmp_path, sshd, "system", os.environ.get("TEST_PYTHON38") or need("python3.8"))
+    bench = SshBench(tmp_path, sshd, "system", old_python())
     yield bench
     bench.close()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from tui_bench.hosts.host import Host, LogPiece
 
 _FLOOD_BYTES = 1 << 16
+_FLOOD_EDGE_BYTES = 1 << 11
 _LONGEST_LINE = 1 << 16
 
 
@@ -28,17 +29,11 @@ class LogLines:
 
     def read(self) -> list[str]:
         piece, self.ahead = self.ahead or self.host.read_log(*self.next_range), None
-        lines = []
+        lines: list[str] = []
         if piece.size < self.offset:  # The job reopened its own output, which emptied the log.
             piece = self.host.read_log(self.name, 0)
         elif self.skips_floods and piece.size - self.offset > _FLOOD_BYTES:
-            piece = self.host.read_log(self.name, -_FLOOD_BYTES // 16)
-            if b"\n" in piece.data:
-                lines = [f"… {piece.start - self.offset:,} bytes not shown"]
-                piece = piece._replace(
-                    start=piece.start + piece.data.index(b"\n") + 1, data=piece.data.split(b"\n", 1)[1]
-                )
-            self.partial = ""
+            lines, piece = self._skip_flood(piece)
         self.offset, self._size = piece.start + len(piece.data), piece.size
         *whole, rest = (self.partial + self._decoder.decode(piece.data)).split("\n")
         # Of a line that is redrawn, only the last state can still be seen.
@@ -54,6 +49,18 @@ class LogLines:
         at_end = self.offset >= self._size
         show([*lines, self.partial] if at_end and self.partial else lines)
         return at_end
+
+    def _skip_flood(self, first: LogPiece) -> tuple[list[str], LogPiece]:
+        """Its first few lines and a note, and the piece at its end to go on from."""
+        head = first.data[: first.data.rfind(b"\n", 0, _FLOOD_EDGE_BYTES) + 1]
+        lines = (self.partial + self._decoder.decode(head)).split("\n")[:-1]
+        last = self.host.read_log(self.name, -_FLOOD_EDGE_BYTES)
+        cut = last.data.find(b"\n") + 1
+        if cut or b"\n" in first.data[len(head) :]:  # Otherwise it is one line, such as a progress bar.
+            lines.append(f"… {last.start + cut - self.offset - len(head):,} bytes not shown")
+        self.partial = ""
+        self._decoder.reset()
+        return lines, LogPiece(last.start + cut, last.data[cut:], last.size)
 
 
 def read_ahead(logs: Sequence[LogLines]) -> None:

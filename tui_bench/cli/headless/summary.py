@@ -20,7 +20,10 @@ _LAST_LINES = 10
 
 def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView]) -> Iterator[str]:
     hosts = {share.host.name: share.host for share in shares}
-    yield render("table", jobs, width=columns(), paint=paint, max_rows=_MOST_ROWS)
+    # With no metrics the table has a row a job, so the rows that are left out need not be made.
+    shown = jobs if any(job["metrics"] for job in jobs) else jobs[:_MOST_ROWS]
+    table = render("table", shown, width=columns(), paint=paint, max_rows=_MOST_ROWS)
+    yield table + (paint(f"… and {len(jobs) - len(shown):,} more\n", "dim") if len(shown) < len(jobs) else "")
     yield from _warnings(jobs, len(hosts) > 1)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
