@@ -109,7 +109,7 @@ def false_verdicts(machine: Machine, trials: int) -> Iterator[Figure]:
         hits = [
             bool({"better", "worse"} & set(found)) for found in reports(machine, trials, rows, repeats, 0)
         ]
-        yield share(hits, most=1 if machine is TWO_SPEEDS else 0.05)
+        yield share(hits, most=0.05)
 
 
 def changes_found(machine: Machine, trials: int) -> Iterator[Figure]:
@@ -118,7 +118,7 @@ def changes_found(machine: Machine, trials: int) -> Iterator[Figure]:
             found[0] == "worse"
             for found in reports(machine, trials // (1 + 3 * (rows > 1)), rows, repeats, 0.05)
         ]
-        promised = rows == 1 and (repeats > 10 or machine in (PLAIN, SKEWED, OUTLIERS))
+        promised = rows == 1 and (repeats > 10 or not machine.wander)
         yield share(hits, least=0.95 * promised)
 
 

@@ -90,9 +90,12 @@ def test_an_interrupted_search_goes_on_without_repeating_a_run(search, changes_a
     with pytest.raises(KeyboardInterrupt):
         search(NAMES, bench)
     bench.patience = None
-    resumed = search(NAMES, bench, stored=bench.made)
+    stored = {name: list(runs) for name, runs in bench.made.items()}
+    resumed = search(
+        NAMES, lambda name, count: [stored[name].pop(0)] if stored.get(name) else bench(name, count)
+    )
     assert resumed.points == whole.points
-    assert (resumed.reused, resumed.runs) == (whole.runs // 2, whole.runs - whole.runs // 2)
+    assert sum(map(len, bench.made.values())) == whole.runs
 
 
 @both

@@ -3,6 +3,7 @@
 import math
 import random
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -47,6 +48,23 @@ def test_the_interval_of_a_ratio_is_yuens(counts):
     )
 
 
+@pytest.mark.parametrize(("better", "limits"), [("lower", (0.1, 0.2)), ("higher", (0.2, 0.1))])
+def test_a_direction_trims_less_from_the_better_end(better, limits):
+    before, after = draws(10, 1), draws(10, 1, scale=1.3)
+    middle = stats.mstats.trimmed_mean(before, limits)
+    spread = stats.tstd(stats.mstats.winsorize(np.array(before), limits).data)
+    reach = stats.t.isf(0.025, 12) * math.sqrt(2 * 9 / (7 * 6)) * spread / middle
+    assert change(before, after, 0.05, better).interval == pytest.approx(
+        (1.3 / math.exp(reach), 1.3 * math.exp(reach))
+    )
+
+
+def test_two_speeds_in_other_shares_are_no_change_but_slow_runs_hide_none():
+    fast, slow = draws(20, 1, scale=1), draws(20, 2, scale=3)
+    assert change(fast[:8] + slow[:2], fast[8:9] + slow[2:11], 0.0004, "lower").sign == 0
+    assert change(fast[:8] + slow[:2], slow[2:12], 0.0004, "lower").sign == 1
+
+
 def test_one_sides_interval_is_a_little_wider_than_students():
     samples = draws(20, 3)
     ours, theirs = interval(samples), stats.mstats.trimmed_mean_ci(samples)
@@ -70,6 +88,6 @@ def test_few_false_verdicts_and_most_changes_found():
     same = [
         bool({"better", "worse"} & set(found)) for found in evidence.reports(evidence.ALL, 1000, 10, 10, 0)
     ]
-    changed = [found == ["worse"] for found in evidence.reports(evidence.OUTLIERS, 2000, 1, 10, 0.05)]
+    changed = [found == ["worse"] for found in evidence.reports(evidence.BOTH, 4000, 1, 10, 0.05)]
     assert sum(same) / len(same) <= 0.05
     assert sum(changed) / len(changed) >= 0.95

@@ -8,12 +8,16 @@ from tui_bench.agent.views import JobView
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
 
+BISECT_RUN = "b"  # starts the id of a run that a bisect made
+
 _NO_RESULT = UNFINISHED | {CANCELLED}
 _SHORTEST_SERIES_SECONDS = 1
+_SERIES_AT_ONCE = 200
 
 
 def runs_of(runs: Sequence[Message], source: str, name: str, workdir: str) -> list[Message]:
     """A profile's runs in this work folder, or else in the one where it last ran. Oldest first."""
+    runs = [run for run in runs if not run["id"].startswith(BISECT_RUN)]
     # The name finds a profile that has moved, as a shipped one does when tui-bench is installed again.
     own = [run for run in runs if run["source"] == source] or [run for run in runs if run["profile"] == name]
     if own and not any(run["workdir"] == workdir for run in own):
@@ -61,9 +65,16 @@ def add_provenance(host: Host, jobs: Sequence[JobView]) -> None:
 
 
 def add_series(host: Host, jobs: Sequence[JobView]) -> None:
-    for job in jobs:
-        if job["log"] and (job["gpu"] or (job["seconds"] or 0) >= _SHORTEST_SERIES_SECONDS):
-            job["series"] = {name: column for name, column in host.series(job["log"]).items() if any(column)}
+    sampled = [
+        job
+        for job in jobs
+        if job["log"] and (job["gpu"] or (job["seconds"] or 0) >= _SHORTEST_SERIES_SECONDS)
+    ]
+    for start in range(0, len(sampled), _SERIES_AT_ONCE):
+        batch = sampled[start : start + _SERIES_AT_ONCE]
+        reply, _ = host.request("traces.series", logs=[job["log"] for job in batch])
+        for job, series in zip(batch, reply["series"], strict=True):
+            job["series"] = series
 
 
 def _probes_of(job: JobView, probes: dict[str, str]) -> dict[str, str]:

@@ -34,7 +34,7 @@ _METRIC = {
     **dict.fromkeys(("value", "stddev", "repeats"), _NUMBER),
 }
 _JOB = {
-    **dict.fromkeys(("id!", "step!", "state!", "host", "cause", "reason", "command", "cwd"), _TEXT),
+    **dict.fromkeys(("id!", "step!", "state!", "host", "cause", "reason", "command", "cwd", "log"), _TEXT),
     **dict.fromkeys(("seconds", "cpu_seconds", "peak_memory_mib", "started", "ended"), _NUMBER),
     "run": _SCALAR,
     "params": {"*": _SCALAR},

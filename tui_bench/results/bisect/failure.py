@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tui_bench.results.bisect.trail import Finding, Point, Trail
+from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Point, Trail
 from tui_bench.results.text import counted
 
 _FAILURES_FOR_RATE = 3
@@ -21,10 +21,10 @@ class FailureSearch:
         self.max_repeats = max_repeats
 
     def find(self) -> Finding:
-        bad = next((place for place in reversed(range(len(self.points))) if self._try(place, 1)), 0)
-        first = next((place for place in range(bad) if self._try(place, 1)), None)
+        bad = self._first_to_build(range(len(self.points))[::-1]) or 0
+        first = self._first_to_build(range(bad))
         if first is None:
-            return self.trail.no_change("Fewer than two points build.")
+            return self.trail.no_change("Fewer than two of the points tried build.")
         if self.points[first].side == "good":
             self._learn_rate(bad)
         goods = [first]
@@ -43,6 +43,9 @@ class FailureSearch:
                 else:
                     bad = place
         return self.trail.no_change(self._why_not(self.points[first], self.points[bad]))
+
+    def _first_to_build(self, places: range) -> int | None:
+        return next((place for place in places[:MOST_BROKEN_AT_AN_END] if self._try(place, 1)), None)
 
     def _why_not(self, first: Point, last: Point) -> str:
         if first.side == "good":

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from tui_bench.agent.interval import RISK, centre, interval
-from tui_bench.results.bisect.trail import Finding, Step, Trail
+from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Step, Trail
 
 _FIRST_LOOK = 5
 _SIDE_RISK = 0.2  # Lax, since a point is expected far from halfway, and the last two are measured again.
@@ -34,13 +34,14 @@ class MetricSearch:
     def find(self) -> Finding:
         ends = self._confirm_ends()
         if ends is None:
-            return self.trail.no_change("Fewer than two points gave a result.")
+            return self.trail.no_change("Fewer than two of the points tried gave a result.")
         finding = self._narrow(ends) if self.rise else self.trail.no_change("The ends cannot be told apart.")
         finding.ends = ends
         return finding
 
     def _confirm_ends(self) -> Step | None:
-        while self.first < self.last:
+        end = self.last
+        while self.first < self.last and max(self.first, end - self.last) < MOST_BROKEN_AT_AN_END:
             try:
                 ends, self.rise = self._differ(self.first, self.last)
             except _UnusableError as error:
@@ -64,7 +65,7 @@ class MetricSearch:
                 side = self.trail.points[place].side
                 good, bad = place if side == "good" else good, place if side == "bad" else bad
             if (good, bad) != (self.first, self.last):
-                step, rise = self._differ(good, bad)
+                step, rise = self._differ(good, bad, anew=True)
         except _UnusableError as error:
             finding = self.trail.bracket(good, bad)
             finding.outcome = "range" if finding.between else "unconfirmed"
@@ -99,10 +100,10 @@ class MetricSearch:
             self.undecided.append(place)
             self.trail.judge(place, "skipped", f"too noisy to place in {len(rounds)} rounds")
 
-    def _differ(self, earlier: int, later: int) -> tuple[Step, int]:
+    def _differ(self, earlier: int, later: int, anew: bool = False) -> tuple[Step, int]:
         """Every look at the rounds so far is a chance to err, so they share the risk."""
         risk = RISK / len(self._looks())
-        for rounds in self._rounds(earlier, later):
+        for rounds in self._rounds(earlier, later, anew=anew):
             gaps = [new - old for old, new in _scaled(rounds)]
             if rise := _sign(gaps, risk):
                 break
@@ -120,12 +121,12 @@ class MetricSearch:
             looks.append(min(math.ceil(looks[-1] * 1.6), self.max_repeats))
         return looks
 
-    def _rounds(self, *places: int) -> Iterator[list[list[float]]]:
+    def _rounds(self, *places: int, anew: bool = False) -> Iterator[list[list[float]]]:
         """Yields the rounds so far at each look. Every other one runs backwards, to cancel steady drift."""
-        rounds: list[list[float]] = []
         for place in places:
             if not self.trail.points[place].samples:
                 self._sample(place)  # The first run follows a build, so it is apart from the rounds.
+        rounds = [] if anew else self.trail.swept_rounds(places)
         for look in self._looks():
             while len(rounds) < look:
                 order = places[:: -1 if len(rounds) % 2 else 1]

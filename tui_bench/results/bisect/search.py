@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from tui_bench.results.bisect.failure import FailureSearch
 from tui_bench.results.bisect.metric import MetricSearch
-from tui_bench.results.bisect.trail import Finding, Measure, Point, Run, Trail
+from tui_bench.results.bisect.trail import Finding, Measure, Point, SweptRounds, Trail
 
 MAX_REPEATS = 30
 
@@ -16,14 +16,14 @@ def bisect(
     measure: Measure,
     *,
     on_failure: bool = False,
-    stored: Mapping[str, Sequence[Run]] | None = None,
+    swept_rounds: SweptRounds = lambda names: [],
     max_repeats: int = MAX_REPEATS,
     watch: Callable[[Point], None] | None = None,
 ) -> Finding:
     """`good` is like the first point and `bad` like the last. On failure, any number is a run that passed.
 
-    `stored` runs are used, in order, before any is made. The search has no other state, so given an
-    interrupted search's runs it retraces its steps and goes on. `watch` hears of each point as it is judged.
+    The search has no state but its runs, so when `measure` gives an interrupted search's runs again, it
+    retraces its steps and goes on. `watch` hears of each point as it is judged.
     """
-    trail = Trail(names, measure, stored or {}, watch)
+    trail = Trail(names, measure, swept_rounds, watch)
     return (FailureSearch if on_failure else MetricSearch)(trail, max(max_repeats, 2)).find()

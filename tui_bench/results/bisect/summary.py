@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tui_bench.agent.interval import centre
@@ -14,7 +14,7 @@ from tui_bench.results.job import spread_of
 from tui_bench.results.text import Paint, counted, listed, paragraph, unpainted
 from tui_bench.results.units import notation, percent_change
 
-_ROLES = {"good": "best", "bad": "failed", "skipped": "dim", None: ""}
+ROLES = {"good": "best", "bad": "failed", "skipped": "dim", None: ""}
 
 
 class Subject(NamedTuple):
@@ -25,20 +25,32 @@ class Subject(NamedTuple):
     better: str | None = None
 
 
-def as_json(finding: Finding, subject: Subject | None = None) -> str:
+def as_json(finding: Finding, subject: Subject | None = None, full_names: Mapping[str, str] = {}) -> str:
+    """`full_names` has the whole hash for a commit's short one."""
+
+    def full(name: str | None) -> str | None:
+        return name and full_names.get(name, name)
+
+    def told(step: Step | None) -> dict[str, object] | None:
+        return {**step._asdict(), "first": full(step.first), "last": full(step.last)} if step else None
+
     document = {
         "format": 1,
         "outcome": finding.outcome,
         "reason": finding.reason,
-        "last_good": finding.last_good,
-        "first_bad": finding.first_bad,
-        "skipped": [point.name for point in finding.points if point.side == "skipped"],
-        "between": finding.between,
+        "last_good": full(finding.last_good),
+        "first_bad": full(finding.first_bad),
+        "skipped": [full(point.name) for point in finding.points if point.side == "skipped"],
+        "between": list(map(full, finding.between)),
         "metric": subject and subject._asdict(),
-        "ends": finding.ends and finding.ends._asdict(),
-        "step": finding.step and finding.step._asdict(),
+        "ends": told(finding.ends),
+        "step": told(finding.step),
         "points": [
-            {**vars(point), "value": centre(point.samples) if subject and point.samples else None}
+            {
+                **vars(point),
+                "name": full(point.name),
+                "value": centre(point.samples) if subject and point.samples else None,
+            }
             for point in finding.points
         ],
         "runs": finding.runs,
@@ -53,7 +65,7 @@ def as_text(
     points = finding.points
     strips = [
         Strip("point", [point.name for point in points], names_row=True),
-        Strip("side", [point.side or "–" for point in points], [_ROLES[point.side] for point in points]),
+        Strip("side", [point.side or "–" for point in points], [ROLES[point.side] for point in points]),
         *([_values(finding, subject)] if subject else []),
         Strip("runs", [str(len(point.samples) + point.failures) for point in points], right=True),
     ]
@@ -64,7 +76,7 @@ def as_text(
     lines += paragraph(_conclusion(finding), width, paint, "header")
     for sentence in _evidence(finding, subject):
         lines += paragraph(sentence, width)
-    reused = f", and {finding.reused:,} reused" if finding.reused else ""
+    reused = f", and {finding.reused:,} reused (--force makes them again)" if finding.reused else ""
     lines.append(paint(f"{counted(finding.runs, 'run')} made{reused}.", "dim"))
     return "\n".join(lines) + "\n"
 

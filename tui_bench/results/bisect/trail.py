@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from tui_bench.agent.errors import UserError
 
+MOST_BROKEN_AT_AN_END = 10  # Beyond that the fault is likely the profile's, and each point costs a build.
+
 Failure = Literal["failed", "does not build"]
 Run = float | Failure
 # Runs a point this many more times. It may stop at a failure, and may give a failure alone.
 Measure = Callable[[str, int], Sequence[Run] | Failure]
+# Rounds that these points have already run in turns, each with a value for every one.
+SweptRounds = Callable[[Sequence[str]], Sequence[Sequence[float]]]
 Side = Literal["good", "bad", "skipped"]
 
 
@@ -47,7 +51,7 @@ class Finding:
     between: list[str]
     points: list[Point]  # those visited, in the list's order
     runs: int  # made by this search
-    reused: int
+    reused: int = 0
     ends: Step | None = None
     step: Step | None = None  # from the last good point to the first bad one
 
@@ -57,7 +61,7 @@ class Trail:
         self,
         names: Sequence[str],
         measure: Measure,
-        stored: Mapping[str, Sequence[Run]],
+        swept_rounds: SweptRounds,
         watch: Callable[[Point], None] | None,
     ) -> None:
         if len(names) < 2:
@@ -67,11 +71,12 @@ class Trail:
         self.points = [Point(name) for name in names]
         self._measure = measure
         self._watch = watch
-        self._waiting = {name: deque(runs) for name, runs in stored.items()}
-        self._runs = self._taken = 0
+        self._swept_rounds = swept_rounds
+        self._waiting: dict[str, deque[Run]] = {}
+        self._runs = 0
 
     def run(self, place: int, wanted: int = 1) -> Run:
-        """The point's next run: a stored one while there is any, else the first of `wanted` new ones."""
+        """The point's next run. When none is waiting, it asks for `wanted` of them."""
         point = self.points[place]
         waiting = self._waiting.setdefault(point.name, deque())
         if not waiting:
@@ -79,12 +84,18 @@ class Trail:
             waiting.extend([made] if isinstance(made, str) else made)
             self._runs += len(waiting)
         run = waiting.popleft()
-        self._taken += 1
         if run == "failed":
             point.failures += 1
         elif not isinstance(run, str):
             point.samples.append(run)
         return run
+
+    def swept_rounds(self, places: Sequence[int]) -> list[list[float]]:
+        rounds = [list(values) for values in self._swept_rounds([self.points[p].name for p in places])]
+        for place, samples in zip(places, zip(*rounds, strict=True), strict=False):
+            if len(self.points[place].samples) == 1:  # Its first run was only their centre.
+                self.points[place].samples = list(samples)
+        return rounds
 
     def judge(self, place: int, side: Side, reason: str) -> None:
         point = self.points[place]
@@ -111,6 +122,6 @@ class Trail:
         last_good, first_bad = self.points[good].name, self.points[bad].name
         return Finding("range" if between else "found", "", last_good, first_bad, between, *self._record())
 
-    def _record(self) -> tuple[list[Point], int, int]:
+    def _record(self) -> tuple[list[Point], int]:
         visited = [point for point in self.points if point.side or point.samples or point.failures]
-        return visited, self._runs, max(0, self._taken - self._runs)
+        return visited, self._runs

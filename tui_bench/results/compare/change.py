@@ -6,10 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.interval import RISK, critical_value, estimate
+from tui_bench.agent.interval import RISK, Estimate, centre, critical_value
 
 # Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
 _SHARED_RISK = 0.04
+_FEWEST_TO_TRIM = 8
+_FAR_APART = 12  # standard errors; a 5% change at 2% noise is about five, with ten repeats
 _WIDEST = 50  # as a logarithm; beyond it an interval says nothing more
 
 
@@ -30,9 +32,11 @@ def ratio_of(before: float, after: float) -> float | None:
     return after / before if before and 0 <= after / before < math.inf else None
 
 
-def change(before: Sequence[float], after: Sequence[float], risk: float) -> Change:
+def change(before: Sequence[float], after: Sequence[float], risk: float, better: str | None = None) -> Change:
     """Each side needs two samples."""
-    old, new = estimate(before), estimate(after)
+    old, new = _trimmed(before, better), _trimmed(after, better)
+    if _have_two_speeds(before, after, old, new):
+        old, new = _estimate(before, 0, 0), _estimate(after, 0, 0)
     ratio = ratio_of(old.centre, new.centre)
     relative = bool(ratio and old.centre)
     errors = [side.error / abs(side.centre) if relative else side.error for side in (old, new)]
@@ -43,6 +47,35 @@ def change(before: Sequence[float], after: Sequence[float], risk: float) -> Chan
     rise = 1 if new.centre > old.centre else -1
     if ratio and relative:
         factor = math.exp(min(reach, _WIDEST))
-        return Change((ratio / factor, ratio * factor), rise * (abs(math.log(ratio)) > reach))
+        shown = ratio_of(centre(before), centre(after)) or ratio  # A report trims both ends alike.
+        low, high = min(ratio / factor, shown), max(ratio * factor, shown)
+        return Change((low, high), rise * (low > 1 or high < 1))
     exact = (ratio, ratio) if ratio is not None and not error else None
     return Change(exact, rise * (abs(new.centre - old.centre) > reach))
+
+
+def _trimmed(samples: Sequence[float], better: str | None) -> Estimate:
+    """Interference only makes a run worse, so a fifth goes from the worse end and a tenth from the better."""
+    count = len(samples) if len(samples) >= _FEWEST_TO_TRIM else 0
+    much, little = count // 5, count // 10
+    return _estimate(samples, little if better == "lower" else much, little if better == "higher" else much)
+
+
+def _estimate(samples: Sequence[float], low: int, high: int) -> Estimate:
+    """Without this many of the lowest and the highest, which count as the nearest one kept."""
+    kept = sorted(samples)[low : len(samples) - high]
+    offsets = [sample - kept[0] for sample in (*kept, *kept[:1] * low, *kept[-1:] * high)]
+    mean, count = math.fsum(offsets) / len(offsets), len(kept)
+    scatter = math.hypot(*(offset - mean for offset in offsets))
+    middle = kept[0] + math.fsum(offsets[:count]) / count
+    return Estimate(middle, scatter / math.sqrt(count * (count - 1)), count - 1)
+
+
+def _have_two_speeds(before: Sequence[float], after: Sequence[float], old: Estimate, new: Estimate) -> bool:
+    """Whether the sides are far apart only because each has lost the samples that were like the other's."""
+    gap, halfway = new.centre - old.centre, (old.centre + new.centre) / 2
+    return (
+        abs(gap) > _FAR_APART * math.hypot(old.error, new.error)
+        and any((sample - halfway) * gap > 0 for sample in before)
+        and any((sample - halfway) * gap < 0 for sample in after)
+    )

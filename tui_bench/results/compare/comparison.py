@@ -197,8 +197,10 @@ def _row(pair: pairs.Pair, old: Measured, new: Measured, names: tuple[str, str])
         )
     before, after = (samples if len(samples := samples_of(m)) > 1 else [m["value"]] for m in (old, new))
     after = [sample * factor for sample in after]
-    counts = len(before), len(after)
     repeated = old.get("repeats") and new.get("repeats")
+    if repeated and pair.before["id"] == pair.after["id"]:
+        before, after = _apart(before, after)
+    counts = len(before), len(after)
     row = Row(
         job=pair.name,
         against=pair.before["id"],
@@ -216,9 +218,11 @@ def _row(pair: pairs.Pair, old: Measured, new: Measured, names: tuple[str, str])
 
 
 def _give_verdict(row: Row, pair: pairs.Pair, samples: Samples, risk: float, comparison: Comparison) -> None:
-    if row.basis == "single":
+    if _is_one_measurement(pair, samples):
+        row.note = "kept, so not measured again (run with --force first)"
+    if row.note or row.basis == "single":
         return
-    row.interval, sign = change(*samples, risk)
+    row.interval, sign = change(*samples, risk, row.better)
     if "spoiled" in (outcome(pair.before), outcome(pair.after)):
         row.note = "spoiled"
     elif sign and not row.better:
@@ -229,5 +233,21 @@ def _give_verdict(row: Row, pair: pairs.Pair, samples: Samples, risk: float, com
             row.regression = row.ratio is None or abs(row.ratio - 1) > comparison.fail_over
     elif row.interval and max(abs(bound - 1) for bound in row.interval) <= comparison.margin:
         row.verdict = "same"
-    if pair.after["state"] == "kept" and samples[0] == samples[1] and len(set(samples[0])) > 1:
-        row.note = "kept, so not measured again"
+
+
+def _is_one_measurement(pair: pairs.Pair, samples: Samples) -> bool:
+    """A kept job has the log of the run that measured it."""
+    logs = [(job.get("host"), job.get("log")) for job in (pair.before, pair.after)]
+    if samples[0] != samples[1]:
+        return False
+    if all(log for _, log in logs):
+        return logs[0] == logs[1]
+    return "kept" in (pair.before["state"], pair.after["state"])
+
+
+def _apart(before: list[float], after: list[float]) -> Samples:
+    """Raising `repeat` adds to a stored result, and only what was added is new."""
+    shared = min(len(before), len(after))
+    if len(before) == len(after) or before[:shared] != after[:shared] or len(set(before[:shared])) < 2:
+        return before, after
+    return (before, after[shared:]) if len(after) > shared else (before[shared:], after)
