@@ -315,3 +315,23 @@ def test_outputs_may_lie_in_a_folder_that_is_finished_later(bench):
         )
         == 2
     )
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("word[:2]", "ab"),
+        ("word[n:]", "cd"),
+        ("word[::n]", "ac"),
+        ("(word ~ ':')[ [n][0] : ][1:]", "d:"),
+        ("[{'key': word}][:1][0].key", "abcd"),
+    ],
+)
+def test_a_name_that_is_only_sliced_is_read(bench, expression, value):
+    profile = f'vars.n = 2\nmatrix.word = ["abcd"]\nsteps.s.run = "echo {{{{ {expression} }}}}"'
+    assert bench.jobs(profile)["s[word=abcd]"].command == f"echo {value}"
+
+
+def test_abspath_starts_from_the_work_folder_or_the_hosts_home(bench):
+    profile = """steps.s.run = "ls {{ abspath('a/../b') }} {{ abspath('~/c') }} {{ abspath('/d/') }}" """
+    assert bench.commands(profile, workdir="/w") == ["ls /w/b /home/ada/c /d"]

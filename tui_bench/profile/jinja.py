@@ -29,7 +29,8 @@ _ENV_DEFAULT = re.compile(rf"((?<![\w.])(?:host\.)?env\.\w+)(?=\s*\|\s*(?:defaul
 _KEY = r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+"
 _UNCHECKED_KEY = re.compile(
     rf"({_KEY})(?=\s*(?:[,\]]|\|\s*(?:name|stem|parent|bool|raw|_named|_comparable)\b))"
-    rf"|(?:(?<=glob\()|(?<=which\()|(?<=load\()|(?<=_comparable\())({_KEY})(?=\s*\))|{_STRING}"
+    rf"|(?:(?<=glob\()|(?<=which\()|(?<=load\()|(?<=abspath\()|"
+    rf"(?<=_comparable\())({_KEY})(?=\s*\))|{_STRING}"
 )
 _COMMON_FILTERS = "abs default first float int join last length list lower map max min reject replace round"
 _COMMON_FILTERS += " select sort split string sum tojson trim unique upper"
@@ -95,7 +96,8 @@ class Compiled:
         )
         try:
             environment.add_template(self._source, self._source)
-            reads = environment.undeclared_variables_in_template(self._source, nested=True)
+            unsliced = _TAG.sub(lambda tag: _without_slices(tag[1]) if tag[1] else tag[0], self._source)
+            reads = environment.undeclared_variables_in_str(unsliced, nested=True)
         except minijinja.TemplateError as error:
             advice = "Check the braces and quotes. For a literal {{, write {% raw %}{{{% endraw %}."
             raise BadValueError(f"bad template: {error.detail}", advice, self._spot(error)) from error
@@ -149,6 +151,24 @@ def _guard(tag: str) -> str:
         lambda found: f"({found[0]} or {found[0]})" if found.lastindex else found[0],
         _COMPARISON.sub(compare, tag),
     )
+
+
+def _without_slices(tag: str) -> str:
+    """MiniJinja overlooks the names in what is sliced, so they are sought in `a[0 or n]` for `a[:n]`."""
+    opened: list[str] = []
+
+    def rewrite(token: re.Match[str]) -> str:
+        if token[0] in "([{":
+            opened.append(token[0])
+        elif token[0] in ")]}":
+            del opened[-1:]
+        elif token[0] == ":" and opened[-1:] == ["["]:
+            no_start = tag[: token.start()].rstrip().endswith(("[", ":"))
+            no_end = tag[token.end() :].lstrip().startswith("]")
+            return "0" * no_start + " or " + "0" * no_end
+        return token[0]
+
+    return re.sub(rf"{_STRING}|[][(){{}}:]", rewrite, tag)
 
 
 def _bounded_range() -> Callable[..., list[int]]:

@@ -8,7 +8,7 @@ from tui_bench.profile.problems import Origin, Problems
 from tui_bench.profile.template import Template, root
 
 HOST_FIELDS = ("name", "home", "env", "python", "gpus")
-BUILT_IN = ("env", "host", "workdir", "here", "glob", "which", "load")
+BUILT_IN = ("env", "host", "workdir", "here", "glob", "which", "abspath", "load")
 
 
 class Node(NamedTuple):

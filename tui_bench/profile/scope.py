@@ -12,7 +12,7 @@ from tui_bench.profile.matrix import Bound, Matrix, Point, name_of, projection, 
 from tui_bench.profile.nodes import HOST_FIELDS, Node
 from tui_bench.profile.problems import BadValueError, Origin, ProfileError
 from tui_bench.profile.template import root
-from tui_bench.profile.values import Environment, freeze
+from tui_bench.profile.values import Environment, freeze, text
 
 _TIMED_OUT = 124
 
@@ -123,6 +123,7 @@ class Scope:
             "here": lambda: host.here(folder),
             "glob": lambda: partial(host.glob, self.workdir),
             "which": lambda: partial(host.which, self.workdir),
+            "abspath": lambda: lambda path: host.absolute(text(path), self.workdir),
             "load": lambda: partial(host.load, folder),
         }
         return remember(combine(node.origin, makers[name], ()))
