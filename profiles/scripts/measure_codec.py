@@ -1,10 +1,10 @@
 """Measures one of Python's own compressors. Standard library only.
 
-    measure_codec.py corpus OUT                       a megabyte of Python's own source, to work on
-    measure_codec.py compress CODEC LEVEL IN OUT      the ratio and the speed
-    measure_codec.py decompress CODEC IN ORIGINAL     the speed, once the round trip is verified
+    measure_codec.py corpus OUT                            a megabyte of Python's own source, to work on
+    measure_codec.py compress CODEC LEVEL IN OUT JSON      the ratio and the speed
+    measure_codec.py decompress CODEC IN ORIGINAL JSON     the speed, once the round trip is verified
 
-Results go to stdout in the form that `parse = "json"` takes as it is.
+Results go to the file JSON, in the form that `parse = "json"` takes as it is.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import sysconfig
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 CORPUS_BYTES = 1_000_000
 LEVEL_KEYWORDS = {"zlib": "level", "bz2": "compresslevel", "lzma": "preset"}
@@ -24,7 +25,7 @@ LEVEL_KEYWORDS = {"zlib": "level", "bz2": "compresslevel", "lzma": "preset"}
 SECONDS, FEWEST_SAMPLES, MOST_SAMPLES = 0.3, 3, 30
 
 
-def speed(name: str, size: int, work: Callable[[], bytes]) -> tuple[bytes, dict[str, object]]:
+def speed(name: str, size: int, work: Callable[[], bytes]) -> tuple[bytes, dict[str, Any]]:
     """What `work` returns, and its rate over `size` bytes of plain data."""
     samples: list[float] = []
     deadline = time.perf_counter() + SECONDS
@@ -42,13 +43,18 @@ def speed(name: str, size: int, work: Callable[[], bytes]) -> tuple[bytes, dict[
     }
 
 
+def report(path: Path, *metrics: dict[str, Any]) -> None:
+    path.write_text(json.dumps({"metrics": metrics}))
+    print(", ".join(f"{each['name']} {each['value']:.1f} {each['unit']}" for each in metrics))
+
+
 def corpus(args: argparse.Namespace) -> None:
     library = Path(sysconfig.get_path("stdlib"))
     text = b"".join(path.read_bytes() for path in sorted(library.glob("*.py")))[:CORPUS_BYTES]
     if not text:
         raise SystemExit(f"{library} holds no .py files to use as a corpus")
     args.out.write_bytes(text)
-    print(f"{args.out}: {len(text)} bytes of {library}/*.py")
+    print(f"{len(text):,} bytes of Python's own source")
 
 
 def compress(args: argparse.Namespace) -> None:
@@ -58,7 +64,7 @@ def compress(args: argparse.Namespace) -> None:
     args.out.write_bytes(packed)
     ratio = {"name": "ratio", "value": len(data) / len(packed), "unit": "x", "better": "higher"}
     size = {"name": "size", "value": len(packed) / 1e3, "unit": "kB", "better": "lower"}
-    print(json.dumps({"metrics": [size, ratio, rate]}))
+    report(args.json, size, ratio, rate)
 
 
 def decompress(args: argparse.Namespace) -> None:
@@ -70,7 +76,7 @@ def decompress(args: argparse.Namespace) -> None:
     unpacked, rate = speed("decompress", len(data), lambda: codec.decompress(packed))
     if unpacked != data:
         raise SystemExit(f"{args.source} does not decompress to {args.original}")
-    print(json.dumps({"metrics": [rate]}))
+    report(args.json, rate)
 
 
 def main() -> None:
@@ -78,8 +84,8 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     for action, paths in (
         (corpus, ["out"]),
-        (compress, ["source", "out"]),
-        (decompress, ["source", "original"]),
+        (compress, ["source", "out", "json"]),
+        (decompress, ["source", "original", "json"]),
     ):
         command = commands.add_parser(action.__name__)
         command.set_defaults(action=action)
