@@ -6,6 +6,7 @@ import pytest
 from textual.geometry import Size
 
 from tests.ui.viewer import SMALL, viewing
+from tui_bench.profile import catalog
 from tui_bench.ui.axes import Axes
 
 PROFILE = r"""
@@ -38,7 +39,8 @@ KEYS = [
 SIZES = [SMALL, (200, 60), (131, 31), (30, 8), (8, 3)]
 
 
-async def test_it_survives(local):
+async def test_it_survives(local, monkeypatch, tmp_path):
+    monkeypatch.setattr(catalog, "shipped_folder", lambda: tmp_path / "none")  # So that none is launched.
     local.profile(PROFILE)
     local("--profile", "p", code=1)
     chance = random.Random(0)
@@ -53,8 +55,8 @@ async def test_it_survives(local):
                 )
             key = chance.choice(KEYS)
             in_dialog = len(viewer.app.screen_stack) > 1
-            # On Launch, `r` and Enter could queue a shipped profile.
-            is_risky = viewer.app.current_mode == "launch" and key in ("r", "enter", "j", "G", "pagedown")
+            # On Launch, a tick could send the jobs to Slurm.
+            is_risky = viewer.app.current_mode == "launch" and key in ("r", "enter")
             await viewer.press("escape" if in_dialog else "tab" if is_risky else key)
         assert viewer.app.is_running
         assert viewer.app.return_code is None

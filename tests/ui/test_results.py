@@ -70,7 +70,7 @@ async def test_rows_jobs_and_runs_are_compared_and_results_exported(local):
 
         local.write("p.csv", "mine")
         await viewer.press("escape", "/", *"quant=q4", "enter")
-        await viewer.loses("q8")
+        await viewer.sees("/quant=q4 ·", pane="#figures")
         await viewer.press("e", *"p.xls", "enter")
         await viewer.sees("End the name with one of")
         await viewer.press("escape", "e", "enter")

@@ -34,6 +34,7 @@ metrics.tps = { regex = 'tps (\d+)', unit = "tok/s", better = "higher" }
 """
 TIMES = {"started": 1e9, "ended": 1e9 + 2, "seconds": 2.0}
 COSTS = {"cpu_seconds": 1.5, "peak_memory_mib": 300.0, "cwd": "/work", "provenance": None}
+COSTS |= {"warnings": [], "spoiled": False}
 CARD = {"index": 0, "id": "a", "name": "H100", "mem_used_mib": 20480, "mem_total_mib": 81920, "util_pct": 50}
 GAUGES = {"cpu_pct": 12, "mem_used_mib": 4096, "mem_total_mib": 16384}
 GAUGES["gpus"] = [{**CARD, "power_w": 300, "temp_c": None, "holder": None, "strangers": []}]

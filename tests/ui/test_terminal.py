@@ -34,6 +34,18 @@ def test_a_pass_under_tmux(local):
         assert alive(local.pid_in("pid"))
         terminal.press(shlex.quote(TUI_BENCH), "Enter")
         terminal.sees("▶ running", "green")
+        terminal.press("/no-such\r1")
+        terminal.sees("─ Profiles")
+
+
+def test_it_works_under_ssh_and_a_hang_up_stops_nothing(over_asyncssh):
+    remote = over_asyncssh
+    remote("add", "--", "echo $$ > pid; echo over there; sleep 150")
+    with Terminal(remote, SMALL) as terminal:
+        terminal.press(shlex.join(["ssh", "-F", str(remote.ssh_config), "-t", "box", TUI_BENCH]), "Enter")
+        terminal.sees("▶ running", "│ over there")
+    assert remote.jobs()["add"]["state"] == "running"
+    assert alive(remote.pid_in("pid"))
 
 
 def test_without_a_terminal_it_says_what_to_do(local):

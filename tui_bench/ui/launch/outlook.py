@@ -67,7 +67,7 @@ def outlook_of(draft: Draft, menu: Menu) -> Outlook:
     sweep = sweep_of(draft, menu)
     try:
         jobs = sweep.listing()
-        problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened or draft.listing.shipped else {})}
+        problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened else {})}
     finally:
         for prepared in sweep.plans.values():
             prepared.host.close()

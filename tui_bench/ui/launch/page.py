@@ -148,6 +148,7 @@ class LaunchPage(Page):
         before, self._draft = self._draft, self._chosen()
         if not (draft := self._draft) or self._is_launching:
             return
+        self._plan.description = draft.listing.description
         self._request += 1
         request, frozen = self._request, copy.deepcopy(draft)
         try:
@@ -187,7 +188,7 @@ def _reason_to_wait(draft: Draft, menu: Menu, watched: set[str]) -> str:
     """Opening the app in a stranger's folder must run none of their commands, and log in nowhere."""
     if draft.is_opened:
         return ""
-    if menu.profile.probes and not draft.listing.shipped:
+    if menu.profile.probes:
         return f"runs its probes: {', '.join(menu.profile.probes)}"
     places_steps = any("on" in step.keys for step in menu.profile.steps.values())
     if places_steps or menu.profile.hosts or not {*(draft.hosts or [menu.default_host])} <= {LOCAL, *watched}:

@@ -8,12 +8,13 @@ from tui_bench.ui.wording import SIGNS
 
 _STATE_OF = {"run": "running", "keep": "kept", "skip": "skipped"}
 _MEASURED_NAMES = 500
+_SHORT = 12
 
 
 class PlanPane(Pane):
     def __init__(self) -> None:
         super().__init__("Plan", id="plan")
-        self._command = self._note = ""
+        self.description = self._command = self._note = ""
         self._outlook = Outlook()
         self._name_width = 0
         self._names_hosts = False
@@ -31,11 +32,13 @@ class PlanPane(Pane):
 
     def view(self) -> list[Drawn]:
         jobs, width, top = self._outlook.jobs, self.room.width - 2, self.scroll_offset.y
-        head = folded(f"$ {self._command}", "secondary", width) if self._command else []
+        is_tall = self.room.height > _SHORT
+        head = [*folded(self.description, "bold", width), []] if is_tall and self.description else []
+        head += folded(f"$ {self._command}", "secondary", width) if self._command else []
         head += folded(self._note, "dim", width) if self._note else [self._totals()] * bool(jobs)
         if self._outlook.problems:
             head += folded(self._outlook.problems, "failed", width)
-        head += [[]] * (self.room.height > 12)
+        head += [[]] * is_tall
         self.set_length(len(head) + len(jobs))
         rows = range(top, min(top + self.room.height, len(head) + len(jobs)))
         lines = (head[row] if row < len(head) else self._job(row - len(head), width) for row in rows)

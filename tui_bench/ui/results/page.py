@@ -135,8 +135,10 @@ class ResultsPage(Page):
             )
 
     async def action_export(self) -> None:
-        if self._jobs:
+        if self._jobs and self._runs():
             await ask_where_to_export(self, self._runs()[0].about["profile"], self._jobs)
+        else:
+            self.notify("There are no results to export.", severity="warning")
 
     def _runs(self) -> list[Run]:
         """The chosen run's sweep. If that is its profile's newest on its host, each other host's too."""
