@@ -15,10 +15,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tui_bench.agent.interval import centre, interval, is_tight
-from tui_bench.agent.metric import metric
 from tui_bench.results.bisect.search import bisect
-from tui_bench.results.compare.comparison import compare
-from tui_bench.results.job import JobResult
+from tui_bench.results.compare.change import change, risk_per_row
 
 TRIALS = 10_000
 POINTS = 64
@@ -75,51 +73,34 @@ def seeded(*names: object) -> random.Random:
     return random.Random(repr(names))
 
 
-def result(row: int, samples: Sequence[float]) -> JobResult:
-    timed = {**metric("time", centre(samples), "s", "lower", samples=samples), "repeats": len(samples)}
-    return {
-        "id": f"bench[row={row}]",
-        "step": "bench",
-        "params": {"row": row},
-        "state": "done",
-        "metrics": [timed],
-    }
+def verdict(machine: Machine, chance: random.Random, rows: int, repeats: int, slowdown: float) -> int:
+    """One of a report's rows at 2% noise, its sides run in turns: 1 is `worse`, and -1 `better`."""
+    clock = Clock(machine, 0.02, chance)
+    before, after = zip(*((clock.run(), clock.run(1 + slowdown)) for _ in range(repeats)), strict=True)
+    return change(before, after, risk_per_row(rows), "lower").sign
 
 
-def verdicts(machine: Machine, chance: random.Random, rows: int, repeats: int, change: float) -> list[str]:
-    """One report at 2% noise, each row's two sides run in turns. Only its first row changes."""
-    before, after = [], []
-    for row in range(rows):
-        clock = Clock(machine, 0.02, chance)
-        olds, news = zip(
-            *((clock.run(), clock.run(1 + change * (row == 0))) for _ in range(repeats)), strict=True
-        )
-        before.append(result(row, olds))
-        after.append(result(row, news))
-    return [row.verdict for row in compare(before, after).rows]
+def false_reports(machine: Machine, trials: int, rows: int, repeats: int) -> list[bool]:
+    chance = seeded(machine.name, rows, repeats, 0)
+    return [
+        any(verdict(machine, chance, rows, repeats, 0) for _ in range(rows))
+        for _ in range(trials // math.isqrt(rows))
+    ]
 
 
-def reports(machine: Machine, trials: int, rows: int, repeats: int, change: float) -> Iterator[list[str]]:
-    chance = seeded(machine.name, rows, repeats, change)
-    return (verdicts(machine, chance, rows, repeats, change) for _ in range(trials // math.isqrt(rows)))
+def found_changes(machine: Machine, trials: int, rows: int, repeats: int) -> list[bool]:
+    chance = seeded(machine.name, rows, repeats, 0.05)
+    return [verdict(machine, chance, rows, repeats, 0.05) == 1 for _ in range(trials)]
 
 
 def false_verdicts(machine: Machine, trials: int) -> Iterator[Figure]:
     for rows, repeats in ((1, 3), (1, 10), (1, 30), (20, 10), (100, 10)):
-        hits = [
-            bool({"better", "worse"} & set(found)) for found in reports(machine, trials, rows, repeats, 0)
-        ]
-        yield share(hits, most=0.05)
+        yield share(false_reports(machine, trials, rows, repeats), most=0.05)
 
 
 def changes_found(machine: Machine, trials: int) -> Iterator[Figure]:
     for rows, repeats in ((1, 10), (1, 15), (20, 10), (100, 10), (100, 20)):
-        hits = [
-            found[0] == "worse"
-            for found in reports(machine, trials // (1 + 3 * (rows > 1)), rows, repeats, 0.05)
-        ]
-        promised = rows == 1 and (repeats > 10 or not machine.wander)
-        yield share(hits, least=0.95 * promised)
+        yield share(found_changes(machine, trials, rows, repeats), least=0.95 * (rows == 1))
 
 
 def adaptive_repeats(machine: Machine, trials: int) -> Iterator[Figure]:

@@ -161,7 +161,7 @@ def test_bad_input_says_what_there_is(local):
         (("--over", "release"), "NAME=GOOD..BAD"),
         (("--over", "release=1.0"), "at least two"),
         (("--over", "unread=1,2"), "none of them reads 'unread'"),
-        (("--over", "release=a..b"), "--repo"),
+        (("--over", "rev=a..b"), "--repo"),
         (("--over", VALUES, "--metric", "tps"), "They have: time"),
         (("--over", VALUES, "--metric", "time"), "--set AXIS=VALUE"),
     ]:

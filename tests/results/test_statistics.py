@@ -85,9 +85,6 @@ def test_the_evidence_holds_with_outliers(study):
 
 
 def test_few_false_verdicts_and_most_changes_found():
-    same = [
-        bool({"better", "worse"} & set(found)) for found in evidence.reports(evidence.ALL, 1000, 10, 10, 0)
-    ]
-    changed = [found == ["worse"] for found in evidence.reports(evidence.BOTH, 4000, 1, 10, 0.05)]
-    assert sum(same) / len(same) <= 0.05
-    assert sum(changed) / len(changed) >= 0.95
+    for machine in (evidence.ALL, evidence.TWO_SPEEDS):
+        assert evidence.share(evidence.false_reports(machine, 2000, 20, 10), most=0.05).met
+    assert evidence.share(evidence.found_changes(evidence.BOTH, 4000, 1, 10), least=0.95).met

@@ -82,6 +82,17 @@ def test_many_labels_become_rows_that_compete_only_with_their_like():
     assert shown(table)[-1] == [3, "", "failed"]
 
 
+def test_a_lone_jobs_own_table_stays_a_table():
+    metrics = [make(1, op=op) for op in ("copy", "add", "sum") for make in (rate, latency)]
+    assert keys(build_table([job("ops", metrics)])) == ["op", "tps", "time"]
+
+
+def test_only_the_first_label_may_name_a_column():
+    jobs = [job("b", [rate(n, case=f"n{n}", result="OK")], n=n) for n in (1, 2)]
+    assert keys(build_table(jobs)) == ["n", "tps"]
+    assert keys(build_table(jobs[:1])) == ["n", "tps.n1"]
+
+
 def test_metrics_that_nothing_tells_apart_are_all_kept():
     assert shown(build_table([job("b", [rate(1), rate(2)])])) == [[1, 2]]
 

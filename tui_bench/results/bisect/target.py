@@ -46,7 +46,7 @@ class Tests:
         for job in own:
             if job["exit_code"] == _CANNOT_TEST:
                 return Reading("does not build", job)
-            if job["state"] == FAILED:
+            if job["state"] == FAILED or (job["repeats"] and job["repeats"]["failed"]):
                 return Reading("failed", job)
         if broken := next((job for job in jobs if job["state"] == FAILED), None):
             return Reading("does not build", broken)

@@ -11,7 +11,7 @@ from tui_bench.agent.interval import RISK, Estimate, centre, critical_value
 # Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
 _SHARED_RISK = 0.04
 _FEWEST_TO_TRIM = 8
-_FAR_APART = 12  # standard errors; a 5% change at 2% noise is about five, with ten repeats
+_FAR_APART = 20  # standard errors of the steadier side; chosen with benchmarks/statistics_evidence.py
 _WIDEST = 50  # as a logarithm; beyond it an interval says nothing more
 
 
@@ -75,7 +75,7 @@ def _have_two_speeds(before: Sequence[float], after: Sequence[float], old: Estim
     """Whether the sides are far apart only because each has lost the samples that were like the other's."""
     gap, halfway = new.centre - old.centre, (old.centre + new.centre) / 2
     return (
-        abs(gap) > _FAR_APART * math.hypot(old.error, new.error)
+        abs(gap) > _FAR_APART * min(old.error, new.error)
         and any((sample - halfway) * gap > 0 for sample in before)
         and any((sample - halfway) * gap < 0 for sample in after)
     )
