@@ -4,6 +4,7 @@ CHAOS_FAULTS and CHAOS_SEED set the length and the choices; the timing is the ma
 """
 
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -134,9 +135,7 @@ class Chaos:
 def role_of(process):
     with contextlib.suppress(psutil.Error):
         words = process.cmdline()
-        return next(
-            (role for word, role in zip(words, words[1:], strict=False) if word.endswith("start.py")), "job"
-        )
+        return next((role for word, role in itertools.pairwise(words) if word.endswith("start.py")), "job")
     return None
 
 

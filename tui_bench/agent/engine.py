@@ -23,7 +23,6 @@ from tui_bench.agent.resume import Decision, decide
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.scheduler import Scheduler
 from tui_bench.agent.situation import result_key, situation_of
-from tui_bench.agent.stamps import TooSlowError
 from tui_bench.agent.state_folder import StateFolder
 from tui_bench.agent.store import Store
 from tui_bench.agent.views import job_view
@@ -123,7 +122,10 @@ class Engine:
             self._review(entry)
             more = time.monotonic() > deadline
         settled = more or self.dispatcher.end_unwanted_services()
-        self.store.save_entries(self.scheduler.drain_changes())
+        changed = self.scheduler.drain_changes()
+        self.store.save_entries(changed)
+        for entry in changed:
+            entry.shed_outcome()
         for run in [run for run in self.runs.values() if not run.unfinished and settled]:
             self._close(run)
         self.store.commit(self._durable)
@@ -213,7 +215,7 @@ class Engine:
         situation = situation_of(entry, last, self.host, self.folder.logs)
         try:
             decision = decide(entry.job, situation, quick=True)
-        except TooSlowError:
+        except Exception:  # Usually TooSlowError. Any other fault then costs a keeper, and not the queue.
             request = {"op": "review", "job": entry.job.to_json(), "situation": situation._asdict()}
             self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry, last))
         else:

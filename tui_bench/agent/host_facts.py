@@ -57,7 +57,11 @@ def unmet(kind: str, value: str, cwd: str, env: Mapping[str, str]) -> str | None
     if kind == "executable":
         if find_executable(value, cwd, env.get("PATH", "")):
             return None
-        return f"{value} is not an executable file" if "/" in value else f"{value} is not on the PATH"
+        if "/" not in value:
+            return f"{value} is not on the PATH"
+        return (
+            f"{value} {'is not executable' if os.path.exists(os.path.join(cwd, value)) else 'does not exist'}"
+        )
     code, out, err = probe(value, cwd, env)
     said = (err.strip() or out.strip()).rpartition("\n")[2]
     return f"`{value}` exited with {code}" + (said and f": {said}") if code else None

@@ -65,7 +65,7 @@ class _Review:
             if resumed and "repeats" in resumed.outcome and resumed.state == RUNNING:
                 return resumed
             return self._run("it runs every time")
-        decision = self._compare(last) if last else self._run("it has not run before")
+        decision = self._compare(last) if last else self._run("it has no result yet")
         if decision.state != RUNNING or not job.outputs or "repeats" in decision.outcome:
             return decision
         if not last and not any(os.access(job.path(name), os.F_OK) for name in job.outputs):

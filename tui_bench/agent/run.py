@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from tui_bench.agent.context import Context
-from tui_bench.agent.outcome import BLOCKED, FAILED, QUEUED, SKIPPED, UNFINISHED, UNSUCCESSFUL, Outcome
+from tui_bench.agent.outcome import (
+    BLOCKED,
+    FAILED,
+    QUEUED,
+    SKIPPED,
+    SUCCEEDED,
+    UNFINISHED,
+    UNSUCCESSFUL,
+    Outcome,
+)
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.seal import Seal
 
@@ -66,6 +75,11 @@ class Entry:
     def was_interrupted(self) -> bool:
         cause, code = self.outcome.get("cause"), self.outcome.get("exit_code")
         return self.state == FAILED and (cause == "lost" or (cause == "signal" and code in _OUTSIDE_SIGNALS))
+
+    def shed_outcome(self) -> None:
+        """Once a success is stored, only what other jobs read of it need stay in memory."""
+        if self.state in SUCCEEDED and not self.groups:
+            self.outcome = {"digests": self.outcome.get("digests", {})} if self.dependants else {}
 
     def obstacle(self) -> Entry | None:
         """A job whose end means that this one cannot run."""

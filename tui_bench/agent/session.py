@@ -57,4 +57,6 @@ class Session:
             handler(self, **request)
         except UserError as error:
             self.channel.send({"error": str(error)})
+        except (TypeError, LookupError, ValueError) as error:  # One client's request must not end all.
+            self.channel.send({"error": f"the agent of release {__version__} cannot take '{op}': {error!r}"})
         self.body = b""

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from sys import intern
 from typing import Any, Dict
 
 JobView = Dict[str, Any]
+
+# Shared, like the interned texts, since a client may hold a million views. Never change them in place.
+_NONE: list[Any] = []
+_EMPTY: dict[str, str] = {}
 
 
 def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], host: str) -> JobView:
@@ -13,27 +18,27 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
     known = outcome.get
     return {
         "id": spec["id"],
-        "step": spec["step"],
+        "step": intern(spec["step"]),
         "params": spec.get("params", {}),
         "host": host,
-        "state": state,
+        "state": intern(state),
         "cause": known("cause"),
-        "reason": known("reason", "waiting for its turn"),
+        "reason": intern(known("reason", "waiting for its turn")),
         "exit_code": known("exit_code"),
         "seconds": known("seconds"),
         "cpu_seconds": known("cpu_seconds"),
         "peak_memory_mib": known("peak_memory_mib"),
-        "metrics": known("metrics", []),
+        "metrics": known("metrics") or _NONE,
         "gpu": known("gpu"),
         "spoiled": known("spoiled", False),
         "repeats": known("repeats"),
-        "warnings": known("warnings", []),
-        "why_run": known("why_run"),
+        "warnings": known("warnings") or _NONE,
+        "why_run": known("why_run") and intern(outcome["why_run"]),
         "started": known("started"),
         "ended": known("ended"),
         "command": spec["command"],
-        "cwd": spec["cwd"],
-        "env": spec.get("env", {}),
+        "cwd": intern(spec["cwd"]),
+        "env": spec.get("env", _EMPTY),
         "outputs": spec.get("outputs", []),
         "log": known("log"),
         "service_log": f"{outcome['log']}.service" if "service" in spec and "log" in outcome else None,

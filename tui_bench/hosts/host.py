@@ -183,7 +183,7 @@ class Host:
 
     def _send_plan(self, op: str, plan: "Plan", options: "Options", **more: Any) -> tuple[Message, bytes]:
         header = {name: value for name, value in vars(plan).items() if name != "jobs"}
-        body = bytearray()
+        body = bytearray()  # Not a list to join: each result of orjson keeps a kilobyte.
         for job in plan.jobs:
             body += dump(job.to_json()) + b"\n"
         return self.request(

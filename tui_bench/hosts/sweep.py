@@ -1,5 +1,6 @@
 """What one command queues: a run on one host, or runs on several."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from tui_bench.hosts.planning import Prepared
 
 _T = TypeVar("_T")
+_MANY_JOBS = 10_000
 
 
 class Share(NamedTuple):
@@ -78,7 +80,12 @@ class Sweep:
         self.shares += self._on_each(queue).values()
 
     def tend(self) -> None:
-        """Begin what only an attached client can do."""
+        """Begin what only an attached client can do. Here that is nothing, so the plans' jobs may go."""
+        is_large = sum(share.jobs for share in self.shares) > _MANY_JOBS
+        for prepared in self.plans.values():
+            prepared.plan.jobs = []
+        if is_large:
+            gc.collect()  # The planner's closures hold them in cycles.
 
     def stop(self) -> None:
         """Move and carry nothing more."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from tui_bench.agent.outcome import DONE, QUEUED, RUNNING
+from tui_bench.agent.outcome import CANCELLED, DONE, QUEUED, RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
@@ -55,6 +55,10 @@ class LinePrinter(Printer):
 
     def ended(self, job: JobView) -> None:
         self.finished[job["run"], job["position"]] = job["state"]
+        if job["state"] == CANCELLED and not job["attempts"]:  # The first speaks for the rest.
+            if self._is_new(f"{job['run']} cancelled", job["reason"]):
+                self._state_line(CANCELLED, job, job["reason"])
+            return
         self._state_line(
             job["state"], job, duration(job["seconds"]) if job["state"] == DONE else job["reason"]
         )

@@ -27,7 +27,8 @@ def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[Job
     yield from _warnings(jobs, len(hosts) > 1)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
-    yield f"{tally(count_states(jobs))} in {duration(_seconds(shares, runs))}"
+    took = f" in {duration(_seconds(shares, runs))}" if any(job["attempts"] for job in jobs) else ""
+    yield tally(count_states(jobs)) + took
     for share in shares if len(jobs) > _MOST_ROWS else ():
         yield paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
 
