@@ -57,6 +57,12 @@ def test_it_makes_the_scripts_calls_and_files(local, tools, script, run, env, ca
     assert "gemma-2-9b-it-f16.gguf is missing" in jobs["bench[model=gemma,quant=f16]"]["warnings"][0]
 
 
+def test_the_sampled_card_is_the_one_that_cuda_means(local, tools, script, run):
+    local.env.update(Nvidia.build(tools.folder, 3).env, PATH=local.env["PATH"], CUDA_VISIBLE_DEVICES="2,0")
+    (job,) = run("llama-quants", "bench", model="llama", quant="f16").values()
+    assert [device["index"] for device in job["gpu"]["devices"]] == [2]
+
+
 def test_a_half_filled_folder_is_adopted_without_its_cut_off_files(local, script, run):
     script()
     stem = "results/qwen2.5-7b-instruct-Q2_K"

@@ -83,6 +83,13 @@ def test_a_newer_sharktank_gets_its_own_spelling(local, root):
     assert "--use-attention-mask" not in command
 
 
+def test_an_iree_that_has_no_opt_level_is_given_none(local, root):
+    refusal = {"ANSWER": "iree-compile: Unknown command line argument '--iree-opt-level=O3'."}
+    command = local.json("plan", "--profile=mi300x", f"--set=root={root}", env=refusal)["jobs"][1]["command"]
+    assert "--iree-hip-target=gfx942" in command
+    assert "opt-level" not in command
+
+
 def test_the_real_compiler_takes_the_flags_for_gfx942(local, run):
     real = Path(sys.executable).with_name("iree-compile")
     if not real.exists():
