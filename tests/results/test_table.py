@@ -67,6 +67,12 @@ def test_a_label_that_mirrors_an_axis_makes_no_columns():
     assert keys(build_table(jobs)) == ["phase", "time"]
 
 
+def test_prefill_and_decode_each_have_their_own_best_day():
+    times = {(1, "prefill"): 90, (1, "decode"): 5, (2, "prefill"): 80, (2, "decode"): 6}
+    jobs = [job("b", [latency(ms, benchmark=f"BM_{p}")], day=day, phase=p) for (day, p), ms in times.items()]
+    assert [row[2].best for row in build_table(jobs).rows] == [False, True, True, False]
+
+
 def test_a_label_that_holds_an_axis_value_makes_one_column():
     jobs = [job("b", [rate(p, test=f"pp{p}"), rate(7, test="tg32")], p=p) for p in (32, 64)]
     table = build_table(jobs)

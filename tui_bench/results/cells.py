@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
 from tui_bench.agent.plan import Scalar
@@ -26,6 +27,7 @@ class Column:
     variant: tuple[str, ...] = ()  # label values, such as ("pp512",)
     detail: bool = False  # shown only when asked for
     notation: Notation | None = None  # set where columns should share one
+    subject: str = ""  # an axis that chooses what was measured, as phase does with prefill and decode
 
     @property
     def names_row(self) -> bool:
@@ -82,12 +84,18 @@ class Table:
         ]
 
     def mark_best(self) -> None:
-        """Only rows with the same labels measured the same thing, so only they compete."""
-        labels = [place for place, column in enumerate(self.columns) if column.kind == "label"]
-        rivals: dict[tuple[Scalar | None, ...], list[list[Cell]]] = {}
-        for row in self.rows:
-            rivals.setdefault(tuple(row[place].value for place in labels), []).append(row)
+        """Only rows with the same labels and subject measured the same thing, so only they compete."""
+        rivals = cache(self._rivals)
         for place, column in enumerate(self.columns):
-            for rows in rivals.values() if column.better else ():
+            for rows in rivals(column.subject) if column.better else ():
                 for row, cell in zip(rows, column.with_best([row[place] for row in rows]), strict=True):
                     row[place] = cell
+
+    def _rivals(self, subject: str) -> list[list[list[Cell]]]:
+        places = [
+            p for p, column in enumerate(self.columns) if column.kind == "label" or column.key == subject
+        ]
+        groups: dict[tuple[Scalar | None, ...], list[list[Cell]]] = {}
+        for row in self.rows:
+            groups.setdefault(tuple(row[place].value for place in places), []).append(row)
+        return list(groups.values())

@@ -71,8 +71,9 @@ def lay_out(jobs: Sequence[JobResult]) -> Layout:
                         varying_shown.add(name)
     names = [name for name in values if name in varying]
     if not varying_shown:
-        constants = [name for name, found in values.items() if len(found) == 1 and _is_tag(next(iter(found)))]
-        return Layout(titles=names or constants[:1])
+        # The first label names what was measured. Later ones, such as a status of OK, do not.
+        tags = [name for name, (value, *others) in list(values.items())[:1] if not others and _is_tag(value)]
+        return Layout(titles=names or tags)
 
     axes = list(jobs[0].get("params") or ())
     telling = _telling(jobs, names)
@@ -84,6 +85,22 @@ def lay_out(jobs: Sequence[JobResult]) -> Layout:
         rows=[name for name in names if name in varying_shown],
         titles=[name for name in names if name not in varying_shown],
     )
+
+
+def subject_of(jobs: Sequence[JobResult]) -> str:
+    """The axis whose values each have a first label of their own, if several jobs share each value."""
+    named = [
+        (job, next(iter(metric["labels"].values())))
+        for job in jobs
+        for metric in metrics_of(job)[:1]
+        if metric.get("labels")
+    ]
+    count = len({name for _, name in named})
+    for axis in jobs[0].get("params") or () if 1 < count < len(named) else ():
+        pairs = {(_axis_value(job, axis), name) for job, name in named}
+        if len(pairs) == len(dict(pairs)) == count:
+            return axis
+    return ""
 
 
 def _is_tag(value: Scalar) -> bool:
@@ -111,11 +128,13 @@ def _fits_in_columns(jobs: Sequence[JobResult], layout: Layout) -> bool:
     """Whether the columns would be few, and one job would fill them all."""
     columns: set[tuple[str, tuple[str, ...]]] = set()
     fullest = 0
+    # With no axes there is one row, and a table that is all titles reads worse than one that goes down.
+    most = _MOST_COLUMNS if jobs[0].get("params") or len(jobs) > 1 else _MOST_VARIANTS
     for job in jobs:
         own = [(m["name"], layout.variant(job, m)) for m in metrics_of(job) if not m.get("detail")]
         columns.update(own)
         fullest = max(fullest, len(own))
         variants = {variant for _, variant in columns if variant}
-        if len(set(own)) < len(own) or len(columns) > _MOST_COLUMNS or len(variants) > _MOST_VARIANTS:
+        if len(set(own)) < len(own) or len(columns) > most or len(variants) > _MOST_VARIANTS:
             return False
     return fullest == len(columns)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tui_bench.agent.plan import Scalar
 from tui_bench.results.cells import Cell, Column, Kind
 from tui_bench.results.job import SUCCEEDED, JobResult, Measured, finite, metrics_of, outcome, spread_of
-from tui_bench.results.labels import lay_out
+from tui_bench.results.labels import lay_out, subject_of
 from tui_bench.results.units import conversion
 
 # Fields of a job, and of its `gpu`: title and unit.
@@ -43,6 +43,7 @@ class Step:
         self.fields = self._naming_fields()
         self.axes = [*self.fields, *self.params]
         self.layout = lay_out(self.jobs)
+        self._subject = subject_of(self.jobs)
         self.labels = [f"{name}.{label}" if label in self.axes else label for label in self.layout.rows]
         self.columns: list[Column] = []
         self._by_name: dict[tuple[Kind, str, tuple[str, ...]], list[Column]] = {}
@@ -122,7 +123,9 @@ class Step:
             if column.unit == unit or conversion(unit, column.unit):
                 return column
         key, title = ".".join((name, *variant)), " ".join((title, *variant))
-        column = Column(key, title, kind, name, unit, better, self.name, variant, detail)
+        column = Column(
+            key, title, kind, name, unit, better, self.name, variant, detail, subject=self._subject
+        )
         namesakes.append(column)
         self.columns.append(column)
         return column
