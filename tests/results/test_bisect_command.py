@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -41,6 +42,11 @@ IN_A_REPOSITORY = r"""
     inputs = ["data/untracked"]
     run = "bash tool < data/untracked"
 """
+
+
+def git_in(folder, *words):
+    command = [need("git"), "-c", "user.name=n", "-c", "user.email=n@example.com", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 def ends(found):
@@ -115,11 +121,7 @@ def test_ends_that_do_not_differ_exit_1_and_force_measures_again(local):
 def test_commits_run_in_checkouts_and_the_working_tree_is_untouched(request, kind, tmp_path):
     bench = request.getfixturevalue(kind)
     bench.set_host_env({"BUILDS": str(tmp_path / "builds")})
-
-    def git(*words):
-        command = [need("git"), "-c", "user.name=n", "-c", "user.email=n@example.com", *words]
-        return subprocess.run(command, cwd=bench.work, check=True, capture_output=True, text=True).stdout
-
+    git = partial(git_in, bench.work)
     git("init")
     for number, source in enumerate(["grep -q x"] * 3 + ["if"] + ["grep -q x", "false", "false", "false"]):
         bench.write("source.sh", f"{source} # {number}\n")
@@ -148,6 +150,23 @@ def test_commits_run_in_checkouts_and_the_working_tree_is_untouched(request, kin
     assert tree() == before
     bench.profile(IN_A_REPOSITORY + 'cwd = "{{ here }}"')
     assert kind != "local" or "your working tree" in bench(*search, code=2).stderr
+
+
+def test_commits_of_a_submodule_and_of_another_repository(local):
+    library = local.work / "lib"
+    library.mkdir()
+    for folder in (local.work, library):
+        git_in(folder, "init")
+    for number in range(3):
+        local.write("lib/n", str(number))
+        for folder, path in ((library, "n"), (local.work, "lib")):
+            git_in(folder, "add", path)
+            git_in(folder, "commit", "-m", str(number))
+    search = ("bisect", "--profile", "p", "--over", "rev=HEAD~2..")
+    local.profile('steps.test.run = "[ $(cat lib/n) = 0 ]"')
+    assert local.json(*search)["first_bad"] == git_in(local.work, "rev-parse", "HEAD~1").strip()
+    local.profile('vars.rev = "HEAD"\nsteps.test.run = "[ $(git -C lib show {{ rev }}:n) != 2 ]"')
+    assert local.json(*search, "--repo", "lib")["first_bad"] == git_in(library, "rev-parse", "HEAD").strip()
 
 
 def test_bad_input_says_what_there_is(local):
