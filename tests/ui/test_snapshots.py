@@ -3,6 +3,7 @@
 What differs between machines and moments (times, run ids, folders and readings) is replaced as it arrives.
 """
 
+import difflib
 import os
 from pathlib import Path
 
@@ -25,7 +26,7 @@ quant = ["q4_0", "q8_0"]
 batch = [1, 2, 4]
 [steps.bench]
 run = '''
-echo loading {{ model }} {{ quant }} >&2
+echo loading {{ model }} {{ quant }}
 [ {{ quant }}{{ batch }} != q8_04 ] || exit 3
 echo tps $(( {{ batch }} * {{ 90 if quant == 'q4_0' else 55 }} ))
 '''
@@ -79,9 +80,12 @@ async def matches(viewer, name):
         await viewer.pilot.pause(1.5)
         path.write_text(viewer.text() + "\n")
     try:
-        await viewer.until(lambda: viewer.text() + "\n" == path.read_text(), 20)
+        await viewer.until(lambda: viewer.text() + "\n" == path.read_text(), 12)
     except AssertionError:
-        assert viewer.text() + "\n" == path.read_text()
+        lines = difflib.unified_diff(
+            path.read_text().splitlines(), viewer.text().splitlines(), path.name, "now", n=0, lineterm=""
+        )
+        raise AssertionError("\n".join(lines)) from None
 
 
 @pytest.mark.usefixtures("steady")

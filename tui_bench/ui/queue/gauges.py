@@ -97,7 +97,7 @@ def _user(gpu: Message, briefly: bool) -> Line:
 
 
 def _memory_bar(device: _Device, width: int) -> Line:
-    share = (device.memory[-1] or 0) / 100
+    share = round(device.memory[-1] or 0) / 100
     return [*bar([(share, "warning" if share > 0.9 else "accent")], width), (f" {device.size:>12}", "")]
 
 
