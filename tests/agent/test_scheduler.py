@@ -85,6 +85,19 @@ def test_promotion_brings_what_a_job_needs():
         finish(scheduler, name)
 
 
+def test_a_job_that_goes_round_again_is_blocked_if_its_need_failed_meanwhile():
+    run = new_run(1, [job("a"), job("b", needs=["a"])], limit=2)
+    scheduler = scheduler_of(run)
+    take_all(scheduler)
+    finish(scheduler, "a")
+    take_all(scheduler)
+    scheduler.retry(run, run.entries[:1], force=True)
+    take_all(scheduler)
+    finish(scheduler, "a", FAILED)
+    finish(scheduler, "b", QUEUED)
+    assert (run.entries[1].state, run.unfinished) == (BLOCKED, 0)
+
+
 def test_a_long_chain_is_blocked_without_recursion():
     run = new_run(1, [job(str(n), needs=[str(n - 1)] * (n > 0)) for n in range(5000)])
     scheduler = scheduler_of(run)
@@ -183,6 +196,8 @@ class Queue(RuleBasedStateMachine):
         assert all(len(active) <= (1 if e.job.exclusive else e.run.plan.limit) for e in active)
         held = [name for entry in active for name in (*entry.job.locks, *entry.job.outputs)]
         assert len(held) == len(set(held))
+        read = {name for entry in active for need in entry.needs for name in need.job.outputs}
+        assert not read & set(held)
         for run in self.runs:
             assert sum(entry.job.gpus for entry in active if entry.run is run) <= GPUS
 

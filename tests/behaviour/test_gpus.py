@@ -222,3 +222,45 @@ def test_an_adopted_result_takes_its_peak_from_the_scripts_log(local):
     )
     gpu = local.run()["job"]["gpu"]
     assert (gpu["peak_vram_mib"], gpu["vram_source"]) == (5200, "log")
+
+
+def test_an_idle_service_gives_its_gpu_to_a_job_of_another_run(local, tmp_path):
+    local.set_host_env(
+        {**Nvidia.build(tmp_path / "nvidia").env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
+    )
+    local.profile("""
+        jobs = 2
+        services.s = { run = "echo up; sleep 300", ready.log = "up", gpus = 1 }
+        steps.job = { service = "s", run = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done" }
+    """)
+    local("--profile", "p", "--detach")
+    local.pid_in("pid")
+    local("add", "--jobs", "2", "--gpus", "1", "true")
+    eventually(lambda: "held by job" in local.jobs()["add"]["reason"])
+    local.write("go", "")
+    local("wait")
+
+
+def test_a_job_that_fail_fast_cancels_stops_waiting_for_its_gpu(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia")
+    cards.hold(0, os.getpid(), 5000)
+    local.set_host_env({**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")})
+    local.profile("steps.a.run = 'sleep 0.5; false'\nsteps.b = { run = 'true', gpus = 1 }")
+    assert local.states("--jobs", "2", "--fail-fast", code=1) == {"a": "failed", "b": "cancelled"}
+    local("add", "true")
+    local("wait")
+
+
+def test_each_job_of_a_service_gets_its_own_count_and_the_count_matters_for_resume(local, tmp_path):
+    local.set_host_env(
+        {**Nvidia.build(tmp_path / "nvidia", 2).env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
+    )
+    local.profile("""
+        vars.n = 1
+        services.s = { run = "echo up; sleep 300", ready.log = "up" }
+        defaults.metrics.n.regex = '\\d'
+        steps.job = { service = "s", gpus = "{{ n }}", run = "use-gpu --seconds 0 | wc -w" }
+    """)
+    assert [job["metrics"][0]["value"] for job in local.run("--sweep", "n=1,2").values()] == [1, 2]
+    local.run()
+    assert local.run("--set", "n=2")["job"]["reason"] == "its gpus changed: 1 became 2"

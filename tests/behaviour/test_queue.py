@@ -3,7 +3,9 @@
 import csv
 import io
 
-from tests.support.bench import alive, eventually
+import pytest
+
+from tests.support.bench import TUI_BENCH, alive, eventually
 
 GATED = """
     jobs = 1
@@ -111,3 +113,82 @@ def test_a_report_has_each_jobs_latest_result(bench):
     ]
     rows = list(csv.DictReader(io.StringIO(bench("report", "--profile", "p", "--format", "csv").stdout)))
     assert [(row["n"], float(row["value"])) for row in rows] == [("1", 10), ("2", 200)]
+
+
+def test_retry_does_not_reach_back_into_a_run_that_a_newer_one_has_mended(local):
+    for command, code in (("false", 1), ("echo new", 0)):
+        local.profile(f"[steps.job]\nrun = '{command}'\nstdout = 'out'")
+        local.run(code=code)
+    assert "Nothing to retry" in local("retry", "--state", "failed").stdout
+
+
+def test_a_job_cannot_wait_behind_itself(local):
+    local.profile("[steps.job]\nrun = 'true'")
+    local("add", "--", TUI_BENCH, "--profile", "p")
+    assert "TUI_BENCH_HOME" in local("wait", code=2).stdout
+
+
+@pytest.mark.parametrize("args", [("--", ""), ("--name", "", "true"), ("--workdir", "typo", "true")])
+def test_add_refuses_what_is_surely_a_slip(local, args):
+    local("add", *args, code=2)
+    assert local.json("status")["runs"] == []
+
+
+@pytest.mark.parametrize("how", ["top", "side by side", "retry"])
+def test_a_job_never_runs_on_another_runs_build(local, how):
+    local.profile("""
+        vars.v = 1
+        steps.build = { run = "echo {{ v }} > bin", outputs = "bin" }
+        steps.first = { run = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done", needs = "build" }
+        steps.bench = { run = "sleep 0.2; cat bin", needs = ["build", "first"], stdout = "r{{ v }}.txt" }
+    """)
+    flags = ("--profile", "p", "-dq", "--jobs", "2" if how == "side by side" else "1")
+    one = local(*flags).stdout.strip()
+    local.pid_in("pid")
+    other = local(*flags, "--set", "v=2").stdout.strip()
+    if how == "top":
+        local("top", other)
+    local.write("go", "")
+    local("wait")
+    if how == "retry":
+        local("retry", one, "bench")
+        local("wait", one)
+    assert (local.read("r1.txt"), local.read("r2.txt")) == ("1\n", "2\n")
+
+
+def test_attaching_notices_an_input_that_was_edited_meanwhile(local):
+    local.profile("""
+        steps.a = { run = "cat src", inputs = "src", stdout = "a.txt" }
+        steps.b.run = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+    """)
+    local.write("src", "old")
+    local("--profile", "p", "--detach")
+    local.pid_in("pid")
+    local.write("src", "new")
+    assert "already queued" in local("--profile", "p", "--detach").stdout
+    local.write("go", "")
+    local("wait")
+    assert local.read("a.txt") == "new"
+
+
+def test_cancel_ends_a_cooldown_which_status_shows(local):
+    local.profile("steps.job = { run = 'true', repeat = 3, cooldown = '1h' }")
+    local("--profile", "p", "--detach")
+    eventually(lambda: "cooldown keeps its slot" in local("status").stdout)
+    local("cancel", "--all")
+    local("add", "true")
+    local("wait")
+
+
+def test_a_gatherer_runs_again_if_a_member_is_retried_while_it_runs(local):
+    local.profile("""
+        steps.a.run = "[ -e pid ]"
+        steps.g.gather = "a"
+        steps.g.run = "cp $TUI_BENCH_GATHERED seen; echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+    """)
+    local("--profile", "p", "--detach")
+    local.pid_in("pid")
+    local("retry", "a")
+    local.write("go", "")
+    local("wait")
+    assert '"state":"done"' in local.read("seen")

@@ -1,5 +1,6 @@
 """Repeats: interleaved, resumed one by one, and stopped when they are enough."""
 
+import re
 import signal
 
 COUNTING = """
@@ -98,3 +99,17 @@ def test_until_takes_ten_runs_and_says_when_it_was_never_reached(local):
     assert jobs["steady"]["repeats"] == {"done": 10, "failed": 0, "reached": True}
     assert jobs["wild"]["repeats"] == {"done": 14, "failed": 0, "reached": False}
     assert jobs["wild"]["warnings"] == ["its interval never came within 2% in 14 repeats"]
+
+
+def test_a_jobs_own_metric_may_be_named_seconds(local):
+    local.profile("[steps.job]\nrun = 'echo 42'\nrepeat = 2\nmetrics.seconds.regex = '42'")
+    job = local.run()["job"]
+    assert (samples(job), job["seconds"] < 42) == ([42, 42], True)
+
+
+def test_every_attempts_output_is_shown_once_and_can_be_read_again(bench):
+    bench.profile(
+        "[steps.job]\nrun = 'echo . >> ran; echo try $(wc -l < ran); [ $(wc -l < ran) = 1 ]'\nrepeat = 3"
+    )
+    for command in (("--profile", "p"), ("logs", "--attempts")):
+        assert re.findall(r"try \d", bench(*command).stdout) == ["try 1", "try 2", "try 3"]

@@ -250,3 +250,62 @@ def test_repeating_a_command_misses_no_change(local, change):
     else:
         local.run("--set", "note=b", "--set", "n=2")
     assert local.states()["build[n=2]"] == "done"
+
+
+def test_a_folder_output_that_is_a_link_is_compared_by_what_it_leads_to(local, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    (local.work / "out").symlink_to(tmp_path / "scratch")
+    local.profile("""
+        steps.a = { run = "cp in out/x", inputs = "in", outputs = "out/" }
+        steps.b = { run = "cat out/x", needs = "a", stdout = "b.txt" }
+    """)
+    for text in ("one", "two"):
+        local.write("in", text)
+        local.run()
+        assert local.read("b.txt") == text
+
+
+def test_a_job_may_empty_the_folder_of_its_outputs(local):
+    local.profile("""
+        [steps.job]
+        run = "echo before; rm -rf out; mkdir out; touch out/bin; echo after"
+        outputs = "out/bin"
+        stdout = "out/build.log"
+    """)
+    local.run()
+    assert local.states("--force") == {"job": "done"}
+    assert (local.lines("out/build.log"), local.states()) == (["before", "after"], {"job": "kept"})
+
+
+@pytest.mark.parametrize(("output", "end"), [("out/d/", "false"), ("out/d/r", "kill -9 $PPID; sleep 300")])
+def test_a_job_that_removed_its_own_claim_is_still_not_adopted(local, output, end):
+    local.profile(
+        f"[steps.job]\nrun = 'rm -rf out; mkdir -p out/d; echo half > out/d/r; {end}'\noutputs = '{output}'"
+    )
+    local.run(code=1)
+    assert local.plan()["job"]["action"] == "run"
+
+
+def test_a_change_passes_through_a_step_with_no_outputs(local):
+    local.profile("""
+        vars.v = 1
+        steps.build = { run = "echo {{ v }}", stdout = "bin" }
+        steps.install = { run = "cp bin installed", needs = "build" }
+        steps.bench = { run = "cat installed", needs = "install", stdout = "result" }
+    """)
+    local.run()
+    assert local.states()["bench"] == "kept"
+    assert local.plan("--set", "v=2")["bench"]["action"] == "run"
+    local.run("--set", "v=2")
+    assert local.read("result") == "2\n"
+
+
+def test_a_folder_input_includes_linked_folders_even_in_a_circle(local):
+    local.profile("steps.job = { run = 'cat src/lib/f', inputs = 'src/', stdout = 'out' }")
+    local.write("src/main", "")
+    local.write("shared/f", "one")
+    (local.work / "src/lib").symlink_to("../shared")
+    (local.work / "shared/back").symlink_to("../src")
+    local.run()
+    local.write("shared/f", "two")
+    assert local.run()["job"]["reason"] == "the input src/ changed"

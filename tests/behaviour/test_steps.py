@@ -284,3 +284,23 @@ def test_a_command_longer_than_an_argument_runs(local):
     local.profile("[steps.job]\nrun = 'echo {{ range(9000) | join(\"-long-long-long-\") }}'\nstdout = 'out'")
     local.run()
     assert len(local.read("out")) > 1 << 17
+
+
+def test_a_job_cannot_pass_on_the_file_that_the_last_one_left(local):
+    local.profile("""
+        matrix.n = [1, 2]
+        steps.job = { run = "[ {{ n }} = 2 ] || echo '{\\"tps\\": 1}' > r.json" }
+        defaults = { parse = "json", parse_from = "r.json" }
+    """)
+    assert local.states(code=1) == {"job[n=1]": "done", "job[n=2]": "failed"}
+
+
+def test_an_index_that_was_edited_is_set_aside(local):
+    local.profile("steps.job = { run = 'true', index = { path = 'i.csv', columns = { a = 1 } } }")
+    local.run()
+    local.run()
+    assert not (local.work / ".tui-bench/replaced").exists()
+    local.write("i.csv", "my notes")
+    local.run()
+    assert (local.read("i.csv"), local.read(".tui-bench/replaced/i.csv")) == ("a\n1\n", "my notes")
+    assert local.read(".tui-bench/.gitignore") == "*\n"

@@ -88,7 +88,7 @@ def test_vram_is_sampled_on_the_node(cluster, tmp_path):
 
 def test_a_pending_job_shows_its_id_and_why_and_can_be_cancelled(cluster, slurm):
     cluster.profile("[steps.job]\nrun = 'touch ran'\nslurm.begin = 'now+3600'")
-    cluster("--profile", "p", "--detach")
+    cluster("--profile", "p", "--detach", env={"TUI_BENCH_LATE_SECONDS": "1000"})
     job = eventually(lambda: "BeginTime" in (job := cluster.jobs()["job"])["reason"] and job)
     assert (job["state"], job["slurm_id"] in job["reason"]) == ("queued", True)
     cluster("cancel", "--all")
@@ -126,6 +126,29 @@ def test_what_slurm_does_to_a_job(cluster, slurm, event, state, cause):
     eventually(lambda: not alive(cluster.pid_in("pid")))
     assert not (cluster.work / "out").exists()
     slurm.wait_until_idle()
+
+
+def test_a_pending_job_blocks_no_local_one_and_may_be_cancelled_from_outside(cluster, slurm):
+    cluster.profile("[steps.job]\nrun = 'true'\nslurm.begin = 'now+3600'")
+    run = cluster("--profile", "p", "-dq", env={"TUI_BENCH_LATE_SECONDS": "soon"}).stdout.strip()
+    slurm_id = eventually(lambda: cluster.jobs()["job"]["slurm_id"])
+    cluster.plan_flags = []
+    cluster("wait", cluster.json("add", "true")["run"])
+    slurm("scancel", slurm_id.partition("_")[0])
+    assert cluster.json("wait", run)["jobs"][0]["state"] == "cancelled"
+
+
+@pytest.mark.parametrize(("key", "state"), [("--fail-fast", "cancelled"), ("--keep-going", "skipped")])
+def test_pending_jobs_are_recalled(cluster, slurm, key, state):
+    cluster.profile(f"""
+        matrix.n = [1, 2, 3]
+        [steps.job]
+        run = "[ {{{{ n }}}} = 1 ] || {{ sleep 1; echo 'CUDA error: out of memory'; false; }}"
+        slurm.begin = "{{{{ 'now+3600' if n == 3 }}}}"
+        prune_on_oom = {["n"] if state == "skipped" else []}
+    """)
+    assert cluster.states(key, code=int(state == "cancelled"))["job[n=3]"] == state
+    assert not slurm("squeue", "-h", "--states=PENDING")
 
 
 def test_slurms_word_on_memory_is_taken(cluster):

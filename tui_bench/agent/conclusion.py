@@ -32,12 +32,12 @@ def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -
     elif foreseen:
         scheduler.move(entry, FAILED, {**outcome, "tolerated": True})
         for other in _at_least_as_large(entry):
-            scheduler.move(other, SKIPPED, {"reason": f"pruned, as {job.id} ran out of memory"})
+            scheduler.call_off(other, SKIPPED, f"pruned, as {job.id} ran out of memory")
     elif entry.failures < job.retries and not entry.run.halted:
         entry.failures += 1
         again: Outcome = {"reason": f"retry {entry.failures} of {job.retries}, after: {outcome['reason']}"}
         scheduler.move(entry, QUEUED, {**again, "repeats": outcome["repeats"]} if job.repeat else again)
-    elif job.repeat and outcome["cause"] != "lost":
+    elif job.repeat and outcome["cause"] != "lost" and "seconds" in outcome:  # It did run.
         _after_failed_repeat(entry, outcome, scheduler, store)
     else:
         scheduler.move(entry, FAILED, outcome)
@@ -83,13 +83,9 @@ def _at_least_as_large(failed: Entry) -> Iterator[Entry]:
     sizes = {axis: _sizes([entry.job.params[axis] for entry in siblings]) for axis in job.prune_on_oom}
     for entry in siblings:
         params = entry.job.params
-        if (
-            entry.state == QUEUED
-            and not entry.keeper
-            and all(
-                sizes[axis][params[axis]] >= sizes[axis][value] if axis in sizes else params[axis] == value
-                for axis, value in job.params.items()
-            )
+        if all(
+            sizes[axis][params[axis]] >= sizes[axis][value] if axis in sizes else params[axis] == value
+            for axis, value in job.params.items()
         ):
             yield entry
 

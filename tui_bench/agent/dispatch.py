@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tui_bench.agent.journal import Notes
 from tui_bench.agent.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
 from tui_bench.agent.order import Report
-from tui_bench.agent.outcome import FAILED, QUEUED, RUNNING, failure
+from tui_bench.agent.outcome import FAILED, QUEUED, UNFINISHED, failure
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume import Decision
 from tui_bench.agent.run import Entry
@@ -77,10 +77,15 @@ class Dispatcher:
         for name in self.pool.journals() - {keeper.name for keeper in self._keepers.values()}:
             self._clear_away(name)
 
-    def end_unwanted_services(self) -> bool:
-        """Once every active job is running, idle services serve nobody. Returns whether all have gone."""
+    def end_the_unwanted(self) -> bool:
+        """Ends settled jobs' waits for a GPU, and idle services. Returns whether all of those have gone."""
+        for entry, keeper in self._keepers.items():
+            if entry.state not in UNFINISHED:
+                keeper.stop()
         serving = [keeper for keeper in self.pool.idle if keeper.service]
-        if serving and all(entry.state == RUNNING for entry in self._engine.scheduler.active):
+        # A job that has no keeper yet may turn out to want one.
+        active = self._engine.scheduler.active
+        if serving and all(e.keeper or e in self._keepers or not e.run.unfinished for e in active):
             for keeper in serving:
                 self._vacate(keeper)
         return not self._clearing
@@ -121,7 +126,7 @@ class Dispatcher:
         self._vacate(keeper)
 
     def _launch(self, entry: Entry, decision: Decision, keeper: OwnKeeper) -> None:
-        keeper.service = entry.job.service
+        keeper.service, keeper.gpus = entry.job.service, entry.job.wanted_gpus()
         request = {
             "op": "run",
             "job": entry.job.to_json(),

@@ -6,9 +6,8 @@ Nothing leaves the agent before it is stored, so the next agent can always tell 
 from __future__ import annotations
 
 import contextlib
-import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -17,12 +16,25 @@ from tui_bench.agent.dispatch import Dispatcher
 from tui_bench.agent.loop import Loop
 from tui_bench.agent.machine import machine_name
 from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
-from tui_bench.agent.outcome import CANCELLED, FAILED, KEPT, QUEUED, RUNNING, Outcome, Success, failure, warn
+from tui_bench.agent.outcome import (
+    CANCELLED,
+    FAILED,
+    KEPT,
+    QUEUED,
+    RUNNING,
+    SUCCEEDED,
+    Outcome,
+    Success,
+    failure,
+    warn,
+)
+from tui_bench.agent.outputs import create
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.resume import Decision, decide
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.scheduler import Scheduler
 from tui_bench.agent.situation import result_key, situation_of
+from tui_bench.agent.stamps import may_differ
 from tui_bench.agent.state_folder import StateFolder
 from tui_bench.agent.store import Store
 from tui_bench.agent.views import job_view
@@ -55,6 +67,7 @@ class Engine:
         self.store = Store(folder.store)
         self.scheduler = Scheduler()
         self.runs: dict[str, Run] = {}  # the unfinished ones
+        self.cooling: dict[Entry, float] = {}  # jobs that keep their slot after an attempt, and until when
         self.dispatcher = Dispatcher(self)
         self.pool = self.dispatcher.pool
         self._indexes: dict[str, Indexes] = {}
@@ -101,14 +114,20 @@ class Engine:
         return again
 
     def revive(self, run: Run) -> None:
-        """The run's command has been given again, so what was cut short from outside gets another turn."""
+        """The run's command has been given again, so what was cut short or is out of date gets a new turn."""
         run.is_revived = True
         again = [entry for entry in run.entries if entry.was_interrupted]
         if again and run.plan.fail_fast:
             again += (entry for entry in run.entries if entry.state == CANCELLED and not entry.stopping)
+        if not run.options.get("force"):
+            again += (
+                entry for entry in run.entries if entry.state in SUCCEEDED and self._has_new_inputs(entry)
+            )
         self.retry(run, again, force=False)
 
-    def cancel(self, entries: Iterable[Entry]) -> None:
+    def cancel(self, entries: Sequence[Entry]) -> None:
+        for entry in entries if self.cooling else ():
+            self._cooled(entry, self.cooling.get(entry))
         for entry in self.scheduler.cancel(entries):
             self.once_stored(partial(self._executor(entry).stop, entry))
 
@@ -121,7 +140,7 @@ class Engine:
         while not more and (entry := self.scheduler.take()):
             self._review(entry)
             more = time.monotonic() > deadline
-        settled = more or self.dispatcher.end_unwanted_services()
+        settled = more or self.dispatcher.end_the_unwanted()
         changed = self.scheduler.drain_changes()
         self.store.save_entries(changed)
         for entry in changed:
@@ -167,14 +186,11 @@ class Engine:
         return order
 
     def order_for(self, entry: Entry) -> Order:
-        run, log = entry.run, f"{self.folder.logs}/{entry.outcome['log']}"
+        log = f"{self.folder.logs}/{entry.outcome['log']}"
         order: Order = {"attempt": entry.attempt_name, "log": log, "outcome": entry.outcome}
-        if not run.has_logs:
-            os.makedirs(os.path.dirname(log), exist_ok=True)
-            run.has_logs = True
         if entry.job.gather:
             order["env"] = {"TUI_BENCH_GATHERED": f"{log}.gathered.json"}
-            with open(f"{log}.gathered.json", "w") as file:
+            with open(create(f"{log}.gathered.json"), "w") as file:
                 file.write(
                     to_json(
                         [job_view(e.job.to_json(), e.state, e.outcome, self.host) for e in entry.gathered()]
@@ -187,8 +203,12 @@ class Engine:
         self._durable |= report["outcome"].get("seconds", 0) > DURABLE_SECONDS
         entry.keeper = ""
         conclude(entry, report, self.scheduler, self.store)
+        if entry.is_stale and not entry.stopping:
+            self.retry(entry.run, [entry], force=False)
+        entry.is_stale = False
         if entry.job.cooldown and not entry.stopping and not entry.run.plan.slurm:
-            self.loop.later(entry.job.cooldown, partial(self.scheduler.release, entry))
+            until = self.cooling[entry] = time.monotonic() + entry.job.cooldown
+            self.loop.later(entry.job.cooldown, partial(self._cooled, entry, until))
         else:
             self.scheduler.release(entry)
 
@@ -197,15 +217,22 @@ class Engine:
         entry.keeper = ""
         outcome: Outcome = {"repeats": entry.outcome["repeats"]} if entry.job.repeat else {}
         self.scheduler.move(entry, QUEUED, {**outcome, "reason": reason} if reason else outcome)
-        self.scheduler.release(entry)
-        if entry.stopping or entry.run.halted:
+        if entry.recall:
+            self.scheduler.call_off(entry, *entry.recall)
+        elif entry.stopping or entry.run.halted:
             self.scheduler.cancel([entry])
+        self.scheduler.release(entry)
 
     def refuse(self, entry: Entry, cause: str, reason: str) -> None:
         """Fail an active job that has no keeper."""
         entry.keeper = ""
         self.scheduler.move(entry, FAILED, {**failure(cause, reason), "ended": time.time()})
         self.scheduler.release(entry)
+
+    def _cooled(self, entry: Entry, until: float | None) -> None:
+        if until and self.cooling.get(entry) == until:
+            del self.cooling[entry]
+            self.scheduler.release(entry)
 
     def _executor(self, entry: Entry) -> Executor:
         return self.cluster if entry.run.plan.slurm else self.dispatcher
@@ -229,7 +256,12 @@ class Engine:
 
     def _follow(self, entry: Entry, decision: Decision, last: Success | None) -> None:
         if decision.state == RUNNING:
-            self._executor(entry).start(entry, decision)
+            overwritten = [need for need in entry.needs if self._was_overwritten(need)]
+            if overwritten:
+                self.retry(entry.run, overwritten, force=False)
+                self.scheduler.release(entry)
+            else:
+                self._executor(entry).start(entry, decision)
             return
         if decision.success:
             record: Any = dict(decision.success)
@@ -242,6 +274,24 @@ class Engine:
         if entry.job.index and decision.state == KEPT:
             self._list_in_index(entry)
         self.scheduler.release(entry)
+
+    def _was_overwritten(self, need: Entry) -> bool:
+        """Whether another run has since put something else in a finished job's outputs."""
+        if not need.job.outputs or need.job.elsewhere:
+            return False
+        last = self.store.last_success(result_key(need.run.plan, need.job))
+        return last is not None and last["outcome"].get("digests") != need.outcome.get("digests")
+
+    def _has_new_inputs(self, entry: Entry) -> bool:
+        job = entry.job
+        last = (
+            self.store.last_success(result_key(entry.run.plan, job))
+            if job.inputs and not job.always
+            else None
+        )
+        return last is not None and any(
+            may_differ(job.path(name), last["inputs"].get(name)) for name in job.inputs
+        )
 
     def _list_in_index(self, entry: Entry) -> None:
         from tui_bench.agent.index import Indexes

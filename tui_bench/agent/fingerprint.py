@@ -19,6 +19,8 @@ def fingerprint_of(
         parts["env"] = {name: digest_text(value) for name, value in job.env.items()}
     if job.rerun_on:
         parts["rerun_on"] = digest_text("\0".join(job.rerun_on))
+    if job.gpus or job.service:
+        parts["gpus"] = job.wanted_gpus()
     if job.service:
         parts["service"] = digest_text(to_json([job.service.get(key) for key in ("run", "cwd", "env")]))
     if files:
@@ -37,6 +39,8 @@ def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
     # On another host `here` is named after the files' content, so a change in them changes the command too.
     if old["command"] != new["command"] and old.get("files") == new.get("files"):
         return "the command changed" + _changed_words(last.get("command", ""), job.command)
+    if old.get("gpus", 0) != new.get("gpus", 0):
+        return f"its gpus changed: {old.get('gpus', 0)} became {new.get('gpus', 0)}"
     if old.get("service") != new.get("service"):
         return "its service changed"
     if old.get("rerun_on") != new.get("rerun_on"):

@@ -17,7 +17,8 @@ from tui_bench.agent.loop import Loop
 from tui_bench.agent.machine import read_text
 from tui_bench.agent.protocol import Message
 
-_SOURCE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TUI_BENCH_SYSFS")  # these decide which sources are found
+# These decide what is found, so callers that differ in them get a monitor each.
+_SOURCE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TUI_BENCH_SYSFS", "TUI_BENCH_LEASES")
 _CHECK_SECONDS = 0.02
 
 
@@ -85,7 +86,7 @@ def _describe(monitor: Monitor, since: float) -> Message:
         reading = sample.readings[device.id] if sample and sample.time >= since else Reading(device)
         holder = None
         with contextlib.suppress(OSError):
-            holder = holder_of(device.id)
+            holder = holder_of(device.id, monitor.env)
         others = strangers(reading, [holder.pop("keeper")] if holder else ())
         return {**reading.to_json(), "holder": holder, "strangers": list(map(str, others))}
 

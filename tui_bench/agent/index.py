@@ -7,10 +7,12 @@ import io
 import os
 from collections.abc import Iterable
 
+from tui_bench.agent.machine import read_text
 from tui_bench.agent.outcome import KEPT
 from tui_bench.agent.outputs import Output, create, shelve
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.spreadsheet import as_text
+from tui_bench.agent.stamps import stamp
 
 
 class Indexes:
@@ -19,6 +21,7 @@ class Indexes:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._columns: dict[str, list[str]] = {}
+        self._written: set[str] = set()
         self._listed: set[int] = set()
 
     def add(self, entry: Entry) -> None:
@@ -45,15 +48,21 @@ class Indexes:
         listed = [e for e, _ in members if e.attempts or e.state == KEPT]
         self._listed.update(entry.position for entry in listed)
         index = Output(members[0][0].job, path)
-        if index.receipt() is None:
-            if os.path.isfile(path):
-                shelve(path, index.shelf("replaced"))
-            index.write_receipt(b"")
+        found = stamp(path)
+        if (
+            found
+            and os.path.isfile(path)
+            and found[0] != read_text(index.shelf("receipts"))
+            and path not in self._written
+        ):
+            shelve(path, index.shelf("replaced"))
         header = io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(map(as_text, self._columns[path]))
         with open(create(index.shelf("partial")), "wb") as file:
             file.write(header.getvalue().encode() + self._rows(path, listed))
         os.rename(index.shelf("partial"), path)
+        index.write_receipt((stamp(path) or [""])[0].encode())
+        self._written.add(path)
 
     def _rows(self, path: str, entries: Iterable[Entry]) -> bytes:
         text = io.StringIO()

@@ -7,7 +7,7 @@ import fcntl
 import os
 import signal
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Callable
 
 from tui_bench.agent import start
@@ -29,6 +29,7 @@ class OwnKeeper:
         self.name = os.urandom(6).hex()
         self.context = context
         self.service: Service | None = None  # that it may have up
+        self.gpus: int | Sequence[int] = 0  # that it holds for that service
         self._pool = pool
         self._has_context = False
         self._on_reply: OnReply | None = None
@@ -45,7 +46,9 @@ class OwnKeeper:
         self._channel = Channel(pool.loop, ours, self._heard, self._died)
 
     def serves(self, job: Job | None, context: Context) -> bool:
-        return job is not None and self.service == job.service and self.context is context
+        return bool(
+            job and (self.service, self.gpus) == (job.service, job.wanted_gpus()) and self.context is context
+        )
 
     def ask(
         self,

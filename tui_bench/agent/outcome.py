@@ -51,6 +51,7 @@ class Outcome(TypedDict, total=False):
     tolerated: bool  # a failure that `prune_on_oom` foresaw
     repeats: Repeats
     repeat_logs: list[str]
+    repeat_seconds: list[float]
     slurm_id: str
     log: str  # relative to the folder of logs
     log_bytes: int

@@ -123,6 +123,7 @@ class Output:
     def reject(self) -> None:
         """Set aside what the job left and bring the old file back. A folder stays, and stays claimed."""
         if self.is_folder:
+            self.restore_claim()
             return
         self._shelve_own()
         if not os.path.lexists(self.shelf("receipts")):
@@ -132,6 +133,11 @@ class Output:
             os.rename(self.shelf("previous"), self.path)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self.shelf("claims"))
+
+    def restore_claim(self) -> None:
+        """A job that begins with `rm -rf out` removes its own claim."""
+        if not self.is_claimed():
+            os.close(create(self.shelf("claims")))
 
     def write_receipt(self, receipt: bytes) -> None:
         path = self.shelf("receipts")
@@ -172,7 +178,7 @@ class Output:
     def _accounts_for(self, path: str) -> bool:
         """Whether the receipt describes this very content, which alone allows deleting it."""
         stamps = (self.receipt() or {}).get("outputs", {})
-        found = stamp(path)
+        found = None if os.path.islink(path) else stamp(path)
         return found is not None and any(found[0] == known[0] for known in stamps.values())
 
 
@@ -188,9 +194,11 @@ class Outputs:
             output.claim(lock=number < _MOST_LOCKED)
             self._claimed.append(output)
 
-    def reclaim(self) -> None:
+    def reclaim(self, has_run: bool) -> None:
         """Take over the claims of an attempt whose keeper died."""
         for output in self.each:
+            if has_run and output.receipt() is None:
+                output.restore_claim()
             if output.is_claimed():
                 with contextlib.suppress(OutputError):
                     output.claim(lock=False)
@@ -244,11 +252,10 @@ def sync(path: str) -> None:
             os.close(file)
 
 
-def create(path: str) -> int:
-    """Open a file to write it afresh, making its folders."""
-    return _with_parents(
-        path, lambda: os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
-    )
+def create(path: str, afresh: bool = True) -> int:
+    """Open a file to write it, making its folders."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (os.O_TRUNC if afresh else 0)
+    return _with_parents(path, lambda: os.open(path, flags, 0o666))
 
 
 def _move(source: str, target: str) -> None:
@@ -261,4 +268,8 @@ def _with_parents(path: str, action: Callable[[], _T]) -> _T:
         return action()
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
+        above = os.path.dirname(os.path.dirname(path))
+        if os.path.basename(above) == BOOKKEEPING:
+            with contextlib.suppress(FileExistsError), open(f"{above}/.gitignore", "x") as file:
+                file.write("*\n")
         return action()

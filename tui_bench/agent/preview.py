@@ -44,7 +44,7 @@ def preview(
 
 
 def _foresee(entry: Entry, last: Success | None, host: str, logs: str) -> tuple[str, Outcome]:
-    pending = [need for need in entry.needs if need.state == DONE and need.job.outputs]
+    pending = [need for need in entry.suppliers() if need.state == DONE]
     pending += (other for other in entry.gathered() if other.state == DONE)
     situation = situation_of(entry, last, host, logs)
     if pending and last:  # Their new outputs are not known yet, so look for another reason first.

@@ -19,9 +19,10 @@ def add_repeat(earlier: Outcome | None, new: Outcome, rule: Repeat) -> Outcome:
         earlier = add_repeat(None, earlier, rule)
     earlier = earlier or {}
     logs = [*earlier.get("repeat_logs", ()), new["log"]]
+    times = [*earlier.get("repeat_seconds", ()), new["seconds"]]
     metrics = fold(earlier.get("metrics", []), with_seconds(new.get("metrics", []), new["seconds"]))
-    outcome: Outcome = {**new, "metrics": metrics, "repeat_logs": logs}
-    outcome["seconds"] = centre(seconds_of(metrics))
+    outcome: Outcome = {**new, "metrics": metrics, "repeat_logs": logs, "repeat_seconds": times}
+    outcome["seconds"] = centre(times)
     outcome["warnings"] = list(dict.fromkeys([*earlier.get("warnings", ()), *new.get("warnings", ())]))
     outcome["spoiled"] = earlier.get("spoiled", False) or new.get("spoiled", False)
     if (
@@ -35,12 +36,10 @@ def add_repeat(earlier: Outcome | None, new: Outcome, rule: Repeat) -> Outcome:
 
 
 def with_seconds(metrics: Sequence[Metric], seconds: float) -> list[Metric]:
-    """Wall time is a metric of every repeated job, and its headline if it has no other."""
+    """Wall time is a metric of a repeated job, and its headline if it has no other."""
+    if any(m["name"] == "seconds" for m in metrics):
+        return list(metrics)
     return [*metrics, metric("seconds", seconds, "s", "lower", labels={}, detail=bool(metrics))]
-
-
-def seconds_of(metrics: Sequence[Metric]) -> list[float]:
-    return next(m["samples"] for m in reversed(metrics) if m["name"] == "seconds" and not m["labels"])
 
 
 def fold(earlier: Sequence[Metric], new: Sequence[Metric]) -> list[Metric]:
@@ -79,6 +78,8 @@ def shortfalls(repeats: Repeats, rule: Repeat) -> list[str]:
         warnings.append(
             f"{repeats['failed']} of {repeats['done'] + repeats['failed']} repeats failed, and are left out"
         )
+    if not is_enough(repeats, rule):
+        warnings.append("its repeats were cut short, as what it depends on kept changing")
     if repeats["reached"] is False:
         why = f", as that takes at least {FEWEST_TO_STOP}" * (repeats["done"] < FEWEST_TO_STOP)
         warnings.append(

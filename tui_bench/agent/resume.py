@@ -97,7 +97,8 @@ class _Review:
         outcome: Outcome = {"reason": why, "why_run": why}
         for name in self._job.inputs:
             if name not in self._inputs:
-                warn(outcome, f"the input {name} does not exist")
+                hint = "; for a pattern, write {{ glob(…) }}" if "*" in name else ""
+                warn(outcome, f"the input {name} does not exist{hint}")
         return Decision(RUNNING, outcome, self._record())
 
     def _record(self) -> Success:
@@ -167,9 +168,14 @@ class _Review:
             found, unchecked = examine(self._job, outputs)
         except InvalidError as error:
             return self._run(str(error))
-        reason = f"adopted, unchecked: nothing can judge {', '.join(unchecked)}"
         stamps = {output.path: stamp(output.path) or () for output in outputs}
-        return self._keep(reason if unchecked else "adopted: its outputs exist and are whole", found, stamps)
+        decision = self._keep("adopted: its outputs exist and are whole", found, stamps)
+        if unchecked:
+            decision.outcome["reason"] = f"adopted, unchecked: nothing can judge {', '.join(unchecked)}"
+            warn(
+                decision.outcome, "adopted, unchecked: it was not run, as its outputs exist; --force runs it"
+            )
+        return decision
 
     def _keep(self, reason: str, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
         job = self._job

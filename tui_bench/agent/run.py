@@ -43,8 +43,8 @@ class Entry:
     """A job's place in a run."""
 
     __slots__ = (
-        *("attempts", "dependants", "failures", "forced", "groups", "job", "keeper", "needs", "outcome"),
-        *("position", "rank", "rounds", "run", "state", "stopping", "ticket", "waiting"),
+        *("attempts", "dependants", "failures", "forced", "groups", "is_stale", "job", "keeper", "needs"),
+        *("outcome", "position", "rank", "recall", "rounds", "run", "state", "stopping", "ticket", "waiting"),
     )
 
     def __init__(self, run: Run, position: int, job: Job) -> None:
@@ -60,6 +60,8 @@ class Entry:
         self.failures = 0  # that `retries` has forgiven
         self.forced = False
         self.stopping = False
+        self.is_stale = False  # a job that it reads was queued again while it ran
+        self.recall: tuple[str, str] | None = None  # the state and reason to end with, unless it starts first
 
         self.needs: Sequence[Entry] = ()
         self.dependants: list[Entry] = []
@@ -100,10 +102,22 @@ class Entry:
 
     def affected(self) -> Iterator[Entry]:
         """Finished jobs whose state may differ if this one runs again."""
-        yield from (entry for entry in self.dependants if entry.state not in UNFINISHED)
+        yield from (entry for entry in self.readers() if entry.state not in UNFINISHED)
         for group in self.groups:
-            yield from (entry for entry in group.gatherers if entry.state not in UNFINISHED)
             yield from (entry for entry in group.followers if entry.state == BLOCKED)
+
+    def readers(self) -> Iterator[Entry]:
+        yield from self.dependants
+        for group in self.groups:
+            yield from group.gatherers
+
+    def suppliers(self) -> list[Entry]:
+        """The jobs whose outputs it depends on. A need with none, such as an install, hands on its own."""
+        found = list(self.needs)
+        for need in found:
+            if not need.job.outputs:
+                found += (other for other in need.needs if other not in found)
+        return [need for need in found if need.job.outputs]
 
 
 class Run:
@@ -117,7 +131,6 @@ class Run:
         self.groups: list[Group] = []
         self.unfinished = len(self.entries)
         self.gpus = 0  # that its jobs may use
-        self.has_logs = False
         self.seal: Seal | None = None  # while it has had the queue to itself
         self.is_revived = False
         self.halted = False  # by fail_fast

@@ -16,6 +16,7 @@ from tui_bench.agent.outcome import (
     CANCELLED,
     FAILED,
     QUEUED,
+    RUNNING,
     SKIPPED,
     UNFINISHED,
     UNSUCCESSFUL,
@@ -27,6 +28,18 @@ from tui_bench.agent.run import Entry, Run
 # Rank, run, three numbers from `_turn`, then a ticket: a place is void once its entry has a newer ticket.
 _Place = Tuple[int, int, int, int, int, int, Entry]
 _GPUS = "gpus of run "
+_READ = "read "
+
+
+class _Lane:
+    """Jobs that take room from each other: those on this machine, or those in Slurm."""
+
+    def __init__(self) -> None:
+        self.ready: list[_Place] = []
+        self.limits: dict[int, int] = {}  # of its active jobs, with how many have each
+
+    def has_room_for(self, entry: Entry) -> bool:
+        return not self.limits or sum(self.limits.values()) < min(_limit(entry), *self.limits)
 
 
 class Scheduler:
@@ -34,10 +47,9 @@ class Scheduler:
         self.paused = False
         self.active: dict[Entry, list[str]] = {}  # taken and not yet released, with what each holds
         self._changed: dict[Entry, None] = {}
-        self._ready: list[_Place] = []
+        self._lanes = (_Lane(), _Lane())  # by `Plan.slurm`
         self._parked: dict[str, list[_Place]] = {}  # by the lock or output that each waits for
         self._held: dict[str, int] = {}
-        self._limits: dict[int, int] = {}  # of the active jobs
         self._tickets = itertools.count(1)
         self._best_rank = 0
 
@@ -49,23 +61,26 @@ class Scheduler:
             if entry.keeper and entry not in self.active:
                 self._occupy(entry, _resources(entry))
         for entry in run.entries:
-            waits = entry.state == QUEUED and (entry.needs or entry.job.after) and entry not in self.active
-            obstacle = entry.obstacle() if waits else None
-            if obstacle:
-                self.move(entry, *_consequence(entry, obstacle))
-            else:
-                self._offer(entry)
+            self._offer_or_block(entry)
 
     def take(self) -> Entry | None:
         """The next job whose turn it is. It stays queued, but holds its slot until it is released."""
-        while self._ready and not self.paused:
-            place = self._ready[0]
+        # A place that one lane drops may wake a job in the other.
+        return (
+            self._take_from(self._lanes[0])
+            or self._take_from(self._lanes[1])
+            or self._take_from(self._lanes[0])
+        )
+
+    def _take_from(self, lane: _Lane) -> Entry | None:
+        while lane.ready and not self.paused:
+            place = lane.ready[0]
             entry = place[-1]
             live = place[-2] == entry.ticket
             # Nothing overtakes a job that waits for room, or it might wait for ever.
-            if live and self.active and len(self.active) >= min(_limit(entry), *self._limits):
+            if live and not lane.has_room_for(entry):
                 return None
-            heapq.heappop(self._ready)
+            heapq.heappop(lane.ready)
             resources = _resources(entry)
             busy = self._first_busy(entry, resources) if self._held else None
             if live and busy is None:
@@ -76,19 +91,17 @@ class Scheduler:
                 return entry
             if live and busy is not None:
                 heapq.heappush(self._parked.setdefault(busy, []), place)
-            self._wake(
-                name for name in resources if name != busy or not live
-            )  # It may have been woken for one that it now leaves free.
+            self._wake(resources, busy if live else None)  # It may have been woken for one it leaves free.
         return None
 
     def release(self, entry: Entry) -> None:
         resources = self.active.pop(entry)
-        _count_down(self._limits, _limit(entry))
+        _count_down(self._lane(entry).limits, _limit(entry))
         for name in resources:
             _count_down(self._held, name)
         if self._parked:
             self._wake(resources)
-        self._offer(entry)
+        self._offer_or_block(entry)
 
     def move(self, entry: Entry, state: str, outcome: Outcome) -> None:
         """Make a transition, and all that follow from it. Every change of state passes through here."""
@@ -113,8 +126,14 @@ class Scheduler:
         if not run.halted:
             run.halted = True
             for entry in reversed(run.entries):  # So that each is cancelled, rather than blocked by another.
-                if entry.state == QUEUED and not entry.keeper:
-                    self.move(entry, CANCELLED, {"reason": reason})
+                self.call_off(entry, CANCELLED, reason)
+
+    def call_off(self, entry: Entry, state: str, reason: str) -> None:
+        """End a job that has not started. One that is pending in Slurm must be recalled first."""
+        if entry.state == QUEUED and entry.keeper:
+            entry.recall = (state, reason)
+        elif entry.state == QUEUED:
+            self.move(entry, state, {"reason": reason})
 
     def cancel(self, entries: Iterable[Entry]) -> list[Entry]:
         """Cancel those that have no keeper. Returns the active ones, which must be stopped."""
@@ -124,7 +143,7 @@ class Scheduler:
             self._changed[entry] = None
         for entry in chosen:
             if not entry.keeper:
-                self.move(entry, CANCELLED, {"reason": "cancelled before it started"})
+                self.move(entry, CANCELLED, _cancelled(entry))
         return [entry for entry in chosen if entry in self.active]
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
@@ -133,9 +152,12 @@ class Scheduler:
         again = _closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
         again = _closure(again, Entry.affected)
         for entry in again:
-            entry.forced = entry in chosen and (force or entry.state not in UNSUCCESSFUL)
+            entry.forced = entry in chosen and force
             entry.failures, entry.rounds, entry.stopping = 0, 0, False
+            entry.recall = None
             self.move(entry, QUEUED, {})
+            for reader in entry.readers():
+                reader.is_stale |= reader.state == RUNNING
         if again:
             run.halted = run.cancelled = False
         self.add(run)
@@ -158,31 +180,48 @@ class Scheduler:
         changed, self._changed = list(self._changed), {}
         return changed
 
+    def _lane(self, entry: Entry) -> _Lane:
+        return self._lanes[entry.run.plan.slurm]
+
+    def _offer_or_block(self, entry: Entry) -> None:
+        """For an entry that may have missed the end of a job that it waits on."""
+        if entry.state == QUEUED and entry not in self.active:
+            obstacle = entry.obstacle() if entry.needs or entry.job.after else None
+            if obstacle:
+                self.move(entry, *_consequence(entry, obstacle))
+            else:
+                self._offer(entry)
+
     def _offer(self, entry: Entry) -> None:
         if entry.state != QUEUED or entry in self.active:
             return
         entry.ticket = 0 if entry.waiting else next(self._tickets)
         if entry.ticket:
-            heapq.heappush(self._ready, (entry.rank, entry.run.number, *_turn(entry), entry.ticket, entry))
+            heapq.heappush(
+                self._lane(entry).ready, (entry.rank, entry.run.number, *_turn(entry), entry.ticket, entry)
+            )
 
     def _occupy(self, entry: Entry, resources: list[str]) -> None:
         self.active[entry] = resources
-        limit = _limit(entry)
-        self._limits[limit] = self._limits.get(limit, 0) + 1
+        limit, limits = _limit(entry), self._lane(entry).limits
+        limits[limit] = limits.get(limit, 0) + 1
         for name in resources:
             self._held[name] = self._held.get(name, 0) + 1
 
     def _first_busy(self, entry: Entry, resources: list[str]) -> str | None:
         for name in resources:
             room = entry.run.gpus - resources.count(name) if name.startswith(_GPUS) else 0
-            if self._held.get(name, 0) > max(room, 0):
+            if not name.startswith(_READ) and self._held.get(name, 0) > max(room, 0):
                 return name
+            if _rival(name) in self._held:
+                return _rival(name)
         return None
 
-    def _wake(self, resources: Iterable[str]) -> None:
-        for name in resources:
-            if name in self._parked and (name not in self._held or name.startswith(_GPUS)):
-                heapq.heappush(self._ready, heapq.heappop(self._parked[name]))
+    def _wake(self, resources: list[str], but: str | None = None) -> None:
+        for name in (*resources, *map(_rival, resources)):
+            if name in self._parked and name != but and (name not in self._held or name.startswith(_GPUS)):
+                place = heapq.heappop(self._parked[name])
+                heapq.heappush(self._lane(place[-1]).ready, place)
                 if not self._parked[name]:
                     del self._parked[name]
 
@@ -212,9 +251,16 @@ class Scheduler:
 
 def _consequence(entry: Entry, obstacle: Entry) -> tuple[str, Outcome]:
     if entry.stopping:
-        return CANCELLED, {"reason": "cancelled before it started"}
+        return CANCELLED, _cancelled(entry)
     how = "failed" if obstacle.state == FAILED else f"was {obstacle.state}"
     return SKIPPED if obstacle.state == SKIPPED else BLOCKED, {"reason": f"{obstacle.job.id} {how}"}
+
+
+def _cancelled(entry: Entry) -> Outcome:
+    repeats = entry.outcome.get("repeats")
+    if repeats and repeats["done"]:
+        return {"reason": "cancelled between repeats", "repeats": repeats}
+    return {"reason": "cancelled before it started"}
 
 
 def _limit(entry: Entry) -> int:
@@ -225,6 +271,8 @@ def _resources(entry: Entry) -> list[str]:
     """What a job holds while it is active. Its run's GPUs are counted here, and leased by its keeper."""
     job = entry.job
     resources = [job.path(name) for name in job.outputs]
+    for need in entry.needs:  # So that no other run writes them anew under it.
+        resources += (_READ + need.job.path(name) for name in need.job.outputs)
     if job.locks:
         resources += (f"lock {name}" for name in job.locks)
     if (job.gpus or job.service) and not entry.run.plan.slurm:
@@ -234,6 +282,11 @@ def _resources(entry: Entry) -> list[str]:
         if job.service:  # Its jobs take turns on one instance.
             resources.append(f"service {job.service}")
     return resources
+
+
+def _rival(name: str) -> str:
+    """Many jobs may read a path at once, but none while one writes it."""
+    return name[len(_READ) :] if name.startswith(_READ) else _READ + name
 
 
 def _turn(entry: Entry) -> tuple[int, int, int]:

@@ -18,7 +18,7 @@ from tui_bench.agent.stamps import shortcut_of
 
 class Seal:
     def __init__(self) -> None:
-        self._files: list[tuple[str, str, bool]] = []  # path, shortcut, and whether links are followed
+        self._files: list[tuple[str, str]] = []  # paths and shortcuts
         self._jobs = 0
 
     def add(self, job: Job, success: Success) -> None:
@@ -28,11 +28,11 @@ class Seal:
             return
         self._jobs += 1
         for path, found in success["outputs"].items():
-            self._files.append((path, found[1], False))
+            self._files.append((path, found[1]))
         for name, found in inputs.items():
-            self._files.append((job.path(name), found[1], True))
+            self._files.append((job.path(name), found[1]))
 
-    def to_json(self, jobs: int) -> list[tuple[str, str, bool]] | None:
+    def to_json(self, jobs: int) -> list[tuple[str, str]] | None:
         return self._files if self._jobs == jobs else None
 
 
@@ -41,9 +41,6 @@ def holds(sealed: Mapping[str, Any], digest: str) -> bool:
     if sealed["digest"] != digest:
         return False
     try:
-        return all(
-            shortcut_of(os.stat(path, follow_symlinks=follow)) == known
-            for path, known, follow in sealed["files"]
-        )
+        return all(shortcut_of(os.stat(path)) == known for path, known in sealed["files"])
     except OSError:
         return False

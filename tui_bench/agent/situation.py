@@ -19,10 +19,9 @@ def result_key(plan: Plan, job: Job) -> str:
 def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Situation:
     run = entry.run
     upstream: dict[str, str] = {}
-    needs_kept = True
-    for need in entry.needs:
-        upstream.update(need.outcome.get("digests", ()))
-        needs_kept &= need.state == KEPT
+    needs_kept = not entry.needs or all(need.state == KEPT for need in entry.needs)
+    for supplier in entry.suppliers() if entry.needs else ():
+        upstream.update(supplier.outcome.get("digests", ()))
     gathered = entry.gathered() if entry.job.gather else ()
     if gathered:
         results = [

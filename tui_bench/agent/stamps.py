@@ -29,9 +29,9 @@ def digest_text(text: str) -> str:
 
 
 def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: bool = False) -> MaybeStamp:
-    """The stamp of what is at `path`, or None when nothing is. Links are followed only for inputs."""
+    """The stamp of what is at `path`, read through a link. With `follow`, so are a folder's files."""
     try:
-        found = os.stat(path, follow_symlinks=follow)
+        found = os.stat(path)
     except OSError:
         return None
     if stat.S_ISDIR(found.st_mode):
@@ -44,6 +44,14 @@ def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: b
     if quick and _QUICK_BYTES < found.st_size <= LARGE_BYTES:
         raise TooSlowError
     return [_digest_file(path, found), shortcut]
+
+
+def may_differ(path: str, known: MaybeStamp) -> bool:
+    """True also when it would take real work to tell."""
+    try:
+        return stamp(path, known, quick=True) != known
+    except TooSlowError:
+        return True
 
 
 def shortcut_of(found: os.stat_result) -> str:
@@ -93,13 +101,18 @@ def _stamp_folder(path: str, known: MaybeStamp, follow: bool) -> Stamp:
 
 
 def walk(folder: str, follow: bool = False) -> Iterator[tuple[str, os.stat_result]]:
-    """Every file and link below a folder. A link to a folder is never entered."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != BOOKKEEPING]
-        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+    """Every file below a folder. A link is one too, unless links are followed."""
+    entered = set()
+    for parent, folders, files in os.walk(folder, followlinks=follow):
+        if follow and os.path.realpath(parent) in entered:
+            folders.clear()
+            continue
+        entered.add(os.path.realpath(parent) if follow else "")
+        folders[:] = sorted(name for name in folders if name != BOOKKEEPING)
+        links = [] if follow else [name for name in folders if os.path.islink(os.path.join(parent, name))]
         for name in files + links:
             path = os.path.join(parent, name)
             try:
-                yield path, os.stat(path, follow_symlinks=follow and name not in links)
+                yield path, os.stat(path, follow_symlinks=follow)
             except OSError:
                 continue  # It went away, or is a dangling link.

@@ -215,7 +215,10 @@ class Store:
 
     def save_attempt(self, entry: Entry, state: str, outcome: Outcome) -> None:
         # Earlier repeats' samples would make a job's attempts grow with the square of their number.
-        own: Any = {**outcome, "metrics": [], "repeat_logs": []} if "repeat_logs" in outcome else outcome
+        own: Any = outcome
+        if "repeat_logs" in outcome:
+            own = {**outcome, "seconds": outcome["repeat_seconds"][-1], "metrics": []}
+            del own["repeat_logs"], own["repeat_seconds"]
         self._db.execute(
             "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)",
             (entry.run.number, entry.position, entry.rounds + 1, entry.attempts, state, to_json(own)),

@@ -21,7 +21,7 @@ def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:
     if "repeat_logs" not in stored:
         return _read(job, stored, os.path.join(logs, stored["log"]) if "log" in stored else None)
     folded: list[Metric] = []
-    for name, seconds in zip(stored["repeat_logs"], repeats.seconds_of(stored["metrics"])):
+    for name, seconds in zip(stored["repeat_logs"], stored["repeat_seconds"]):
         log = os.path.join(logs, name)
         metrics = _read(job, {**stored, "seconds": seconds}, log) if os.path.exists(log) else None
         if metrics is None:

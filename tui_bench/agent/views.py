@@ -13,6 +13,11 @@ _NONE: list[Any] = []
 _EMPTY: dict[str, str] = {}
 
 
+def attempt_log(job: JobView, attempt: int) -> str:
+    """A job's own `log` is that of the attempt that gave its result, which need not be the last."""
+    return f"{job['run']}/{job['position']}-{attempt}.log"
+
+
 def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], host: str) -> JobView:
     """`spec` is `Job.to_json()`. What is not known is null."""
     known = outcome.get

@@ -5,6 +5,7 @@ import shlex
 
 import click
 
+from tui_bench.agent.errors import UserError
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import command_for, say, say_json
@@ -38,8 +39,12 @@ def add(
 
     Several words are its arguments, exactly as given. One word is a line for bash, so quote a pipeline whole.
     """
+    if not (words[0].strip() and name.strip()):
+        raise UserError(f"the {'name' if words[0].strip() else 'command'} is empty. Is a variable unset?")
     host = open_host(host_name)
     cwd = os.path.normpath(os.path.join(host.transport.default_workdir(), workdir or ""))
+    if workdir and host.ask("unmet", [["path", cwd, "/", {}]])[0]:
+        raise UserError(f"--workdir: {cwd} does not exist on {host.name}. Make it, or give another.")
     is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
     job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True, gpus=gpus)
     plan = Plan("add", "", cwd, [job], steps=[name], limit=jobs, slurm=slurm)

@@ -5,6 +5,7 @@ import click
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import QUEUED, UNFINISHED, UNSUCCESSFUL
 from tui_bench.cli.exit_code import exit_code_of
+from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import host_option, json_option, selection_options
 from tui_bench.cli.output import command_for, count_states, say, say_json, tally
 from tui_bench.hosts.host import open_host
@@ -21,9 +22,11 @@ def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> i
     """Wait for the unfinished runs' jobs, or else the newest run's, and exit as a headless run would."""
     host = open_host(host_name)
     selection = Selection(host, words, states)
+    if not words:
+        refuse_to_wait_for_oneself(host)
     mirror, jobs = selection.among(selection.unfinished_runs)
     if not jobs and (selection.runs or words):
-        mirror, jobs = selection.newest()
+        mirror, jobs = selection.newest(any_state=True)
     if mirror.paused and not mirror.finished:
         click.echo(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", err=True)
     pending = list(jobs)
@@ -97,7 +100,7 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
     """
     host = open_host(host_name)
     selection = Selection(host, words, states)
-    _, jobs = selection.newest()
+    _, jobs = selection.newest(any_state=True)  # An older run's command would undo a newer result.
     # Naming a job that succeeded, or its state, can only mean that it should run again.
     named = [
         job

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import click
 
+from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import UNFINISHED
-from tui_bench.agent.views import JobView
+from tui_bench.agent.views import JobView, attempt_log
 from tui_bench.cli.options import json_option, selection_options
-from tui_bench.cli.output import paint, say_json
+from tui_bench.cli.output import command_for, paint, say_json
 from tui_bench.hosts.host import Host, open_host
 from tui_bench.hosts.selection import Selection
 from tui_bench.results.text import printable
@@ -22,6 +23,7 @@ _LOGS_A_TRIP = 500
 @click.option(
     "--tail", "-n", type=click.IntRange(min=1), metavar="N", help="Start N lines from each log's end."
 )
+@click.option("--attempts", is_flag=True, help="Print the log of every retry and repeat.")
 @click.option("--service", is_flag=True, help="Print the log of each job's service instead.")
 @json_option
 def logs(
@@ -30,6 +32,7 @@ def logs(
     host_name: str | None,
     follow: bool,
     tail: int | None,
+    attempts: bool,
     service: bool,
     as_json: bool,
 ) -> None:
@@ -39,6 +42,12 @@ def logs(
     """
     host = open_host(host_name)
     mirror, jobs = Selection(host, words, states).newest()
+    if attempts:
+        if follow or service:
+            raise UserError(
+                "--attempts prints what has been logged so far. Leave out --follow and --service."
+            )
+        jobs = [each for job in jobs for each in _each_attempt(job)]
     key = "service_log" if service else "log"
     if as_json:
         while follow and any(job["state"] in UNFINISHED for job in jobs):
@@ -50,6 +59,8 @@ def logs(
     copier = _Copier(host, key, with_names=len(jobs) > 1)
     copier.copy(jobs, tail)
     waiting = {id(job) for job in jobs if follow and job["state"] in UNFINISHED}
+    if waiting and mirror.paused:
+        print(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", file=sys.stderr)
     while waiting:
         changed = [job for job in (*mirror.update(0.1), *mirror.running) if id(job) in waiting]
         copier.copy(changed, None)
@@ -99,6 +110,13 @@ class _Copier:
             sys.stdout.buffer.write(b"\n" * self.has_written + f"{heading}\n".encode())
         self._current = job["log"]
         sys.stdout.buffer.write(data)
+
+
+def _each_attempt(job: JobView) -> list[JobView]:
+    return [
+        {**job, "id": f"{job['id']}, attempt {number}", "log": attempt_log(job, number), "log_bytes": None}
+        for number in range(1, job["attempts"] + 1)
+    ] or [job]
 
 
 def _start_of_tail(host: Host, name: str, lines: int | None) -> int:

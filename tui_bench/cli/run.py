@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import sweep_options
 from tui_bench.cli.output import command_for, complain, is_terminal, say
 from tui_bench.cli.prepare import prepare_sweep
@@ -22,6 +23,8 @@ def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
     Ctrl-C cancels the run. Closing the terminal does not, and the same command attaches to it again.
     """
     sweep = prepare_sweep(**choices)
+    for prepared in () if detach else sweep.plans.values():
+        refuse_to_wait_for_oneself(prepared.host)
     live = is_terminal() and not (detach or quiet or as_json)
     if live:
         sweep.foresee()  # It gives the time left.

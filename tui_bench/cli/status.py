@@ -59,6 +59,8 @@ def status(
             if selection.runs
             else "Nothing has been queued. Try: tui-bench --profile quickstart"
         )
+    if mirror.cooling > 0:
+        say(paint(f"A job's cooldown keeps its slot for another {duration(mirror.cooling)}.", "dim"))
     if mirror.paused:
         say(paint(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", "warning"))
 

@@ -15,6 +15,7 @@ class Mirror:
         self.runs: dict[str, Message] = {}
         self.running: list[JobView] = []
         self.paused = False
+        self.cooling = 0.0  # seconds left of a `cooldown` that holds the queue up
         self.ahead: list[str] = []  # other unfinished runs on the host
         self._follows_queue = follows_queue
         self._newest: int | None = None  # the number of the last run that the host had
@@ -46,7 +47,9 @@ class Mirror:
         changed: dict[tuple[str, int], JobView] = {}
         reply: Message = {"more": True}
         while reply["more"]:
-            reply, body = self.host.request("watching.changes", since=self._revisions, linger=linger, **self._news())
+            reply, body = self.host.request(
+                "watching.changes", since=self._revisions, linger=linger, **self._news()
+            )
             linger, self._newest = 0, reply["newest"]
             for run in reply["runs"]:
                 self.add(run["id"])
@@ -59,7 +62,7 @@ class Mirror:
                 job.update(view)
                 changed.pop((run_id, position), None)
                 changed[run_id, position] = job
-        self.paused, self.ahead = reply["paused"], reply["ahead"]
+        self.paused, self.ahead, self.cooling = reply["paused"], reply["ahead"], reply["cooling"]
         self.running = []
         for now in reply["running"]:
             self.running.append(self._jobs[now["run"]][now["position"]])

@@ -37,10 +37,12 @@ class Selection:
         return bool(self._words or self._states)
 
     def matches(self, job: JobView) -> bool:
-        return (
-            (not self._states or job["state"] in self._states)
-            and (not self._names or job["id"] in self._names or job["step"] in self._names)
-            and all(_spelled(job["params"].get(axis)) in values for axis, values in self._axes.items())
+        return (not self._states or job["state"] in self._states) and self._is_named(job)
+
+    def _is_named(self, job: JobView) -> bool:
+        named = not self._names or job["id"] in self._names or job["step"] in self._names
+        return named and all(
+            _spelled(job["params"].get(axis)) in values for axis, values in self._axes.items()
         )
 
     def among(self, run_ids: Sequence[str]) -> tuple[Mirror, list[JobView]]:
@@ -48,8 +50,11 @@ class Selection:
         mirror = Mirror.of(self._host, self.named_runs or run_ids)
         return mirror, list(filter(self.matches, mirror.jobs()))
 
-    def newest(self) -> tuple[Mirror, list[JobView]]:
-        """The matches in the runs that were named, or else in the newest run that has any."""
+    def newest(self, any_state: bool = False) -> tuple[Mirror, list[JobView]]:
+        """The matches in the runs that were named, or else in the newest run that has any.
+
+        With `any_state`, a run that has the jobs in other states still hides the runs before it.
+        """
         if not self.runs:
             raise UserError(
                 f"nothing has been queued on {self._host.name}. Try `tui-bench --profile quickstart`."
@@ -59,7 +64,7 @@ class Selection:
             if run["digest"] not in seen or self._states:  # The same plan has the same names.
                 seen.add(run["digest"])
                 mirror, jobs = self.among([run["id"]])
-                if jobs or not self.narrows:
+                if jobs or not self.narrows or (any_state and any(map(self._is_named, mirror.jobs()))):
                     return mirror, jobs
         raise self.no_match(self.runs)
 

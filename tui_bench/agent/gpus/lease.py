@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import stat
+from collections.abc import Mapping
 from typing import Any
 
 from tui_bench.agent.machine import read_text
@@ -20,8 +21,8 @@ class Lease:
         self._file = file
 
     @classmethod
-    def take(cls, device_id: str) -> Lease | None:
-        file = os.open(_path(device_id), os.O_RDWR | os.O_CREAT, 0o600)
+    def take(cls, device_id: str, env: Mapping[str, str]) -> Lease | None:
+        file = os.open(_path(device_id, env), os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -42,21 +43,21 @@ class Lease:
         os.close(self._file)
 
 
-def holder_of(device_id: str) -> dict[str, Any] | None:
+def holder_of(device_id: str, env: Mapping[str, str]) -> dict[str, Any] | None:
     """The `run`, the job's `id` and the pid of the `keeper` that have this device."""
     try:
-        with open(_path(device_id), "rb") as file:
+        with open(_path(device_id, env), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
-        keeper, run, job = [*read_text(_path(device_id)).split(" ", 2), "", ""][:3]
+        keeper, run, job = [*read_text(_path(device_id, env)).split(" ", 2), "", ""][:3]
         return {"run": run, "id": job, "keeper": int(keeper or 0)}
     except OSError:
         pass
     return None
 
 
-def _path(device_id: str) -> str:
-    folder = os.environ.get("TUI_BENCH_LEASES") or f"/tmp/tui-bench-gpus-{os.geteuid()}"
+def _path(device_id: str, env: Mapping[str, str]) -> str:
+    folder = env.get("TUI_BENCH_LEASES") or f"/tmp/tui-bench-gpus-{os.geteuid()}"
     with contextlib.suppress(FileExistsError):
         os.mkdir(folder, 0o700)
     found = os.lstat(folder)

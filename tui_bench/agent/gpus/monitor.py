@@ -35,7 +35,7 @@ class Monitor:
         self.failures: list[str] = []  # why each source that was passed over was of no use
         self.latest: dict[str, Sample] = {}  # by device id: the last full sample that has it
 
-        self._command, self._env = command, dict(env)
+        self._command, self.env = command, dict(env)
         self._untried = candidates(env)
         self._patience = 2 * time_limit(env) + 1  # A sample can take two calls of a tool.
         self._selector = selectors.DefaultSelector()  # Its descriptor outlives each process's pipe.
@@ -187,7 +187,7 @@ class Monitor:
             ends += os.pipe()
             self._process = subprocess.Popen(
                 [*self._command, *([self.source] if self.source else self._untried)],
-                env=self._env,
+                env=self.env,
                 cwd="/",
                 stdin=ends[0],
                 stdout=ends[3],

@@ -30,7 +30,7 @@ _MESSAGES = (
     r"RESOURCE_EXHAUSTED[;:].{0,200}(?i:out of memory|failed to allocate|allocat\w+ (?:request )?failed)",
     r"\bOOM when allocating\b",
     # The host's own memory
-    r"std::bad_alloc|^MemoryError\b|DefaultCPUAllocator: (?:can't allocate|not enough) memory",
+    r"std::bad_alloc|^MemoryError(?::|$)|DefaultCPUAllocator: (?:can't allocate|not enough) memory",
 )
 
 

@@ -50,7 +50,7 @@ class Attempt:
         if notes.get("boot") == processes.boot_id():
             processes.end_strays(self._order["attempt"], notes.get("session"), notes.get("born"))
         with contextlib.suppress(OSError):
-            self._outputs.reclaim()
+            self._outputs.reclaim(has_run="session" in notes)
         self._outcome.update(failure("lost", reason))
         return self._finish({"state": FAILED, "outcome": self._outcome})
 
@@ -76,11 +76,24 @@ class Attempt:
         if not is_judged(job):
             return
         unchanged = bool(before) and before == self._parsed_file_shortcut()
+        if unchanged and "cause" not in ran and not self._only_reads(job.path(job.parse_from)):
+            reason = (
+                f"it exited 0 but did not write {job.parse_from}; if it only reads that, list it in `inputs`"
+            )
+            self._outcome.update(failure("invalid", reason))
         # A test runner exits 1 and still has counts to show.
-        if "cause" not in ran or (ran["cause"] == "exit" and job.parse and not unchanged):
+        elif "cause" not in ran or (ran["cause"] == "exit" and job.parse and not unchanged):
             self._judge()
-        if "cause" not in self._outcome and unchanged and job.parse_from not in job.inputs:
-            warn(self._outcome, f"{job.parse_from} was there before the job, which did not change it")
+
+    def _only_reads(self, path: str) -> bool:
+        """Whether a file is one that the job depends on, or lies outside its folder."""
+        read = [
+            *map(self._job.path, self._job.inputs),
+            *self._order["success"]["fingerprint"].get("upstream", ()),
+        ]
+        return f"{path}/".startswith(tuple(f"{other}/" for other in read)) or not path.startswith(
+            self._job.cwd
+        )
 
     def _parsed_file_shortcut(self) -> str:
         with contextlib.suppress(OSError):

@@ -13,7 +13,7 @@ from tui_bench.agent.outcome import Outcome, failure
 # The shell reports a command that one of these killed as an exit of 128 + N.
 _FATAL_SIGNALS = frozenset(
     getattr(signal, f"SIG{name}")
-    for name in ("ABRT", "BUS", "FPE", "HUP", "ILL", "INT", "KILL", "PIPE", "SEGV", "TERM")
+    for name in ("ABRT", "BUS", "FPE", "HUP", "ILL", "INT", "KILL", "SEGV", "TERM")
 )
 _TAIL_BYTES = 1 << 16
 
@@ -33,6 +33,9 @@ def outcome_of(ending: Ending, timeout: float) -> Outcome:
     code = outcome["exit_code"] = (
         128 + os.WTERMSIG(ending.status) if signalled else os.WEXITSTATUS(ending.status)
     )
+    if code == 128 + signal.SIGPIPE:
+        why = "killed by SIGPIPE: a reader such as `head` closed a pipe, and jobs run under pipefail"
+        return {**outcome, **failure("signal", why)}
     if signalled or code - 128 in _FATAL_SIGNALS:
         return {**outcome, **failure("signal", f"killed by {_signal_name(code - 128)}")}
     return {**outcome, **failure("exit", f"exited with {code}")} if code else outcome

@@ -10,7 +10,7 @@ from tui_bench.agent.keeper.premises import Premises
 from tui_bench.agent.keeper.recorder import Recorder
 from tui_bench.agent.keeper.streams import Streams
 from tui_bench.agent.order import Order
-from tui_bench.agent.outcome import Outcome, failure
+from tui_bench.agent.outcome import CANCELLED, FAILED, Outcome, failure
 from tui_bench.agent.outputs import Output, create
 from tui_bench.agent.plan import Job
 from tui_bench.agent.processes import MARKER
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
 
 FINALLY_SECONDS = 600.0
+_NO_PAGERS = dict.fromkeys(("PAGER", "GIT_PAGER", "SYSTEMD_PAGER"), "cat")  # Nobody is there to press q.
 _LONGEST_ARGUMENT = 30_000  # characters; Linux allows an argument 128 KiB
 # Opening one of these by name would empty the log if the log itself were the stream.
 _STREAM_NAMES = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
@@ -31,10 +32,11 @@ class Execution:
         self.partial_stdout = job.stdout and Output(job, job.stdout).shelf("partial")
         self.kills_before: str | None = None
         self._job = job
+        self._stdout_file: int | None = None
         self._log = order["log"]
         self._attempt = order["attempt"]
         self._premises = premises
-        self._env = premises.environment(job.env)
+        self._env = premises.environment({**_NO_PAGERS, **job.env} if job.tty else job.env)
         self._env.update(order.get("env", ()), PWD=job.cwd)
         self._env[MARKER] = self._attempt
 
@@ -61,6 +63,7 @@ class Execution:
             ending = premises.supervisor.run(launches, self._env, streams, job.timeout, recorder)
         finally:
             write_error = streams.close()
+            self._rescue_stdout()
             usage = watch.stop() if watch else None
         self.kills_before = recorder.kills_before
         outcome = outcome_of(ending, job.timeout)
@@ -82,11 +85,11 @@ class Execution:
         supervisor = self._premises.supervisor
         env = {
             **self._env,
-            "TUI_BENCH_STATE": state,
+            "TUI_BENCH_STATE": CANCELLED if supervisor.stop_requests and state == FAILED else state,
             "TUI_BENCH_EXIT_CODE": "" if exit_code is None else str(exit_code),
         }
         launches = self._enter(self._job.finally_command)
-        streams = Streams(_append_to(self._log), piped=True)
+        streams = Streams(create(self._log, afresh=False), piped=True)
         try:
             recorder = Recorder(self._premises.journal)
             ending = supervisor.run(
@@ -95,6 +98,15 @@ class Execution:
         finally:
             streams.close()
         return outcome_of(ending, FINALLY_SECONDS)
+
+    def _rescue_stdout(self) -> None:
+        """A job that begins by emptying its results folder takes the unfinished `stdout` file with it."""
+        file, self._stdout_file = self._stdout_file, None
+        if file is not None:
+            with open(file, "rb") as written:
+                if not os.path.exists(self.partial_stdout):
+                    with open(create(self.partial_stdout), "wb") as again:
+                        again.writelines(iter(lambda: written.read(1 << 20), b""))
 
     def _watch_gpus(self) -> GpuWatch | None:
         from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
@@ -125,7 +137,7 @@ class Execution:
         job = self._job
         piped = "/" in job.command and any(name in job.command for name in _STREAM_NAMES)
         if not (job.stdout or job.stderr or keeps_streams_apart(job)):
-            return Streams(_append_to(self._log), tty=job.tty, piped=piped)
+            return Streams(create(self._log, afresh=False), tty=job.tty, piped=piped)
         out, err = stream_copies(self._log)
         apart = keeps_streams_apart(job)
         # A `stdout` file serves as the copy, unless the next repeat is going to replace it.
@@ -137,9 +149,7 @@ class Execution:
         else:
             stderr = [err] * apart + [job.path(job.stderr)] * bool(job.stderr)
         files = {path: create(path) for path in dict.fromkeys([*stderr, *stdout])}
+        if job.stdout:
+            self._stdout_file = os.open(self.partial_stdout, os.O_RDONLY)
         copies = [files[path] for path in stdout], [files[path] for path in stderr]
-        return Streams(_append_to(self._log), *copies, tty=job.tty, piped=piped)
-
-
-def _append_to(log: str) -> int:
-    return os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        return Streams(create(self._log, afresh=False), *copies, tty=job.tty, piped=piped)

@@ -69,7 +69,7 @@ class GpuTenancy:
 
     def _try(self, choices: Sequence[Device], count: int, share: bool) -> str:
         """Lease `count` of these, or say what stands in the way."""
-        held = {device: holder for device in choices if (holder := holder_of(device.id))}
+        held = {device: holder for device in choices if (holder := holder_of(device.id, self.env))}
         obstacles = [
             f"GPU {device.index} is held by {holder['id']} of run {holder['run']}"
             for device, holder in held.items()
@@ -88,7 +88,7 @@ class GpuTenancy:
             )
             for device in sorted(free, key=lambda device: (bool(others[device]), device.id not in fresh)):
                 lease = (
-                    Lease.take(device.id)
+                    Lease.take(device.id, self.env)
                     if len(self.leases) < count and (share or not others[device])
                     else None
                 )
@@ -104,7 +104,7 @@ class GpuTenancy:
         return "waiting for a GPU: " + ("; ".join(obstacles[-4:]) or "another job was quicker")
 
     def _try_unseen(self) -> str:
-        lease = Lease.take(NO_DEVICE)
+        lease = Lease.take(NO_DEVICE, self.env)
         self.leases += [lease] if lease else []
         return "" if lease else "waiting: no GPU can be seen, so GPU jobs run one at a time"
 

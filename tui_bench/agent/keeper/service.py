@@ -77,8 +77,9 @@ class Service:
 
     def has_lasted(self) -> bool:
         """A client can notice a server's death, and exit 0, sooner than the news reaches us."""
-        listens = "log" in self.spec.get("ready", {}) or _accepts(*self._address())
-        if not listens and self.is_up(settle=1):
+        # A server that is merely busy may not answer either, but it still listens a second later.
+        doubtful = "log" not in self.spec.get("ready", {}) and not self._answers()
+        if doubtful and self.is_up(settle=1) and not _accepts(*self._address()):
             self._ending = "stopped listening"
         return self.is_up(settle=0.05)
 

@@ -113,7 +113,7 @@ class Supervisor:
                 return True
             if now >= next_look:
                 tree = processes.descendants(self.helpers())
-                self._usage.sampled(tree)
+                self._usage.sampled(now - started, tree)
                 if not observer.looked(now - started, tree):
                     break
                 next_look = now + min(now - started, _LOOK_SECONDS)

@@ -10,6 +10,7 @@ from tui_bench.agent.machine import read_text
 from tui_bench.agent.processes import Process
 
 _MAXRSS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
+_SETTLED_SECONDS = 0.07  # An earlier sample is of a process that is still starting.
 
 
 class Usage:
@@ -20,8 +21,8 @@ class Usage:
         self.cpu_seconds = 0.0
         self.peak_memory_mib: float | None = None
 
-    def sampled(self, tree: Sequence[Process]) -> None:
-        if tree:
+    def sampled(self, seconds: float, tree: Sequence[Process]) -> None:
+        if seconds >= _SETTLED_SECONDS and any(process.memory_mib for process in tree):
             self._saw(sum(process.memory_mib for process in tree))
 
     def reaped(self, used: resource.struct_rusage) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from tui_bench.agent import seal
 from tui_bench.agent.admission import examine
 from tui_bench.agent.engine import Engine
-from tui_bench.agent.outcome import UNFINISHED
+from tui_bench.agent.outcome import SUCCEEDED, UNFINISHED
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.session import Session
@@ -18,7 +18,8 @@ from tui_bench.agent.stamps import digest_text
 def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -> None:
     """The body has a job a line. A like run is the user's own if it was unfinished `age` seconds ago."""
     engine, text = session.engine, session.body.decode()
-    digest = digest_text(to_json([request["plan"], request["options"], alone and id]) + text)
+    masks = sorted(item for item in request["context"]["env"].items() if item[0].endswith("_VISIBLE_DEVICES"))
+    digest = digest_text(to_json([request["plan"], request["options"], masks, alone and id]) + text)
     specs = text.split("\n") if text else []
     since = time.time() - age
 
@@ -66,13 +67,17 @@ def cancel(session: Session, run: str, positions: list[int] | None) -> None:
     if found and positions is None:
         found.cancelled = True
         engine.store.save_run(found)
-    engine.cancel(entries)
+    engine.cancel(_chosen(found, positions) if found else [])
     session.reply({"count": len(entries)})
 
 
 def retry(session: Session, run: str, positions: list[int], force: bool) -> None:
     found = session.engine.load(run)
-    again = session.engine.retry(found, _chosen(found, positions), force)
+    chosen = _chosen(found, positions)
+    # To retry a job that succeeded can only mean to run it again.
+    succeeded = [entry for entry in chosen if force or entry.state in SUCCEEDED]
+    rest = [entry for entry in chosen if not force and entry.state not in SUCCEEDED]
+    again = session.engine.retry(found, succeeded, True) + session.engine.retry(found, rest, False)
     session.reply({"positions": [entry.position for entry in again]})
 
 

@@ -103,6 +103,9 @@ def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
         if entry.state == RUNNING and entry.run.id in since
     ]
     reply = {"runs": described, "running": running, "more": not room, "paused": engine.scheduler.paused}
+    reply["cooling"] = (
+        max(engine.cooling.values(), default=0) and max(engine.cooling.values()) - time.monotonic()
+    )
     reply["newest"] = engine.store.newest_run()
     reply["ahead"] = [run_id for run_id in engine.runs if run_id not in since]
     return reply, f"[{','.join(lines)}]".encode()

@@ -40,6 +40,7 @@ class _Flight:
         self.over_at: float | None = None  # when Slurm was first seen to be done with it
         self.last_state = ""
         self.cancel_sent = False
+        self.is_revoked = False  # by us, before it started
 
 
 class Cluster:
@@ -95,11 +96,7 @@ class Cluster:
                 self._heard(self._flights[task], event)
             elif _batch_of(task) != self._submitter.under_way:
                 self._mailbox.clear_news(task)
-        to_cancel = [
-            f
-            for f in self._flights.values()
-            if f.entry.stopping and not f.cancel_sent and "slurm_id" in f.entry.outcome
-        ]
+        to_cancel = [flight for flight in self._flights.values() if self._is_unwanted(flight)]
         waited = time.monotonic() - self._asked_at
         urgent = self._urgent and self._pause <= _ROUTINE_SECONDS and waited > _URGENT_SECONDS
         if (
@@ -118,6 +115,14 @@ class Cluster:
         if self._ticking:
             self._engine.loop.later(_NEWS_SECONDS, self._tick)
 
+    def _is_unwanted(self, flight: _Flight) -> bool:
+        entry = flight.entry
+        if (entry.stopping or entry.recall) and entry.state == QUEUED and not flight.is_revoked:
+            flight.is_revoked = self._mailbox.revoke(flight.task)
+        return (
+            (entry.stopping or flight.is_revoked) and not flight.cancel_sent and "slurm_id" in entry.outcome
+        )
+
     def _ask(self, env: Mapping[str, str], adopted: set[str], to_cancel: list[str]) -> dict[str, Task] | None:
         wait_for_sbatch(self._mailbox, adopted)
         try:
@@ -135,9 +140,10 @@ class Cluster:
         for flight in cancelled:
             flight.cancel_sent = True
         for flight in [flight for flight in self._flights.values() if flight.since <= self._asked_at]:
-            task = tasks.get(flight.task)
+            # An array that was cancelled before any task of it started is one row, with no index.
+            task = tasks.get(flight.task) or tasks.get(f"{_batch_of(flight.task)}/N/A")
             if task and task.state not in verdict.ENDED:
-                self._urgent |= bool(flight.report or flight.entry.stopping)
+                self._urgent |= bool(flight.report or flight.cancel_sent)
                 self._show_pending(flight.entry, task)
             else:
                 flight.last_state = task.state if task else flight.last_state
@@ -172,13 +178,15 @@ class Cluster:
     def _slurm_is_done(self, flight: _Flight) -> None:
         entry, notes, state = flight.entry, self._notes(flight), flight.last_state
         flight.over_at = flight.over_at or time.monotonic()
-        late = float(entry.run.context["env"].get("TUI_BENCH_LATE_SECONDS", _LATE_SECONDS))
+        given = entry.run.context["env"].get("TUI_BENCH_LATE_SECONDS", "")
+        late = int(given) if given.isdecimal() else _LATE_SECONDS
+        never_submitted = not state and "slurm_id" not in entry.outcome  # The agent died before sbatch.
         if "report" in notes:
             report = notes["report"]
             self._land(flight)
             self._engine.settle(entry, verdict.amend(report, state) if verdict.is_suspect(report) else report)
-        elif not state and "slurm_id" not in entry.outcome and self._mailbox.revoke(flight.task):
-            self._land(flight)  # The agent died before sbatch was called.
+        elif flight.is_revoked or (never_submitted and self._mailbox.revoke(flight.task)):
+            self._land(flight)
             self._engine.withdraw(entry)
         elif state in verdict.ENDED_BY_SLURM or time.monotonic() - flight.over_at >= late:
             self._lose(flight, notes)

@@ -10,7 +10,7 @@ from typing import Any
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import QUEUED, RUNNING
 from tui_bench.agent.stand_ins import stands_in, was_moved
-from tui_bench.agent.views import JobView
+from tui_bench.agent.views import JobView, attempt_log
 from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
 from tui_bench.cli.headless.log_lines import LogLines, read_ahead
 from tui_bench.cli.headless.printer import Printer, Scene
@@ -97,13 +97,18 @@ class _Follower(threading.Thread):
             }
             read_ahead([log for job in batch if job["log_bytes"] and (log := begun.get(job["position"]))])
             for job in batch:
-                if job["attempts"] > self._attempts.get(job["position"], 0):
-                    self._attempts[job["position"]] = job["attempts"]
+                position = job["position"]
+                for attempt in range(self._attempts.get(position, 0) + 1, job["attempts"] + 1):
                     self._close_log(job)
-                    if job["log"]:
-                        self._start(job, begun[job["position"]])
+                    if attempt == job["attempts"] and position in begun:
+                        self._start(job, begun[position])
+                    elif job["log"] or job["state"] == QUEUED:  # It came and went between two looks.
+                        missed = {**job, "attempts": attempt, "state": RUNNING}
+                        self._start(missed, self._open_log(missed, 0))
+                self._attempts[position] = job["attempts"]
+                if job["state"] != RUNNING and not _is_pending(job):
+                    self._close_log(job)
                 if job["state"] != RUNNING:
-                    self._close_log(job)
                     self._show_state(job)
 
     def _show_state(self, job: JobView) -> None:
@@ -125,7 +130,7 @@ class _Follower(threading.Thread):
     def _open_log(self, job: JobView, offset: int) -> LogLines | None:
         printer = self._printer
         return (
-            LogLines(self.share.host, job["log"], offset, printer.skips_floods)
+            LogLines(self.share.host, attempt_log(job, job["attempts"]), offset, printer.skips_floods)
             if printer.shows_logs
             else None
         )
@@ -196,6 +201,11 @@ def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupt
             printer.tick([scene for follower in followers if (scene := follower.scene)])
         ended.wait(_TICK_SECONDS)
         ended.clear()
+
+
+def _is_pending(job: JobView) -> bool:
+    """Its attempt has been handed to Slurm, and has yet to write its log."""
+    return bool(job["state"] == QUEUED and job["why_run"])
 
 
 def _batches(jobs: Sequence[JobView]) -> Iterator[Sequence[JobView]]:

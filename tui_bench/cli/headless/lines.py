@@ -44,7 +44,7 @@ class LinePrinter(Printer):
     def started(self, job: JobView) -> None:
         self.finished.pop((job["run"], job["position"]), None)
         if job["state"] == RUNNING or job["log_bytes"]:  # Otherwise its last line says it all.
-            again = f"{'repeat' if job['repeats'] else 'attempt'} {job['attempts']}"
+            again = f"{'run' if job['repeats'] else 'attempt'} {job['attempts']}"
             self._state_line(RUNNING, job, job["why_run"] if job["attempts"] == 1 else again)
 
     def logged(self, job: JobView, lines: Sequence[str]) -> None:

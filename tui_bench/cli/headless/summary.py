@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from tui_bench.agent.outcome import FAILED
 from tui_bench.agent.protocol import Message
-from tui_bench.agent.stand_ins import PLACEHOLDER
 from tui_bench.agent.text import decode, plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.output import columns, command_for, count_states, duration, paint, tally
@@ -42,7 +41,7 @@ def failures(host: Host, jobs: Sequence[JobView], names_host: bool = False) -> I
         if lines := _last_lines(host, job["log"]):
             yield from lines
             yield f"  Whole log: {command_for(host.name, 'logs', job['run'], job['id'])}"
-        elif job["command"] != PLACEHOLDER:
+        elif job["seconds"] is not None:
             yield f"  It printed nothing. Its command: {shortened(printable(job['command'].strip()), 400)}"
         if lines := _last_lines(host, job["service_log"]):
             yield from ("  Its service said:", *lines)
