@@ -8,11 +8,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from timing import TUI_BENCH, print_table, tool, wall_seconds
+from timing import TUI_BENCH, print_table, side_by_side, tool, wall_seconds
 
 JOBS = 2000
 PARALLEL_JOBS = 40  # It logs in for each, so 2,000 would take minutes.
@@ -20,15 +20,6 @@ LOG_BYTES = 500_000_000
 CARRIERS = ("asyncssh", "system")
 
 TINY = f'jobs = 2\nmatrix.i = "{{{{ range({JOBS}) }}}}"\nsteps.tiny.run = "true {{{{ i }}}}"\n'
-
-
-def side_by_side(rounds: int, ways: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
-    """In turns, after a round that warms the caches."""
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(rounds + 1):
-        for name, way in ways.items():
-            seconds[name].append(way())
-    return {name: times[1:] for name, times in seconds.items()}
 
 
 def tiny_jobs(folder: Path, ssh: list[str], rounds: int) -> None:

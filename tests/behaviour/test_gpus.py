@@ -142,7 +142,7 @@ def test_leases_keep_inside_an_inherited_mask_and_across_state_folders(local, tm
 
 def test_a_profiles_own_mask_is_left_alone(local, tmp_path):
     cards = Nvidia.build(tmp_path / "nvidia", 3)
-    local.set_host_env({**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")})
+    local.set_host_env(cards.env)
     local.profile("[steps.job]\ngpus = 1\nenv.CUDA_VISIBLE_DEVICES = '1'\nrun = 'echo $CUDA_VISIBLE_DEVICES'")
     assert local.run()["job"]["gpu"]["devices"][0]["index"] == 1
     assert local("logs").stdout == "1\n"
@@ -151,7 +151,6 @@ def test_a_profiles_own_mask_is_left_alone(local, tmp_path):
 def test_with_no_gpu_in_sight_gpu_jobs_take_turns(local, tmp_path):
     if local.json("gpus")["gpus"]:
         pytest.skip("this machine has a GPU")
-    local.set_host_env({"TUI_BENCH_LEASES": str(tmp_path / "leases")})
     local.profile(
         "[matrix]\nn = [1, 2, 3]\n[steps.job]\ngpus = 2\nrun = 'mkdir busy; sleep 0.1; rmdir busy # {{ n }}'"
     )
@@ -225,9 +224,7 @@ def test_an_adopted_result_takes_its_peak_from_the_scripts_log(local):
 
 
 def test_an_idle_service_gives_its_gpu_to_a_job_of_another_run(local, tmp_path):
-    local.set_host_env(
-        {**Nvidia.build(tmp_path / "nvidia").env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
-    )
+    local.set_host_env(Nvidia.build(tmp_path / "nvidia").env)
     local.profile("""
         jobs = 2
         services.s = { run = "echo up; sleep 300", ready.log = "up", gpus = 1 }
@@ -244,7 +241,7 @@ def test_an_idle_service_gives_its_gpu_to_a_job_of_another_run(local, tmp_path):
 def test_a_job_that_fail_fast_cancels_stops_waiting_for_its_gpu(local, tmp_path):
     cards = Nvidia.build(tmp_path / "nvidia")
     cards.hold(0, os.getpid(), 5000)
-    local.set_host_env({**cards.env, "TUI_BENCH_LEASES": str(tmp_path / "leases")})
+    local.set_host_env(cards.env)
     local.profile("steps.a.run = 'sleep 0.5; false'\nsteps.b = { run = 'true', gpus = 1 }")
     assert local.states("--jobs", "2", "--fail-fast", code=1) == {"a": "failed", "b": "cancelled"}
     local("add", "true")
@@ -252,9 +249,7 @@ def test_a_job_that_fail_fast_cancels_stops_waiting_for_its_gpu(local, tmp_path)
 
 
 def test_each_job_of_a_service_gets_its_own_count_and_the_count_matters_for_resume(local, tmp_path):
-    local.set_host_env(
-        {**Nvidia.build(tmp_path / "nvidia", 2).env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
-    )
+    local.set_host_env(Nvidia.build(tmp_path / "nvidia", 2).env)
     local.profile("""
         vars.n = 1
         services.s = { run = "echo up; sleep 300", ready.log = "up" }

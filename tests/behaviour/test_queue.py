@@ -138,9 +138,9 @@ def test_add_refuses_what_is_surely_a_slip(local, args):
 def test_a_job_never_runs_on_another_runs_build(local, how):
     local.profile("""
         vars.v = 1
-        steps.build = { run = "echo {{ v }} > bin", outputs = "bin" }
+        steps.build = { run = "echo {{ v }} > bin", outputs = "bin", stdout = "build{{ v }}.log" }
         steps.first = { run = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done", needs = "build" }
-        steps.bench = { run = "sleep 0.2; cat bin", needs = ["build", "first"], stdout = "r{{ v }}.txt" }
+        steps.bench = { run = "sleep 0.2; cat bin", needs = "first", stdout = "r{{ v }}.txt" }
     """)
     flags = ("--profile", "p", "-dq", "--jobs", "2" if how == "side by side" else "1")
     one = local(*flags).stdout.strip()
@@ -159,7 +159,9 @@ def test_a_job_never_runs_on_another_runs_build(local, how):
 def test_attaching_notices_an_input_that_was_edited_meanwhile(local):
     local.profile("""
         steps.a = { run = "cat src", inputs = "src", stdout = "a.txt" }
-        steps.b.run = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+        steps.b.run = "cat src; echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+        steps.b.inputs = "src"
+        steps.b.stdout = "b.txt"
     """)
     local.write("src", "old")
     local("--profile", "p", "--detach")
@@ -168,7 +170,7 @@ def test_attaching_notices_an_input_that_was_edited_meanwhile(local):
     assert "already queued" in local("--profile", "p", "--detach").stdout
     local.write("go", "")
     local("wait")
-    assert local.read("a.txt") == "new"
+    assert (local.read("a.txt"), local.read("b.txt")) == ("new", "new")
 
 
 def test_cancel_ends_a_cooldown_which_status_shows(local):

@@ -31,7 +31,7 @@ def test_the_trimmed_mean(count):
 
 def test_few_samples_are_not_trimmed():
     samples = draws(7, 0)
-    assert estimate(samples) == pytest.approx((stats.tmean(samples), stats.sem(samples), 6))
+    assert estimate(samples, 0, 0) == pytest.approx((stats.tmean(samples), stats.sem(samples), 6))
 
 
 @pytest.mark.parametrize("counts", [(3, 3), (10, 10), (10, 14)])

@@ -46,6 +46,7 @@ class Bench:
         self.host_flags = []  # for every command
         self.plan_flags = []  # for `--profile` and `plan`
         self.env = {**os.environ, "TUI_BENCH_HOME": str(self.home), "XDG_CONFIG_HOME": str(root / "config")}
+        self.env["TUI_BENCH_LEASES"] = str(root / "leases")  # Stand-in GPUs have the same ids in every test.
         self._clients = []
 
     def set_host_env(self, env):

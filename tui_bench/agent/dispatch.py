@@ -11,7 +11,7 @@ from tui_bench.agent.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
 from tui_bench.agent.order import Report
 from tui_bench.agent.outcome import FAILED, QUEUED, UNFINISHED, failure
 from tui_bench.agent.protocol import Message
-from tui_bench.agent.resume import Decision
+from tui_bench.agent.resume.decision import Decision
 from tui_bench.agent.run import Entry
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from tui_bench.agent.machine import machine_name
 from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
 from tui_bench.agent.outcome import (
     CANCELLED,
+    DONE,
     FAILED,
     KEPT,
     QUEUED,
@@ -28,13 +29,12 @@ from tui_bench.agent.outcome import (
     failure,
     warn,
 )
-from tui_bench.agent.outputs import create
 from tui_bench.agent.protocol import Message, to_json
-from tui_bench.agent.resume import Decision, decide
+from tui_bench.agent.resume.decision import Decision, decide
+from tui_bench.agent.resume.outputs import create
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.scheduler import Scheduler
-from tui_bench.agent.situation import result_key, situation_of
-from tui_bench.agent.stamps import may_differ
+from tui_bench.agent.situation import has_new_inputs, result_key, situation_of, was_overwritten
 from tui_bench.agent.state_folder import StateFolder
 from tui_bench.agent.store import Store
 from tui_bench.agent.views import job_view
@@ -72,6 +72,7 @@ class Engine:
         self.pool = self.dispatcher.pool
         self._indexes: dict[str, Indexes] = {}
         self._once_stored: list[Callable[[], None]] = []
+        self._running_at_attach: set[Entry] = set()
         self._durable = False
 
         self.scheduler.paused = bool(self.store.setting("paused"))
@@ -96,6 +97,7 @@ class Engine:
     def admit(self, run: Run) -> None:
         for other in self.runs.values():
             other.seal = None
+            other.has_company = run.has_company = True
         self.store.save_setting("seal", None)
         self.runs[run.id] = run
         self.scheduler.add(run)
@@ -120,6 +122,7 @@ class Engine:
         if again and run.plan.fail_fast:
             again += (entry for entry in run.entries if entry.state == CANCELLED and not entry.stopping)
         if not run.options.get("force"):
+            self._running_at_attach.update(e for e in self.scheduler.active if e.run is run and e.keeper)
             again += (
                 entry for entry in run.entries if entry.state in SUCCEEDED and self._has_new_inputs(entry)
             )
@@ -203,6 +206,9 @@ class Engine:
         self._durable |= report["outcome"].get("seconds", 0) > DURABLE_SECONDS
         entry.keeper = ""
         conclude(entry, report, self.scheduler, self.store)
+        if entry in self._running_at_attach:
+            self._running_at_attach.remove(entry)
+            entry.is_stale |= entry.state == DONE and self._has_new_inputs(entry)
         if entry.is_stale and not entry.stopping:
             self.retry(entry.run, [entry], force=False)
         entry.is_stale = False
@@ -256,9 +262,9 @@ class Engine:
 
     def _follow(self, entry: Entry, decision: Decision, last: Success | None) -> None:
         if decision.state == RUNNING:
-            overwritten = [need for need in entry.needs if self._was_overwritten(need)]
+            overwritten = entry.run.has_company and list(filter(was_overwritten, entry.suppliers()))
             if overwritten:
-                self.retry(entry.run, overwritten, force=False)
+                self.retry(entry.run, overwritten, force=True)
                 self.scheduler.release(entry)
             else:
                 self._executor(entry).start(entry, decision)
@@ -275,22 +281,10 @@ class Engine:
             self._list_in_index(entry)
         self.scheduler.release(entry)
 
-    def _was_overwritten(self, need: Entry) -> bool:
-        """Whether another run has since put something else in a finished job's outputs."""
-        if not need.job.outputs or need.job.elsewhere:
-            return False
-        last = self.store.last_success(result_key(need.run.plan, need.job))
-        return last is not None and last["outcome"].get("digests") != need.outcome.get("digests")
-
     def _has_new_inputs(self, entry: Entry) -> bool:
         job = entry.job
-        last = (
-            self.store.last_success(result_key(entry.run.plan, job))
-            if job.inputs and not job.always
-            else None
-        )
-        return last is not None and any(
-            may_differ(job.path(name), last["inputs"].get(name)) for name in job.inputs
+        return bool(job.inputs) and has_new_inputs(
+            job, self.store.last_success(result_key(entry.run.plan, job))
         )
 
     def _list_in_index(self, entry: Entry) -> None:

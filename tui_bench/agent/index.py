@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 from tui_bench.agent.machine import read_text
 from tui_bench.agent.outcome import KEPT
-from tui_bench.agent.outputs import Output, create, shelve
+from tui_bench.agent.resume.outputs import Output, create, shelve
+from tui_bench.agent.resume.stamps import stamp
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.spreadsheet import as_text
-from tui_bench.agent.stamps import stamp
 
 
 class Indexes:

@@ -31,14 +31,14 @@ def centre(samples: Sequence[float]) -> float:
     return kept[0] if kept[0] == kept[-1] else math.fsum(sample / len(kept) for sample in kept)
 
 
-def estimate(samples: Sequence[float]) -> Estimate:
-    """Needs two samples. The error is Yuen's: trimmed samples count as the nearest one that was kept."""
-    cut = _trim(len(samples))
-    kept = sorted(samples)[cut : len(samples) - cut]
-    offsets = [sample - kept[0] for sample in kept + [kept[0], kept[-1]] * cut]
-    mean = math.fsum(offsets) / len(offsets)
+def estimate(samples: Sequence[float], low: int, high: int) -> Estimate:
+    """Without this many of the lowest and highest. The error is Yuen's: they count as the nearest kept."""
+    kept = sorted(samples)[low : len(samples) - high]
+    offsets = [sample - kept[0] for sample in (*kept, *kept[:1] * low, *kept[-1:] * high)]
+    mean, count = math.fsum(offsets) / len(offsets), len(kept)
     scatter = math.hypot(*(offset - mean for offset in offsets))
-    return Estimate(centre(samples), scatter / math.sqrt(len(kept) * (len(kept) - 1)), len(kept) - 1)
+    middle = kept[0] + math.fsum(offsets[:count]) / count
+    return Estimate(middle, scatter / math.sqrt(count * (count - 1)), count - 1)
 
 
 def interval(samples: Sequence[float], risk: float = RISK) -> tuple[float, float] | None:
@@ -48,7 +48,7 @@ def interval(samples: Sequence[float], risk: float = RISK) -> tuple[float, float
     """
     if len(samples) < 2:
         return None
-    middle, error, freedom = estimate(samples)
+    middle, error, freedom = estimate(samples, _trim(len(samples)), _trim(len(samples)))
     reach = critical_value(risk, freedom) * error * (1 + _STOPPING_ALLOWANCE / (freedom + 1))
     return middle - reach, middle + reach
 

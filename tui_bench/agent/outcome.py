@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Dict, TypedDict
 
 if TYPE_CHECKING:
     from tui_bench.agent.metric import Metric
-    from tui_bench.agent.stamps import Stamp
+    from tui_bench.agent.resume.stamps import Stamp
 
 QUEUED = "queued"
 RUNNING = "running"

@@ -8,7 +8,7 @@ from typing import Any
 from tui_bench.agent.context import current_context
 from tui_bench.agent.outcome import DONE, FAILED, KEPT, RUNNING, SKIPPED, Outcome, Success
 from tui_bench.agent.plan import Job, Plan
-from tui_bench.agent.resume import decide
+from tui_bench.agent.resume.decision import decide
 from tui_bench.agent.run import Entry, Options, Run
 from tui_bench.agent.scheduler import Scheduler
 from tui_bench.agent.situation import situation_of

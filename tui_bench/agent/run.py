@@ -17,7 +17,7 @@ from tui_bench.agent.outcome import (
     Outcome,
 )
 from tui_bench.agent.plan import Job, Plan
-from tui_bench.agent.seal import Seal
+from tui_bench.agent.resume.seal import Seal
 
 _OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
@@ -132,6 +132,7 @@ class Run:
         self.unfinished = len(self.entries)
         self.gpus = 0  # that its jobs may use
         self.seal: Seal | None = None  # while it has had the queue to itself
+        self.has_company = False  # another run may have written the same files since it began
         self.is_revived = False
         self.halted = False  # by fail_fast
         self.cancelled = False  # as a whole

@@ -9,8 +9,9 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Tuple
+from typing import Tuple
 
+from tui_bench.agent.holdings import Holdings, count_down, resources_of
 from tui_bench.agent.outcome import (
     BLOCKED,
     CANCELLED,
@@ -22,13 +23,10 @@ from tui_bench.agent.outcome import (
     UNSUCCESSFUL,
     Outcome,
 )
-from tui_bench.agent.plan import gpu_count
 from tui_bench.agent.run import Entry, Run
 
 # Rank, run, three numbers from `_turn`, then a ticket: a place is void once its entry has a newer ticket.
 _Place = Tuple[int, int, int, int, int, int, Entry]
-_GPUS = "gpus of run "
-_READ = "read "
 
 
 class _Lane:
@@ -49,7 +47,7 @@ class Scheduler:
         self._changed: dict[Entry, None] = {}
         self._lanes = (_Lane(), _Lane())  # by `Plan.slurm`
         self._parked: dict[str, list[_Place]] = {}  # by the lock or output that each waits for
-        self._held: dict[str, int] = {}
+        self._holdings = Holdings()
         self._tickets = itertools.count(1)
         self._best_rank = 0
 
@@ -59,7 +57,7 @@ class Scheduler:
         for entry in run.entries:
             self._best_rank = min(self._best_rank, entry.rank)
             if entry.keeper and entry not in self.active:
-                self._occupy(entry, _resources(entry))
+                self._occupy(entry, resources_of(entry))
         for entry in run.entries:
             self._offer_or_block(entry)
 
@@ -81,8 +79,8 @@ class Scheduler:
             if live and not lane.has_room_for(entry):
                 return None
             heapq.heappop(lane.ready)
-            resources = _resources(entry)
-            busy = self._first_busy(entry, resources) if self._held else None
+            resources = resources_of(entry)
+            busy = self._holdings.first_busy(entry, resources)
             if live and busy is None:
                 entry.ticket = 0
                 self._occupy(entry, resources)
@@ -96,9 +94,8 @@ class Scheduler:
 
     def release(self, entry: Entry) -> None:
         resources = self.active.pop(entry)
-        _count_down(self._lane(entry).limits, _limit(entry))
-        for name in resources:
-            _count_down(self._held, name)
+        count_down(self._lane(entry).limits, _limit(entry))
+        self._holdings.free(resources)
         if self._parked:
             self._wake(resources)
         self._offer_or_block(entry)
@@ -205,21 +202,11 @@ class Scheduler:
         self.active[entry] = resources
         limit, limits = _limit(entry), self._lane(entry).limits
         limits[limit] = limits.get(limit, 0) + 1
-        for name in resources:
-            self._held[name] = self._held.get(name, 0) + 1
-
-    def _first_busy(self, entry: Entry, resources: list[str]) -> str | None:
-        for name in resources:
-            room = entry.run.gpus - resources.count(name) if name.startswith(_GPUS) else 0
-            if not name.startswith(_READ) and self._held.get(name, 0) > max(room, 0):
-                return name
-            if _rival(name) in self._held:
-                return _rival(name)
-        return None
+        self._holdings.hold(resources)
 
     def _wake(self, resources: list[str], but: str | None = None) -> None:
-        for name in (*resources, *map(_rival, resources)):
-            if name in self._parked and name != but and (name not in self._held or name.startswith(_GPUS)):
+        for name in self._holdings.opened(resources):
+            if name in self._parked and name != but:
                 place = heapq.heappop(self._parked[name])
                 heapq.heappush(self._lane(place[-1]).ready, place)
                 if not self._parked[name]:
@@ -267,28 +254,6 @@ def _limit(entry: Entry) -> int:
     return 1 if entry.job.exclusive and not entry.run.plan.slurm else entry.run.plan.limit
 
 
-def _resources(entry: Entry) -> list[str]:
-    """What a job holds while it is active. Its run's GPUs are counted here, and leased by its keeper."""
-    job = entry.job
-    resources = [job.path(name) for name in job.outputs]
-    for need in entry.needs:  # So that no other run writes them anew under it.
-        resources += (_READ + need.job.path(name) for name in need.job.outputs)
-    if job.locks:
-        resources += (f"lock {name}" for name in job.locks)
-    if (job.gpus or job.service) and not entry.run.plan.slurm:
-        wanted = job.wanted_gpus()
-        resources += [f"{_GPUS}{entry.run.id}"] * gpu_count(wanted)
-        resources += () if isinstance(wanted, int) else (f"gpu {index}" for index in wanted)
-        if job.service:  # Its jobs take turns on one instance.
-            resources.append(f"service {job.service}")
-    return resources
-
-
-def _rival(name: str) -> str:
-    """Many jobs may read a path at once, but none while one writes it."""
-    return name[len(_READ) :] if name.startswith(_READ) else _READ + name
-
-
 def _turn(entry: Entry) -> tuple[int, int, int]:
     """Repeats go round the run's jobs, or a service's while it is up; back and forth, so drift cancels."""
     if not entry.rounds:
@@ -298,12 +263,6 @@ def _turn(entry: Entry) -> tuple[int, int, int]:
     while last + 1 < len(entries) and entries[last + 1].job.service == service:
         last += 1
     return last, entry.rounds, -entry.position if entry.rounds % 2 else entry.position
-
-
-def _count_down(counter: dict[Any, int], key: object) -> None:
-    counter[key] -= 1
-    if not counter[key]:
-        del counter[key]
 
 
 def _closure(start: set[Entry], neighbours: Callable[[Entry], Iterable[Entry]]) -> set[Entry]:

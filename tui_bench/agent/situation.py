@@ -5,9 +5,10 @@ from __future__ import annotations
 from tui_bench.agent.outcome import KEPT, SKIPPED, SUCCEEDED, Success
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.protocol import to_json
-from tui_bench.agent.resume import Situation
+from tui_bench.agent.resume.decision import Situation
+from tui_bench.agent.resume.outputs import Output
+from tui_bench.agent.resume.stamps import digest_text, may_differ
 from tui_bench.agent.run import Entry
-from tui_bench.agent.stamps import digest_text
 
 
 def result_key(plan: Plan, job: Job) -> str:
@@ -41,3 +42,20 @@ def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Si
     return Situation(
         host, logs, run.plan.files, upstream, needs_kept, last, force, run.options.get("keep_existing", False)
     )
+
+
+def was_overwritten(supplier: Entry) -> bool:
+    """Whether another run has written a finished job's outputs since, or tried to."""
+    digests = supplier.outcome.get("digests", {})
+    for name in () if supplier.job.elsewhere else supplier.job.outputs:
+        output = Output(supplier.job, name)
+        written = (output.receipt() or {}).get("outputs", {}).get(output.path)
+        if output.is_claimed() or (written and written[0] != digests.get(output.path)):
+            return True
+    return False
+
+
+def has_new_inputs(job: Job, last: Success | None) -> bool:
+    if last is None or job.always:
+        return False
+    return any(may_differ(job.path(name), last["inputs"].get(name)) for name in job.inputs)

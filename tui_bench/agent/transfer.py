@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Tuple
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import Success
-from tui_bench.agent.outputs import Output, receipt_for, shelve
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import Message
-from tui_bench.agent.stamps import BOOKKEEPING, LARGE_BYTES, stamp, walk
+from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
+from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, stamp, walk
 
 Reply = Tuple[Message, bytes]
 

@@ -8,8 +8,9 @@ import click
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.cli.options import host_option, json_option
-from tui_bench.cli.output import command_for, say, say_json
+from tui_bench.cli.output import say, say_json
 from tui_bench.hosts.host import open_host
+from tui_bench.results.phrases import command_for
 
 
 @click.command(short_help="Queue one command.", context_settings={"allow_interspersed_args": False})

@@ -10,7 +10,7 @@ from tui_bench.agent.errors import UserError
 from tui_bench.cli.exit_code import INTERRUPTED
 from tui_bench.cli.headless.bisecting import Progress
 from tui_bench.cli.options import json_option, plan_options
-from tui_bench.cli.output import columns, command_for, paint, say
+from tui_bench.cli.output import columns, paint, say
 from tui_bench.cli.prepare import prepare
 from tui_bench.hosts.planning import Prepared
 from tui_bench.profile import Choices, load_profile
@@ -20,6 +20,7 @@ from tui_bench.results.bisect.points import read_over
 from tui_bench.results.bisect.runner import Runner
 from tui_bench.results.bisect.target import Metric, Tests
 from tui_bench.results.bisect.trail import Finding
+from tui_bench.results.phrases import command_for
 from tui_bench.results.text import paragraph, printable
 
 

@@ -7,9 +7,10 @@ from tui_bench.agent.outcome import QUEUED, UNFINISHED, UNSUCCESSFUL
 from tui_bench.cli.exit_code import exit_code_of
 from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import host_option, json_option, selection_options
-from tui_bench.cli.output import command_for, count_states, say, say_json, tally
+from tui_bench.cli.output import count_states, say, say_json, tally
 from tui_bench.hosts.host import open_host
 from tui_bench.hosts.selection import Selection, positions_by_run
+from tui_bench.results.phrases import command_for
 from tui_bench.results.text import counted
 
 Words = tuple[str, ...]

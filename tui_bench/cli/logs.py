@@ -9,9 +9,10 @@ from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import UNFINISHED
 from tui_bench.agent.views import JobView, attempt_log
 from tui_bench.cli.options import json_option, selection_options
-from tui_bench.cli.output import command_for, paint, say_json
+from tui_bench.cli.output import paint, say_json
 from tui_bench.hosts.host import Host, open_host
 from tui_bench.hosts.selection import Selection
+from tui_bench.results.phrases import command_for
 from tui_bench.results.text import printable
 
 _LOGS_A_TRIP = 500

@@ -1,7 +1,7 @@
 """The `tui-bench` command: finds the subcommand, and turns errors into messages and exit codes."""
 
 import gc
-import importlib.util
+import importlib
 import io
 import os
 import sys
@@ -48,7 +48,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS or not importlib.util.find_spec(f"tui_bench.cli.{_COMMANDS[cmd_name]}"):
+        if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(
             importlib.import_module(f"tui_bench.cli.{_COMMANDS[cmd_name]}"), cmd_name

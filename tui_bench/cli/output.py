@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -86,17 +85,6 @@ def aligned(rows: Sequence[Sequence[tuple[str, str]]], indent: str = "") -> list
     return lines
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
-
-
 def tally(counts: Mapping[str, int]) -> str:
     """Such as "3 done, 1 failed"."""
     return (
@@ -107,8 +95,3 @@ def tally(counts: Mapping[str, int]) -> str:
 
 def count_states(jobs: Iterable[Mapping[str, Any]]) -> Counter[str]:
     return Counter(job["state"] for job in jobs)
-
-
-def command_for(host: str, *words: str) -> str:
-    """A tui-bench command that the user can paste."""
-    return printable(shlex.join(["tui-bench", *words, *(["--host", host] if host != "local" else [])]))

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from tui_bench.cli.options import json_option, sweep_options
-from tui_bench.cli.output import aligned, complain, duration, paint, say, say_json
+from tui_bench.cli.output import aligned, complain, paint, say, say_json
 from tui_bench.cli.prepare import prepare_sweep
 from tui_bench.hosts.host import Forecast
+from tui_bench.results.phrases import duration
 from tui_bench.results.text import counted, printable
 
 _ROLES = {"run": "running", "keep": "kept", "skip": "skipped"}

@@ -6,9 +6,10 @@ import click
 
 from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import sweep_options
-from tui_bench.cli.output import command_for, complain, is_terminal, say
+from tui_bench.cli.output import complain, is_terminal, say
 from tui_bench.cli.prepare import prepare_sweep
 from tui_bench.hosts.sweep import Sweep, as_one
+from tui_bench.results.phrases import command_for
 from tui_bench.results.text import counted
 
 

@@ -9,9 +9,10 @@ from tui_bench.agent.outcome import DONE, FAILED, QUEUED, RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
 from tui_bench.cli.options import json_option, selection_options
-from tui_bench.cli.output import aligned, command_for, count_states, duration, paint, say, say_json, tally
+from tui_bench.cli.output import aligned, count_states, paint, say, say_json, tally
 from tui_bench.hosts.host import open_host
 from tui_bench.hosts.selection import Selection
+from tui_bench.results.phrases import command_for, duration
 from tui_bench.results.text import printable, shortened
 
 _RECENT_RUNS = 10

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import UserError
-from tui_bench.agent.stamps import digest_text
+from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.transfer import File, Piece, Reply, perform
 from tui_bench.hosts.host import LOCAL, Host, open_host
 

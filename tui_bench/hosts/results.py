@@ -25,7 +25,9 @@ def chosen_jobs(
         runs = runs_of(selection.runs, str(source), source.stem, folder)
         if not runs or (workdir and runs[-1]["workdir"] != folder):
             where = f" in {folder}" if workdir else ""
-            raise UserError(f"{profile_name} has not run on {host.name}{where}. Run it there first.")
+            there = "" if host.is_local else f" --host {host.name}"
+            run = f"tui-bench --profile {profile_name}{there}"
+            raise UserError(f"{profile_name} has not run on {host.name}{where}. Run it first: {run}")
         jobs = list(filter(selection.matches, latest_results(host, runs)))
         if not jobs and words:
             raise selection.no_match(runs)

@@ -99,7 +99,7 @@ def subject_of(jobs: Sequence[JobResult]) -> str:
     for axis in jobs[0].get("params") or () if 1 < count < len(named) else ():
         pairs = {(_axis_value(job, axis), name) for job, name in named}
         if len(pairs) == len(dict(pairs)) == count:
-            return axis
+            return str(axis)
     return ""
 
 

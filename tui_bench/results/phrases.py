@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import shlex
 
+from tui_bench.hosts.access import access
 from tui_bench.results.text import printable
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
+    if seconds < 0.00995:
+        return f"{seconds * 1000:.1f} ms"
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 59.95:
@@ -25,4 +28,10 @@ def clock(seconds: float) -> str:
 
 def command_for(host: str, *words: str) -> str:
     """A tui-bench command that the user can paste."""
-    return printable(shlex.join(["tui-bench", *words, *(["--host", host] if host != "local" else [])]))
+    given = {
+        "--host": host,
+        "--ssh": access.ssh != "asyncssh" and access.ssh,
+        "--ssh-config": access.ssh_config,
+    }
+    flags = [word for flag, value in given.items() if value and host != "local" for word in (flag, value)]
+    return printable(shlex.join(["tui-bench", *words, *flags]))

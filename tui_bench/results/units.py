@@ -59,7 +59,8 @@ def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Nota
     sizes = sorted(abs(value) for value in values if value)
     if not sizes:
         return Notation(unit)
-    typical = sizes[(len(sizes) - 1) // 2]
+    # A few short jobs must not put a minute into milliseconds.
+    typical = max(sizes[(len(sizes) - 1) // 2], sizes[-1] / 10)
     factor, suffix = 1.0, ""
     if ladder := _LADDER_OF.get(unit):
         fitting = [name for name, size in ladder.items() if size <= typical * ladder[unit]]

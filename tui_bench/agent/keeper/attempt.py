@@ -13,10 +13,10 @@ from tui_bench.agent.keeper.execution import Execution
 from tui_bench.agent.keeper.premises import Premises
 from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
 from tui_bench.agent.outcome import DONE, FAILED, Outcome, Success, failure, warn
-from tui_bench.agent.outputs import OutputError, Outputs
 from tui_bench.agent.plan import Job
-from tui_bench.agent.sources import fresh_sources, is_judged, reading_of, saved_copy
-from tui_bench.agent.stamps import shortcut_of
+from tui_bench.agent.resume.outputs import OutputError, Outputs
+from tui_bench.agent.resume.sources import fresh_sources, is_judged, reading_of, saved_copy
+from tui_bench.agent.resume.stamps import shortcut_of
 
 
 class Attempt:
@@ -101,7 +101,7 @@ class Attempt:
         return ""
 
     def _judge(self) -> None:
-        from tui_bench.agent.judge import InvalidError, judge, read_result
+        from tui_bench.agent.resume.judge import InvalidError, judge, read_result
 
         sources = fresh_sources(self._job, self._log, self._execution.partial_stdout)
         try:

@@ -11,11 +11,11 @@ from tui_bench.agent.keeper.recorder import Recorder
 from tui_bench.agent.keeper.streams import Streams
 from tui_bench.agent.order import Order
 from tui_bench.agent.outcome import CANCELLED, FAILED, Outcome, failure
-from tui_bench.agent.outputs import Output, create
 from tui_bench.agent.plan import Job
 from tui_bench.agent.processes import MARKER
+from tui_bench.agent.resume.outputs import Output, create
+from tui_bench.agent.resume.sources import keeps_streams_apart, stream_copies
 from tui_bench.agent.shell import Launch, in_shell, without_shell
-from tui_bench.agent.sources import keeps_streams_apart, stream_copies
 
 if TYPE_CHECKING:
     from tui_bench.agent.keeper.gpu_tenancy import GpuWatch

@@ -17,9 +17,9 @@ from tui_bench.agent.keeper.premises import Premises
 from tui_bench.agent.keeper.supervisor import Supervisor
 from tui_bench.agent.order import Order
 from tui_bench.agent.outcome import KEPT
-from tui_bench.agent.outputs import Output, receipt_for
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import FrameReader, Message, decode, frame, to_json
+from tui_bench.agent.resume.outputs import Output, receipt_for
 
 
 class Keeper:
@@ -110,7 +110,7 @@ class Keeper:
         return to_json(Attempt(Job.from_json(job), order, self._premises).recover(notes, reason))
 
     def _review(self, job: Message, situation: Message) -> str:
-        from tui_bench.agent.resume import Situation, decide
+        from tui_bench.agent.resume.decision import Situation, decide
 
         reviewed = Job.from_json(job)
         decision = decide(reviewed, Situation(**situation))

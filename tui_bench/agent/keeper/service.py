@@ -16,9 +16,9 @@ from tui_bench.agent.context import reset_signals
 from tui_bench.agent.keeper.ending import outcome_of, tail_of
 from tui_bench.agent.keeper.streams import Streams
 from tui_bench.agent.keeper.supervisor import Supervisor
-from tui_bench.agent.outputs import create
 from tui_bench.agent.processes import MARKER, Process
 from tui_bench.agent.protocol import decode, to_json
+from tui_bench.agent.resume.outputs import create
 from tui_bench.agent.shell import in_shell
 from tui_bench.agent.text import plain
 
@@ -96,7 +96,7 @@ class Service:
     def _answers(self) -> bool:
         ready = self.spec.get("ready", {})
         if "log" in ready:
-            from tui_bench.agent.judge import InvalidError, read_result, time_limit
+            from tui_bench.agent.resume.judge import InvalidError, read_result, time_limit
 
             try:
                 with time_limit():

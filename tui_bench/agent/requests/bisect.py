@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tui_bench.agent.resume.stamps import stamp
 from tui_bench.agent.session import Session
-from tui_bench.agent.stamps import stamp
 
 
 def generation(session: Session, key: str, advance: bool) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.protocol import Message
+from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.session import Session
-from tui_bench.agent.stamps import digest_text
 
 CHECKOUTS = "checkouts"  # in the state folder
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from tui_bench.agent import seal
 from tui_bench.agent.admission import examine
 from tui_bench.agent.engine import Engine
 from tui_bench.agent.outcome import SUCCEEDED, UNFINISHED
 from tui_bench.agent.protocol import Message, to_json
+from tui_bench.agent.resume import seal
+from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.session import Session
-from tui_bench.agent.stamps import digest_text
 
 
 def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -> None:

@@ -13,7 +13,7 @@ from tui_bench.agent.journal import Notes, read_notes
 from tui_bench.agent.machine import read_text
 from tui_bench.agent.order import Report
 from tui_bench.agent.outcome import QUEUED, RUNNING, Outcome, failure
-from tui_bench.agent.resume import Decision
+from tui_bench.agent.resume.decision import Decision
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.slurm import admission, commands, verdict
 from tui_bench.agent.slurm.commands import SlurmError, Task

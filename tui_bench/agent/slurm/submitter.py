@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tui_bench.agent import start
 from tui_bench.agent.outcome import QUEUED
 from tui_bench.agent.protocol import to_json
-from tui_bench.agent.resume import Decision
+from tui_bench.agent.resume.decision import Decision
 from tui_bench.agent.run import Entry
 from tui_bench.agent.slurm import commands
 from tui_bench.agent.slurm.commands import SlurmError

@@ -15,10 +15,11 @@ from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
 from tui_bench.cli.headless.log_lines import LogLines, read_ahead
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.prompts import terminal
-from tui_bench.cli.output import command_for, complain
+from tui_bench.cli.output import complain
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.hosts.sweep import Share, Sweep
+from tui_bench.results.phrases import command_for
 
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 3  # after Ctrl-C, for a lost link to come back

@@ -9,8 +9,9 @@ from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.waiting import Reasons
-from tui_bench.cli.output import command_for, duration, paint
+from tui_bench.cli.output import paint
 from tui_bench.hosts.sweep import Share, Sweep
+from tui_bench.results.phrases import command_for, duration
 from tui_bench.results.text import counted, printable
 
 

@@ -12,10 +12,11 @@ from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.lines import LinePrinter
 from tui_bench.cli.headless.printer import Scene
-from tui_bench.cli.output import columns, duration, paint, tally, wants_colour
+from tui_bench.cli.output import columns, paint, tally, wants_colour
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.host import Forecast
 from tui_bench.hosts.sweep import Share, Sweep
+from tui_bench.results.phrases import clock, duration
 from tui_bench.results.text import printable, shortened, width_of
 from tui_bench.results.time_left import TimeLeft
 
@@ -103,8 +104,8 @@ class LivePrinter(LinePrinter):
         estimates = (self._time_left[scene.share.run_id].seconds(scene.running) for scene in scenes)
         left = max((seconds for seconds in estimates if seconds is not None), default=None)
         parts = [f"{len(self.finished):,}/{self.total:,}", tally(self._counts) if self.finished else ""]
-        parts.append(paint(_clock(time.monotonic() - self._began), "dim"))
-        parts.append("" if left is None else f"about {_clock(left)} left")
+        parts.append(paint(clock(time.monotonic() - self._began), "dim"))
+        parts.append("" if left is None else f"about {clock(left)} left")
         text = "  ".join(filter(None, parts))
         length = max(5, min(40, width - 2 - width_of(plain(text))))
         filled = round(fraction * length)
@@ -117,11 +118,6 @@ def _running_line(job: JobView, name: str, width: int) -> str:
     note += duration(job["seconds"]) if job["seconds"] >= 1 else ""
     name = shortened(name, max(20, width - len(note) - 4))
     return f"{paint('▸', 'running')} {name}  {paint(note, 'dim')}"
-
-
-def _clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def _with_colours_only(line: str) -> str:

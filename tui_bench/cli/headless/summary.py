@@ -6,10 +6,11 @@ from tui_bench.agent.outcome import FAILED
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.text import decode, plain
 from tui_bench.agent.views import JobView
-from tui_bench.cli.output import columns, command_for, count_states, duration, paint, tally
+from tui_bench.cli.output import columns, count_states, paint, tally
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.sweep import Share
 from tui_bench.results.exports import render
+from tui_bench.results.phrases import command_for, duration
 from tui_bench.results.text import counted, printable, shortened
 
 _MOST_ROWS = 40

@@ -6,8 +6,8 @@ from typing import cast
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.plan import Job
+from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Options
-from tui_bench.agent.stamps import digest_text
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.connection import dump

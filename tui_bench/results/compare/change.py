@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.interval import RISK, Estimate, centre, critical_value
+from tui_bench.agent.interval import RISK, Estimate, centre, critical_value, estimate
 
 # Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
 _SHARED_RISK = 0.04
@@ -36,7 +36,7 @@ def change(before: Sequence[float], after: Sequence[float], risk: float, better:
     """Each side needs two samples."""
     old, new = _trimmed(before, better), _trimmed(after, better)
     if _have_two_speeds(before, after, old, new):
-        old, new = _estimate(before, 0, 0), _estimate(after, 0, 0)
+        old, new = estimate(before, 0, 0), estimate(after, 0, 0)
     ratio = ratio_of(old.centre, new.centre)
     relative = bool(ratio and old.centre)
     errors = [side.error / abs(side.centre) if relative else side.error for side in (old, new)]
@@ -58,17 +58,7 @@ def _trimmed(samples: Sequence[float], better: str | None) -> Estimate:
     """Interference only makes a run worse, so a fifth goes from the worse end and a tenth from the better."""
     count = len(samples) if len(samples) >= _FEWEST_TO_TRIM else 0
     much, little = count // 5, count // 10
-    return _estimate(samples, little if better == "lower" else much, little if better == "higher" else much)
-
-
-def _estimate(samples: Sequence[float], low: int, high: int) -> Estimate:
-    """Without this many of the lowest and the highest, which count as the nearest one kept."""
-    kept = sorted(samples)[low : len(samples) - high]
-    offsets = [sample - kept[0] for sample in (*kept, *kept[:1] * low, *kept[-1:] * high)]
-    mean, count = math.fsum(offsets) / len(offsets), len(kept)
-    scatter = math.hypot(*(offset - mean for offset in offsets))
-    middle = kept[0] + math.fsum(offsets[:count]) / count
-    return Estimate(middle, scatter / math.sqrt(count * (count - 1)), count - 1)
+    return estimate(samples, little if better == "lower" else much, little if better == "higher" else much)
 
 
 def _have_two_speeds(before: Sequence[float], after: Sequence[float], old: Estimate, new: Estimate) -> bool:

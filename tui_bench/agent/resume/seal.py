@@ -13,7 +13,7 @@ from typing import Any
 
 from tui_bench.agent.outcome import Success
 from tui_bench.agent.plan import Job
-from tui_bench.agent.stamps import shortcut_of
+from tui_bench.agent.resume.stamps import shortcut_of
 
 
 class Seal:

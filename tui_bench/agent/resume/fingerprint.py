@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from tui_bench.agent.outcome import Fingerprint, Success
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import to_json
-from tui_bench.agent.stamps import Stamp, digest_text
+from tui_bench.agent.resume.stamps import Stamp, digest_text
 
 
 def fingerprint_of(

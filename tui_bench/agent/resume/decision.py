@@ -6,12 +6,12 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tui_bench.agent.fingerprint import describe_change, fingerprint_of
 from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, UNCHANGED, Outcome, Success, failure, warn
-from tui_bench.agent.outputs import Output
 from tui_bench.agent.plan import Job
-from tui_bench.agent.sources import reading_of
-from tui_bench.agent.stamps import Stamp, TooSlowError, stamp
+from tui_bench.agent.resume.fingerprint import describe_change, fingerprint_of
+from tui_bench.agent.resume.outputs import Output
+from tui_bench.agent.resume.sources import reading_of
+from tui_bench.agent.resume.stamps import Stamp, TooSlowError, stamp
 
 
 class Situation(NamedTuple):
@@ -137,8 +137,8 @@ class _Review:
     def _read_again(self, last: Success, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.judge import InvalidError
-        from tui_bench.agent.stored import read_again
+        from tui_bench.agent.resume.judge import InvalidError
+        from tui_bench.agent.resume.stored import read_again
 
         try:
             metrics = read_again(self._job, stored, self._situation.logs)
@@ -161,8 +161,8 @@ class _Review:
             return self._run("its outputs exist, but a job it needs has run since")
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.judge import InvalidError
-        from tui_bench.agent.stored import examine
+        from tui_bench.agent.resume.judge import InvalidError
+        from tui_bench.agent.resume.stored import examine
 
         try:
             found, unchecked = examine(self._job, outputs)

@@ -24,7 +24,7 @@ from typing import TypeVar
 from tui_bench.agent.outcome import Success
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import to_json
-from tui_bench.agent.stamps import BOOKKEEPING, Stamp, stamp, walk
+from tui_bench.agent.resume.stamps import BOOKKEEPING, Stamp, stamp, walk
 
 RECEIPT_FORMAT = 1
 _RECEIPT_FIELDS = {"host", "fingerprint", "inputs", "outputs", "reading", "outcome"}

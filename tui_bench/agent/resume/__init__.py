@@ -1,0 +1,1 @@
+"""Whether a result is whole, and whether it still holds."""
