@@ -262,7 +262,8 @@ class Engine:
 
     def _follow(self, entry: Entry, decision: Decision, last: Success | None) -> None:
         if decision.state == RUNNING:
-            overwritten = entry.run.has_company and list(filter(was_overwritten, entry.suppliers()))
+            suppliers = entry.suppliers() if entry.run.has_company else []
+            overwritten = list(filter(was_overwritten, suppliers))
             if overwritten:
                 self.retry(entry.run, overwritten, force=True)
                 self.scheduler.release(entry)
