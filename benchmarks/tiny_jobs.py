@@ -1,10 +1,12 @@
 """2,000 jobs of `echo N > out/N.txt`, two at a time: a first run, then one with nothing to do.
 
-Every round gives each tool an empty folder. tui-bench has no agent running when either run starts, and an
-empty state folder for the first. Peers that are not installed are left out.
+Every round gives each tool an empty folder. tui-bench has no agent running when either run starts, and a
+state folder that has seen one other job, so that the agent's copy is in place. Peers that are not installed
+are left out.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections import defaultdict
@@ -103,9 +105,15 @@ def both_runs(contender: Contender, folder: Path, count: int) -> list[float]:
     for name, text in contender.files.items():
         (folder / name).write_text(text)
     command = [tool(contender.command[0]) or "", *contender.command[1:]]
+    env = {"TUI_BENCH_HOME": str(folder / "state")}
+    if command[0] == TUI_BENCH:
+        for words in (["add", "true"], ["wait"]):
+            wall_seconds([TUI_BENCH, *words], folder, env)
+        end_agent(folder / "state")
     seconds, written = [], []
     for _ in range(1 + contender.resumes):
-        seconds.append(wall_seconds(command, folder, {"TUI_BENCH_HOME": str(folder / "state")}))
+        os.sync()  # Or one tool pays for writing back the last one's files.
+        seconds.append(wall_seconds(command, folder, env))
         end_agent(folder / "state")
         written.append([(folder / "out" / f"{i}.txt").stat().st_mtime_ns for i in range(count)])
     if written[0] != written[-1]:

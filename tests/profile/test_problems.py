@@ -132,7 +132,6 @@ def test_every_problem_is_listed_with_its_line(bench):
         (TWO_AXES + "a = '{{ range(1001) }}'\nb = '{{ range(1000) }}'", 1, "1,000,000 jobs", "parts"),
         (STEP + "lock = \"{{ 'a' * 10**9 }}\"", 3, "1,000,000 steps", "Shorten"),
         (chain_of_vars(30, copies=2), 28, "10,000,000 characters", "file"),
-        (chain_of_vars(900, copies=1), 0, "too deeply", "Shorten"),
     ],
     ids=lambda value: str(value).removeprefix(STEP)[:30],
 )
@@ -141,6 +140,16 @@ def test_one_fault_gives_one_problem(bench, profile, line, cause, suggestion):
     assert (problem.file, problem.line) == ("p.toml", line)
     assert cause in problem.cause
     assert suggestion in problem.suggestion
+
+
+def test_a_chain_of_vars_that_is_too_long(bench):
+    """Where the stack gives out depends on the recursion limit, so no line is asked for."""
+    problem = bench.error(chain_of_vars(3000, copies=1)).problems[0]
+    assert (problem.file, "too deeply" in problem.cause, "Shorten" in problem.suggestion) == (
+        "p.toml",
+        True,
+        True,
+    )
 
 
 def test_a_problem_in_a_base_names_that_file(bench):

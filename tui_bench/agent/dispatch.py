@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tui_bench.agent.journal import Notes
 from tui_bench.agent.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
+from tui_bench.agent.line_up import MOST_JOBS, QUICK_SECONDS, can_line_up
 from tui_bench.agent.order import Report
-from tui_bench.agent.outcome import FAILED, QUEUED, UNFINISHED, failure
+from tui_bench.agent.outcome import DONE, FAILED, QUEUED, RUNNING, UNFINISHED, failure
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume.decision import Decision
 from tui_bench.agent.run import Entry
@@ -68,7 +69,7 @@ class Dispatcher:
     def adopt(self, entry: Entry) -> None:
         keeper = AdoptedKeeper(self.pool, entry.keeper, entry.attempt_name)
         self._keepers[entry] = keeper
-        keeper.when_gone(partial(self._ended, entry, None))
+        keeper.when_gone(partial(self._adopted_has_gone, entry))
         if entry.stopping:
             keeper.stop()
 
@@ -126,28 +127,68 @@ class Dispatcher:
         self._vacate(keeper)
 
     def _launch(self, entry: Entry, decision: Decision, keeper: OwnKeeper) -> None:
+        engine = self._engine
         keeper.service, keeper.gpus = entry.job.service, entry.job.wanted_gpus()
-        request = {
-            "op": "run",
-            "job": entry.job.to_json(),
-            "order": self._engine.begin(entry, decision, keeper.name),
-        }
-        self._engine.once_stored(partial(keeper.ask, entry.run.context, request, partial(self._ended, entry)))
+        line, orders = [entry], [(entry.job.to_json(), engine.begin(entry, decision, keeper.name))]
+        step, quick_jobs = keeper.streak
+        most = min(quick_jobs, MOST_JOBS) if step == entry.job.step and can_line_up(entry) else 1
+        while len(line) < most and (following := engine.next_in_line(entry)):
+            line.append(following[0])
+            orders.append((following[0].job.to_json(), engine.begin(*following, keeper.name, None)))
+        if len(line) > 1:
+            entry.outcome = {**entry.outcome, "lined_up": [other.position for other in line[1:]]}
+            del self._keepers[entry]  # Which of them a stop would hit is not known until the keeper tells.
+        on_reply, on_news = partial(self._replied, keeper, line), partial(self._one_is_slow, keeper, line)
+        engine.once_stored(
+            partial(keeper.ask, entry.run.context, {"op": "run", "jobs": orders}, on_reply, on_news)
+        )
 
-    def _ended(self, entry: Entry, report: Any) -> None:
-        """`report` is None when the keeper has gone; its journal then says how far it got."""
-        keeper = self._keepers.pop(entry)
-        if report is not None:
-            self._engine.settle(entry, report)
+    def _one_is_slow(self, keeper: OwnKeeper, line: list[Entry], reports: list[Report]) -> None:
+        slow = line[len(reports)]
+        self._engine.scheduler.hand_over(line[0], slow)
+        slow.outcome.pop("lined_up", None)
+        self._engine.scheduler.move(slow, RUNNING, slow.outcome)
+        self._keepers[slow] = keeper
+        if slow.stopping:
+            keeper.stop()
+        line.remove(slow)
+        self._settle_line(keeper, line, reports)
+        line[:] = [slow]
+
+    def _replied(self, keeper: OwnKeeper, line: list[Entry], reply: Message | None) -> None:
+        self._keepers.pop(line[0], None)
+        if reply is not None:
+            self._settle_line(keeper, line, reply["reports"])
             return
-        notes = self.pool.notes(keeper.name, entry.attempt_name)
         self._clear_away(keeper.name, keep_journal=True)
+        notes = [self.pool.notes(keeper.name, entry.attempt_name) for entry in line]
+        last_begun = max(place for place, own in enumerate(notes) if own or not place)
+        self._engine.scheduler.hand_over(line[0], line[last_begun])
+        for entry, own in zip(line, notes):
+            self._take_over(entry, own, may_be_unsent=entry is not line[0], is_adopted=False)
+
+    def _settle_line(self, keeper: OwnKeeper, line: list[Entry], reports: list[Report]) -> None:
+        for entry, report in zip(line, reports):
+            step, quick_jobs = keeper.streak
+            is_quick = report["state"] == DONE and report["outcome"]["seconds"] < QUICK_SECONDS
+            keeper.streak = (entry.job.step, (quick_jobs * (step == entry.job.step) + 1) * is_quick)
+            self._engine.settle(entry, report)
+        for entry in line[len(reports) :]:
+            self._engine.withdraw(entry)
+
+    def _adopted_has_gone(self, entry: Entry) -> None:
+        name = self._keepers.pop(entry).name
+        self._clear_away(name, keep_journal=True)
+        self._take_over(entry, self.pool.notes(name, entry.attempt_name), may_be_unsent=True, is_adopted=True)
+
+    def _take_over(self, entry: Entry, notes: Notes, may_be_unsent: bool, is_adopted: bool) -> None:
+        """The keeper has gone, and its journal says how far it got."""
         if "report" in notes:
             self._engine.settle(entry, notes["report"])
-        elif not notes and isinstance(keeper, AdoptedKeeper):  # The order never reached it.
+        elif not notes and may_be_unsent:
             self._engine.withdraw(entry)
         else:
-            self.recover(entry, notes, partial(self._recovered, entry, isinstance(keeper, AdoptedKeeper)))
+            self.recover(entry, notes, partial(self._recovered, entry, is_adopted))
 
     def _recovered(self, entry: Entry, before_our_time: bool, report: Report) -> None:
         self._engine.settle(entry, report)

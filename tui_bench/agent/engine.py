@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
+from tui_bench.agent import line_up
 from tui_bench.agent.conclusion import conclude
 from tui_bench.agent.dispatch import Dispatcher
 from tui_bench.agent.loop import Loop
@@ -30,7 +31,7 @@ from tui_bench.agent.outcome import (
     warn,
 )
 from tui_bench.agent.protocol import Message, to_json
-from tui_bench.agent.resume.decision import Decision, decide
+from tui_bench.agent.resume.decision import Decision, Situation, decide
 from tui_bench.agent.resume.outputs import create
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.scheduler import Scheduler
@@ -77,8 +78,11 @@ class Engine:
 
         self.scheduler.paused = bool(self.store.setting("paused"))
         for number in self.store.unfinished_runs():
-            self.admit(self.store.load_run(number))
+            run = self.store.load_run(number)
+            line_up.restore(run)
+            self.admit(run)
         for entry in list(self.scheduler.active):
+            self.scheduler.move(entry, entry.state, entry.outcome)  # Stores what has been restored.
             self._executor(entry).adopt(entry)
         self.dispatcher.clear_away_others()
 
@@ -164,8 +168,8 @@ class Engine:
         self.scheduler.release(entry)
         return False
 
-    def begin(self, entry: Entry, decision: Decision, keeper: str, state: str = RUNNING) -> Order:
-        """The order must not be sent until it is stored."""
+    def begin(self, entry: Entry, decision: Decision, keeper: str, state: str | None = RUNNING) -> Order:
+        """The order must not be sent until it is stored. With no state, that is left to the caller."""
         job, before = entry.job, entry.outcome
         entry.attempts += 1
         entry.keeper = keeper
@@ -179,7 +183,9 @@ class Engine:
                 "failed": before["repeats"]["failed"] if entry.rounds else 0,
                 "reached": None,
             }
-        self.scheduler.move(entry, state, outcome)
+        entry.outcome = outcome
+        if state:
+            self.scheduler.move(entry, state, outcome)
         if job.index:
             self._list_in_index(entry)
         order = self.order_for(entry)
@@ -187,6 +193,18 @@ class Engine:
         if job.warmup and (not entry.rounds or entry.run.plan.slurm):  # In Slurm each repeat starts cold.
             order["warmup"] = job.warmup
         return order
+
+    def next_in_line(self, first: Entry) -> tuple[Entry, Decision] | None:
+        """A job that is sure to run, and may follow `first` with no word from the agent in between."""
+        entry = self.scheduler.take_behind(first, line_up.can_line_up)
+        if entry is None:
+            return None
+        with contextlib.suppress(Exception):  # It will be reviewed again, by itself.
+            decision = decide(entry.job, self._situation(entry), quick=True)
+            if decision.state == RUNNING:
+                return entry, decision
+        self.scheduler.release(entry)
+        return None
 
     def order_for(self, entry: Entry) -> Order:
         log = f"{self.folder.logs}/{entry.outcome['log']}"
@@ -220,6 +238,7 @@ class Engine:
 
     def withdraw(self, entry: Entry, reason: str = "") -> None:
         """The attempt never began, so the job is as it was before."""
+        entry.attempts -= 1
         entry.keeper = ""
         outcome: Outcome = {"repeats": entry.outcome["repeats"]} if entry.job.repeat else {}
         self.scheduler.move(entry, QUEUED, {**outcome, "reason": reason} if reason else outcome)
@@ -243,16 +262,19 @@ class Engine:
     def _executor(self, entry: Entry) -> Executor:
         return self.cluster if entry.run.plan.slurm else self.dispatcher
 
-    def _review(self, entry: Entry) -> None:
+    def _situation(self, entry: Entry) -> Situation:
         last = self.store.last_success(result_key(entry.run.plan, entry.job))
-        situation = situation_of(entry, last, self.host, self.folder.logs)
+        return situation_of(entry, last, self.host, self.folder.logs)
+
+    def _review(self, entry: Entry) -> None:
+        situation = self._situation(entry)
         try:
             decision = decide(entry.job, situation, quick=True)
         except Exception:  # Usually TooSlowError. Any other fault then costs a keeper, and not the queue.
             request = {"op": "review", "job": entry.job.to_json(), "situation": situation._asdict()}
-            self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry, last))
+            self.pool.ask_any(entry.run.context, request, partial(self._reviewed, entry, situation.last))
         else:
-            self._follow(entry, decision, last)
+            self._follow(entry, decision, situation.last)
 
     def _reviewed(self, entry: Entry, last: Success | None, reply: Message | None) -> None:
         if reply is None:

@@ -38,11 +38,13 @@ class Journal:
         self._service = ""
         self._size = 0
 
-    def begin(self, attempt: str) -> None:
-        # An agent gives the next order only once it has stored the last report, so old lines may go.
+    def make_room(self) -> None:
+        """An agent gives the next order only once it has stored the last reports, so old lines may go."""
         if self._size > _MOST_BYTES and not self._service:
             os.ftruncate(self._file, 0)
             self._size = 0
+
+    def begin(self, attempt: str) -> None:
         self._attempt = attempt
         self._write(attempt, self._identity)
 

@@ -30,10 +30,11 @@ class OwnKeeper:
         self.context = context
         self.service: Service | None = None  # that it may have up
         self.gpus: int | Sequence[int] = 0  # that it holds for that service
+        self.streak = ("", 0)  # a step, and how many of its jobs in a row were quick
         self._pool = pool
         self._has_context = False
         self._on_reply: OnReply | None = None
-        self._on_wait: Callable[[str], None] | None = None
+        self._on_news: OnReply | None = None
         # Locked here and inherited, so that there is no moment when the keeper lives but looks dead.
         with open(pool.journal_path(self.name), "ab") as journal:
             fcntl.flock(journal, fcntl.LOCK_EX)
@@ -55,9 +56,9 @@ class OwnKeeper:
         context: Context,
         request: Mapping[str, Any],
         on_reply: OnReply,
-        on_wait: Callable[[str], None] | None = None,
+        on_news: OnReply | None = None,
     ) -> None:
-        self._on_reply, self._on_wait = on_reply, on_wait
+        self._on_reply, self._on_news = on_reply, on_news
         if context is not self.context or not self._has_context:
             self.context, self._has_context = context, True
             self._channel.send({"op": "context", **context})
@@ -69,8 +70,8 @@ class OwnKeeper:
         self._channel.send({"op": "stop"})
 
     def _heard(self, message: Message, _body: bytes) -> None:
-        if self._on_wait and "waiting" in message:
-            self._on_wait(message["waiting"])
+        if self._on_news and "news" in message:
+            self._on_news(message["news"])
         else:
             self._pool.idle.append(self)
             self._answer(message)
@@ -104,8 +105,9 @@ class AdoptedKeeper:
             self._pool.loop.later(0, then)
 
     def stop(self) -> None:
-        pid = self._pool.notes(self.name, self._attempt).get("keeper")
-        if not self._pool.lives(self.name):
+        notes = self._pool.notes(self.name, self._attempt)
+        pid = notes.get("keeper")
+        if "report" in notes or not self._pool.lives(self.name):
             return
         if pid is None:  # It has not read its order yet.
             self._pool.loop.later(0.05, self.stop)

@@ -53,6 +53,7 @@ class Outcome(TypedDict, total=False):
     repeat_logs: list[str]
     repeat_seconds: list[float]
     slurm_id: str
+    lined_up: list[int]  # while it runs: the positions of the jobs that its keeper was given with it
     log: str  # relative to the folder of logs
     log_bytes: int
     digests: dict[str, str]  # of the outputs, by absolute path; the jobs that need this one depend on them

@@ -44,6 +44,7 @@ class Scheduler:
     def __init__(self) -> None:
         self.paused = False
         self.active: dict[Entry, list[str]] = {}  # taken and not yet released, with what each holds
+        self._behind: set[Entry] = set()  # active, but without a slot of their own
         self._changed: dict[Entry, None] = {}
         self._lanes = (_Lane(), _Lane())  # by `Plan.slurm`
         self._parked: dict[str, list[_Place]] = {}  # by the lock or output that each waits for
@@ -92,9 +93,33 @@ class Scheduler:
             self._wake(resources, busy if live else None)  # It may have been woken for one it leaves free.
         return None
 
+    def take_behind(self, first: Entry, fits: Callable[[Entry], bool]) -> Entry | None:
+        """The next job, if it is of the same step and `fits`. It is to follow in the slot of `first`."""
+        ready = self._lane(first).ready
+        entry = ready[0][-1] if ready and ready[0][-2] == ready[0][-1].ticket else None
+        if not (entry and entry.run is first.run and entry.job.step == first.job.step and fits(entry)):
+            return None
+        resources = resources_of(entry)
+        if self._holdings.first_busy(entry, resources):
+            return None
+        heapq.heappop(ready)
+        entry.ticket = 0
+        self.active[entry] = resources
+        self._holdings.hold(resources)
+        self._behind.add(entry)
+        return entry
+
+    def hand_over(self, first: Entry, entry: Entry) -> None:
+        """A job that was behind another now has its slot."""
+        self._behind.add(first)
+        self._behind.discard(entry)
+
     def release(self, entry: Entry) -> None:
         resources = self.active.pop(entry)
-        count_down(self._lane(entry).limits, _limit(entry))
+        if entry in self._behind:
+            self._behind.remove(entry)
+        else:
+            count_down(self._lane(entry).limits, _limit(entry))
         self._holdings.free(resources)
         if self._parked:
             self._wake(resources)

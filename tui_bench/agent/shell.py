@@ -29,6 +29,7 @@ class Launch(NamedTuple):
     program: str
     arguments: list[str]
     stdout: str = ""  # a file to send it to
+    is_builtin: bool = False  # in bash, so no variable may bear on it, as the locale does on a program
 
 
 def in_shell(env: Mapping[str, str], *arguments: str) -> Launch:
@@ -53,7 +54,11 @@ def without_shell(command: str, cwd: str, env: Mapping[str, str]) -> Launch | No
         program = "" if "\\" in command or command.count(" -") or "'-" in command else "/bin/echo"
     else:
         program = find_executable(name, cwd, env["PATH"])
-    return Launch(program, words, (match[2] or "").replace("'", "")) if program and match[2] != "''" else None
+    return (
+        Launch(program, words, (match[2] or "").replace("'", ""), name == "echo")
+        if program and match[2] != "''"
+        else None
+    )
 
 
 def find_executable(name: str, cwd: str, search_path: str) -> str:

@@ -57,6 +57,7 @@ class Store:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._encoded: dict[int, tuple[Outcome, str]] = {}  # by identity, which holding each keeps unique
         self._unsaved: dict[Run, Sequence[str]] = {}  # new runs' specs
         self._db = sqlite3.connect(path)
         # Set first, this keeps WAL's index out of shared memory, which NFS cannot offer.
@@ -73,6 +74,7 @@ class Store:
 
     def commit(self, durable: bool = False) -> None:
         self._db.commit()
+        self._encoded.clear()
         if durable:
             sync(f"{self._path}-wal")
 
@@ -140,7 +142,7 @@ class Store:
             if run not in self._unsaved:
                 run.revision += 1
                 values = (
-                    to_json(entry.outcome),
+                    self._encode(entry.outcome),
                     run.revision,
                     *_standing_of(entry),
                     run.number,
@@ -170,7 +172,7 @@ class Store:
             del own["repeat_logs"], own["repeat_seconds"]
         self._db.execute(
             "INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)",
-            (entry.run.number, entry.position, entry.rounds + 1, entry.attempts, state, to_json(own)),
+            (entry.run.number, entry.position, entry.rounds + 1, entry.attempts, state, self._encode(own)),
         )
 
     def attempts(self, run: int, position: int) -> list[dict[str, Any]]:
@@ -193,7 +195,7 @@ class Store:
     def save_success(self, key: str, success: Success, outcome: Outcome, command: str) -> None:
         """`success` is without its outcome."""
         success.pop("command", None)
-        values = (key, command.encode(errors="replace"), to_json(success), to_json(outcome))
+        values = (key, command.encode(errors="replace"), to_json(success), self._encode(outcome))
         self._db.execute("INSERT OR REPLACE INTO successes VALUES (?, ?, ?, ?)", values)
 
     def setting(self, name: str) -> Any:
@@ -238,6 +240,14 @@ class Store:
     def jobs_since(self, run: int, revision: int, most: int) -> list[JobRow]:
         query = f"{_JOB_ROWS} WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?"
         return list(map(JobRow._make, self._db.execute(query, (run, revision, most))))
+
+    def _encode(self, outcome: Outcome) -> str:
+        """A plain success is written to three tables, and never changes in between."""
+        if "why_run" not in outcome or "digests" not in outcome or "repeats" in outcome or "cause" in outcome:
+            return to_json(outcome)
+        if id(outcome) not in self._encoded:
+            self._encoded[id(outcome)] = (outcome, to_json(outcome))
+        return self._encoded[id(outcome)][1]
 
     def _build_run(self, number: int, specs: Sequence[str]) -> Run:
         query = "SELECT id, cancelled, about, setup FROM runs WHERE number = ?"

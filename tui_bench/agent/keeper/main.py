@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
+import time
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
@@ -16,10 +17,12 @@ from tui_bench.agent.keeper.attempt import Attempt
 from tui_bench.agent.keeper.premises import Premises
 from tui_bench.agent.keeper.supervisor import Supervisor
 from tui_bench.agent.order import Order
-from tui_bench.agent.outcome import KEPT
+from tui_bench.agent.outcome import DONE, KEPT
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import FrameReader, Message, decode, frame, to_json
 from tui_bench.agent.resume.outputs import Output, receipt_for
+
+_LINE_SECONDS = 0.05
 
 
 class Keeper:
@@ -84,7 +87,7 @@ class Keeper:
             nonlocal told
             if reason != told:
                 told = reason
-                self._tell(to_json({"waiting": reason}))
+                self._tell(to_json({"news": reason}))
             self._supervisor.pause(seconds)
             return self._connected and not self._supervisor.stop_requests
 
@@ -97,12 +100,31 @@ class Keeper:
         self._premises.vacate()
         return "{}"
 
-    def _run(self, job: Message, order: Order) -> str:
-        self._journal.begin(order["attempt"])
-        report = Attempt(Job.from_json(job), order, self._premises).run()
-        if "service" not in job:
-            self._premises.vacate()
-        return self._journal.finish(report)
+    def _run(self, jobs: list[tuple[Message, Order]]) -> str:
+        """The jobs in turn, for as long as they are quick and succeed. The rest are left to the agent."""
+        line, deadline = deque(jobs), time.monotonic() + _LINE_SECONDS
+        reports: list[str] = []
+
+        def break_line() -> None:
+            self._supervisor.on_slow = None
+            self._tell(f'{{"news":[{",".join(reports)}]}}')
+            line.clear()
+            reports.clear()
+
+        self._supervisor.on_slow = break_line if len(jobs) > 1 else None
+        self._journal.make_room()
+        while line:
+            job, order = line.popleft()
+            order["outcome"]["started"] = round(time.time(), 4)
+            self._journal.begin(order["attempt"])
+            report = Attempt(Job.from_json(job), order, self._premises).run()
+            if "service" not in job:
+                self._premises.vacate()
+            reports.append(self._journal.finish(report))
+            if report["state"] != DONE or time.monotonic() > deadline or not self._connected:
+                break
+        self._supervisor.on_slow = None
+        return f'{{"reports":[{",".join(reports)}]}}'
 
     def _recover(self, job: Message, order: Order, notes: Notes) -> str:
         rebooted = notes.get("boot") != processes.boot_id()

@@ -31,7 +31,7 @@ def _spawn(launch: Launch, env: Mapping[str, str], streams: Streams) -> int:
     return os.posix_spawn(
         launch.program,
         launch.arguments,
-        env,
+        {} if launch.is_builtin else env,
         file_actions=_file_actions(launch, streams),
         setsid=True,
         setsigdef=_IGNORED_BY_PYTHON,

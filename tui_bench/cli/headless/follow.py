@@ -55,6 +55,7 @@ class _Follower(threading.Thread):
         self._ended = ended
         self._attempts: dict[int, int] = {}  # the last one seen of each job
         self._logs: dict[int, LogLines] = {}
+        self._pending: set[int] = set()
         self._moved: set[int] = set()
 
     def run(self) -> None:
@@ -107,6 +108,12 @@ class _Follower(threading.Thread):
                         missed = {**job, "attempts": attempt, "state": RUNNING}
                         self._start(missed, self._open_log(missed, 0))
                 self._attempts[position] = job["attempts"]
+                if _is_pending(job):
+                    self._pending.add(position)
+                elif position in self._pending:
+                    self._pending.remove(position)
+                    if job["state"] == RUNNING and position not in begun:
+                        self._tell(self._printer.started, job)
                 if job["state"] != RUNNING and not _is_pending(job):
                     self._close_log(job)
                 if job["state"] != RUNNING:
