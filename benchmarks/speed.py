@@ -1,4 +1,4 @@
-"""Every figure of the first half of docs/performance.md, in one run."""
+"""The first three sections of docs/performance.md, in one run."""
 
 import overheads
 import scale
