@@ -309,3 +309,17 @@ def test_a_folder_input_includes_linked_folders_even_in_a_circle(local):
     local.run()
     local.write("shared/f", "two")
     assert local.run()["job"]["reason"] == "the input src/ changed"
+
+
+@pytest.mark.parametrize(
+    ("new", "words"),
+    [
+        ("-a --b=2 -t 1", "'--b=1' became '--b=2'"),
+        ("-a --b=1 -t 2", "'-t 1' became '-t 2'"),
+        ("-a -t 1", "'--b=1' is gone"),
+    ],
+)
+def test_a_changed_command_is_described_by_its_changed_words(local, new, words):
+    local.profile("vars.flags = '-a --b=1 -t 1'\nsteps.job = { run = ': {{ flags | raw }}', stdout = 'out' }")
+    local.run()
+    assert local.plan("--set", f"flags={new}")["job"]["reason"] == f"the command changed: {words}"

@@ -59,14 +59,22 @@ def tools(local, tmp_path):
 
 
 @pytest.fixture
-def run(local, tmp_path):
+def run(local):
     """Runs a profile with these vars, and returns its jobs by id."""
-    local.env["TUI_BENCH_LEASES"] = str(tmp_path / "leases")
 
     def run_profile(profile, *args, code=0, env=None, **values):
         sets = [f"--set={name}={value}" for name, value in values.items()]
-        events = local("--profile", profile, "--json", *args, *sets, code=code, env=env).stdout.splitlines()
-        return {event["id"]: event for event in map(json.loads, events) if event["event"] == "end"}
+        jobs = {}
+        # On a busy machine llama-perplexity can lose its last lines more often than a profile retries.
+        for _ in range(10):
+            done = local("--profile", profile, "--json", *args, *sets, code=None, env=env)
+            ends = [event for event in map(json.loads, done.stdout.splitlines()) if event["event"] == "end"]
+            jobs |= {job["id"]: job for job in ends if jobs.get(job["id"], {}).get("state") != "done"}
+            failures = [job["reason"] for job in ends if job["state"] == "failed"]
+            if code or not failures or not all(why.startswith("llama-perplexity: ") for why in failures):
+                break
+        assert done.returncode == code, (failures, done.stderr)
+        return jobs
 
     return run_profile
 

@@ -65,7 +65,8 @@ def _changed_words(old: str, new: str) -> str:
         return ""
     start = _shared_length(before, now)
     end = _shared_length(before[start:][::-1], now[start:][::-1])
-    if start and before[start - 1].startswith("-"):
+    is_value = not any(word.startswith("-") for word in before[start : start + 1] + now[start : start + 1])
+    if start and is_value and before[start - 1].startswith("-"):
         start -= 1  # A value means little without its flag.
     removed, added = (_shorten(" ".join(words[start : len(words) - end])) for words in (before, now))
     if removed and added:
