@@ -6,7 +6,7 @@ from tui_bench.agent.errors import HostError, UserError
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import paint, say, say_json
 from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding, examine
-from tui_bench.hosts.host import open_host
+from tui_bench.hosts.host import open_hosts
 from tui_bench.hosts.sweep import as_one, side_by_side
 from tui_bench.results.text import printable
 
@@ -26,7 +26,7 @@ def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool)
     from tui_bench.profile.catalog import find_profile
 
     profile = load_profile(find_profile(profile_name)) if profile_name else None
-    hosts = {host.name: host for host in (open_host(name, profile) for name in host_names or [None])}
+    hosts = open_hosts(host_names, profile)
     problems: dict[str, UserError] = {}
     found = side_by_side(hosts, lambda name: list(examine(hosts[name], profile)), problems)
     if as_json:

@@ -1,7 +1,6 @@
 """How this process reaches SSH hosts, whom it asks for secrets, and how each link stands."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from tui_bench.agent.errors import HostError
 
@@ -66,10 +65,6 @@ class LinkState:
     def watch(self, callback: "Callable[[LinkState], None]") -> None:
         """It is called when the state changes, on the thread that found out."""
         self._watchers.append(callback)
-
-    def unwatch(self, callback: "Callable[[LinkState], None]") -> None:
-        with suppress(ValueError):
-            self._watchers.remove(callback)
 
     def note(self, state: str, reason: str = "") -> None:
         changed, self.state, self.reason = state != self.state, state, reason

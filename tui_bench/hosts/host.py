@@ -209,3 +209,9 @@ def open_host(
         if found := look_up(name, profile, choices):
             return Host(found.link.host, found, found.link, patient)
     return Host(LOCAL, LocalTransport(), None, patient)
+
+
+def open_hosts(names: Sequence[str], profile: "Profile | None" = None) -> dict[str, Host]:
+    """Each host by its name. With no names, the one that `open_host` takes for none."""
+    hosts = [open_host(name, profile) for name in names] or [open_host(None, profile)]
+    return {host.name: host for host in hosts}

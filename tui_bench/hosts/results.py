@@ -8,7 +8,7 @@ from tui_bench.agent.protocol import Message
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.history import latest_results, runs_of
-from tui_bench.hosts.host import Host, open_host
+from tui_bench.hosts.host import Host, open_hosts
 from tui_bench.hosts.selection import Selection
 from tui_bench.hosts.sweep import as_one, side_by_side
 from tui_bench.profile.catalog import find_profile
@@ -45,7 +45,7 @@ def jobs_on_hosts(
     workdir: str | None = None,
 ) -> tuple[list[JobView], list[UserError]]:
     """`chosen_jobs` of every host, and what went wrong with the others. Raises if none answers."""
-    hosts = {host.name: host for host in [*map(open_host, host_names)] or [open_host(None)]}
+    hosts = open_hosts(host_names)
     problems: dict[str, UserError] = {}
     found = side_by_side(
         hosts, lambda name: chosen_jobs(hosts[name], profile_name, words, states, workdir), problems

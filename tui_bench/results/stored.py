@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.history import add_provenance, add_series
-from tui_bench.hosts.host import open_host
+from tui_bench.hosts.host import open_host, open_hosts
 from tui_bench.hosts.results import jobs_on_hosts
 from tui_bench.hosts.sweep import side_by_side
 
 
 def run_ids(host_names: Sequence[str], problems: dict[str, UserError]) -> dict[str, str]:
     """Each stored run's host, oldest first. With no names, the host is the default one."""
-    hosts = {host.name: host for host in [*map(open_host, host_names)] or [open_host(None)]}
+    hosts = open_hosts(host_names)
     found = side_by_side(hosts, lambda name: hosts[name].runs(), problems)
     return {run["id"]: name for name, runs in found.items() for run in runs}
 
