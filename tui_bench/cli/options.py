@@ -104,7 +104,6 @@ def profile_option(required: bool) -> Callable[[_F], _F]:
 
 
 _choice_options = _together(
-    profile_option(required=True),
     click.argument("targets", metavar="[TARGET|STEP]...", nargs=-1, shell_complete=completion.targets),
     click.option(
         "--set",
@@ -137,15 +136,17 @@ _choice_options = _together(
     click.option("--slurm", is_flag=True, help="Submit the jobs to Slurm."),
 )
 
-plan_options = _together(_choice_options, host_option)
+plan_options = _together(profile_option(required=True), _choice_options, host_option)
 
-sweep_options = _together(
+sweep_choices = _together(
     _choice_options,
     hosts_option,
     click.option(
         "--spread", is_flag=True, help="Share one sweep among the hosts, instead of running it on each."
     ),
 )
+
+sweep_options = _together(profile_option(required=True), sweep_choices)
 
 job_options = _together(
     click.argument("words", metavar="[RUN|JOB|STEP|AXIS=VALUE]...", nargs=-1),

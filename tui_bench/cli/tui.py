@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from tui_bench.agent.errors import UserError
-from tui_bench.cli.options import sweep_options
+from tui_bench.cli.options import profile_option, sweep_choices
 from tui_bench.hosts.host import LOCAL, open_host
 
 
 @click.command(short_help="Open the TUI, as `tui-bench` alone does.")
-@sweep_options
+@profile_option(required=False)
+@sweep_choices
 @click.option(
     "--tui", is_flag=True, expose_value=False, help="With --profile: queue it, and watch it in the TUI."
 )
@@ -42,6 +43,3 @@ def tui(**choices: Any) -> int:
     for line in app.farewell():
         print(line)
     return app.return_code or 0
-
-
-next(option for option in tui.params if option.name == "profile_name").required = False
