@@ -3,6 +3,8 @@
 import importlib.util
 import subprocess
 
+import pytest
+
 from tests.support.parts import missing, need
 from tests.workflows.reading import figures, states
 
@@ -46,25 +48,33 @@ def test_serve_sweep_starts_one_llama_server_for_each_setting(local, run, model)
     assert samples == [2, 4, 2, 4]
 
 
-def test_compare_commits_follows_refs_and_leaves_the_checkout_alone(local, run):
-    def git(*args):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        return subprocess.check_output([need("git"), *identity, *args], cwd=local.work, text=True)
+def git(local, *args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output([need("git"), *identity, *args], cwd=local.work, text=True)
 
-    def commit(number):
-        local.write("bench.c", f'#include <stdio.h>\nint main() {{ puts("steps {number}"); }}')
-        git("add", "bench.c")
-        git("commit", "-m", f"Take {number} steps")
 
-    git("init", "-q")
-    commit(1)
-    commit(2)
-    local.write("bench.c", "unfinished")
+@pytest.fixture
+def commit(local):
+    """Commits a program that prints this C expression, in a repository that p.toml measures."""
+    git(local, "init", "-q")
     local.profile("""
         extends = "compare-commits"
         vars = { build = "gcc bench.c -o bench", bench = "./bench", repeats = 2 }
         steps.bench.metrics.steps = { regex = 'steps (\\d+)' }
     """)
+
+    def commit_program(steps):
+        local.write("bench.c", f'#include <stdio.h>\nint main() {{ printf("steps %d", {steps}); }}')
+        git(local, "add", "bench.c")
+        git(local, "commit", "-m", f"Take {steps} steps")
+
+    return commit_program
+
+
+def test_compare_commits_follows_refs_and_leaves_the_checkout_alone(local, run, commit):
+    commit(1)
+    commit(2)
+    local.write("bench.c", "unfinished")
 
     def measured():
         jobs = run("p")
@@ -79,4 +89,12 @@ def test_compare_commits_follows_refs_and_leaves_the_checkout_alone(local, run):
     commit(3)
     assert measured() == [("done", 2), ("done", 3)]
     run("p", "clean")
-    assert len(git("worktree", "list").splitlines()) == 1
+    assert len(git(local, "worktree", "list").splitlines()) == 1
+
+
+def test_compare_commits_never_times_what_other_flags_built(run, commit):
+    commit("STEPS")
+    builds = ",".join(f"test -e bench || gcc bench.c -o bench -DSTEPS={steps}" for steps in (1, 2))
+    jobs = run("p", "--sweep", f"build={builds}", ref="HEAD").values()
+    found = {job["params"]["build"][-1]: figures(job)["steps"] for job in jobs if job["step"] == "bench"}
+    assert found == {"1": 1, "2": 2}
