@@ -68,11 +68,8 @@ def compress(args: argparse.Namespace) -> None:
 
 
 def decompress(args: argparse.Namespace) -> None:
-    codec, packed, data = (
-        importlib.import_module(args.codec),
-        args.source.read_bytes(),
-        args.original.read_bytes(),
-    )
+    codec = importlib.import_module(args.codec)
+    packed, data = args.source.read_bytes(), args.original.read_bytes()
     unpacked, rate = speed("decompress", len(data), lambda: codec.decompress(packed))
     if unpacked != data:
         raise SystemExit(f"{args.source} does not decompress to {args.original}")

@@ -61,9 +61,9 @@ class Endpoint:
         length = self._args.prompt_tokens
         text = " ".join(random.choices(WORDS.split(), k=length))
         if not (self._is_chat or self._args.standard):
-            with contextlib.suppress(RequestError, ValueError, LookupError, TypeError):  # noqa: SIM117
-                with self._post("/tokenize", {"content": text, "prompt": text}) as response:
-                    return [int(token) for token in json.load(response)["tokens"][:length]] or text
+            no_tokenizer = contextlib.suppress(RequestError, ValueError, LookupError, TypeError)
+            with no_tokenizer, self._post("/tokenize", {"content": text, "prompt": text}) as response:
+                return [int(token) for token in json.load(response)["tokens"][:length]] or text
         return text
 
     def ask(self, prompt: str | list[int]) -> Answer:
@@ -231,8 +231,11 @@ def main() -> None:
     figures = ", ".join(f"{m['name']} {m['value']:.1f} {m['unit']}" for m in shown)
     print(f"{args.requests} requests, {args.concurrency} at a time: {figures}", file=sys.stderr)
     document = json.dumps({"metrics": metrics}, indent=2) + "\n"
+    if not args.output:
+        sys.stdout.write(document)
+        return
     try:
-        args.output.write_text(document) if args.output else sys.stdout.write(document)
+        args.output.write_text(document)
     except OSError as error:
         raise SystemExit(f"cannot write {args.output}: {error.strerror}") from None
 

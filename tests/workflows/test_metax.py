@@ -47,6 +47,7 @@ add      | metax   | (1024,)   | float32 | 0.0400     | 0.0200   | 0.50""")''',
 @pytest.fixture
 def script(local, tools):
     tools.install("python3", "python3.12")
+    local.write("CMakeLists.txt", "")
     local.write("tilelang/build/lib/libtilelang.so", "")
     local.env.update(CAMP_TILELANG_SOURCE_ROOT=str(local.work / "tilelang"), LD_LIBRARY_PATH="/theirs")
     return lambda *args, env: tools.script("build_metax.sh", local.work / "scripts/build.sh", *args, env=env)
@@ -80,6 +81,11 @@ def test_a_forced_reconfigure_drops_only_cmakes_cache(local, script, run):
         local.write(f"build-metax/{name}", "")
     run("metax", "configure", env={"CAMP_FORCE_RECONFIGURE": "1"})
     assert [path.name for path in (local.work / "build-metax").iterdir()] == ["libops.so"]
+
+
+def test_outside_the_project_nothing_is_made(local):
+    assert "--set root=FOLDER" in local("--profile", "metax", code=2).stderr
+    assert not list(local.work.iterdir())
 
 
 def test_tilelang_that_is_not_built_gets_a_hint(local):

@@ -9,12 +9,15 @@ import pytest
 from tests.support.parts import missing
 from tests.workflows.reading import files_in, states
 
+WEIGHTS = "native_fp8_e4m3fnuz_llama3_8b.irpa"
+
 
 @pytest.fixture
 def root(tools, tmp_path):
     tools.install("python3", "iree-compile", "iree-benchmark-module")
     for seq in (128, 2048):
         (tmp_path / f"root/attn/{seq}/out").mkdir(parents=True)
+    (tmp_path / "root" / WEIGHTS).touch()
     return tmp_path / "root"
 
 
@@ -25,7 +28,7 @@ def run_script(tools, root, *days, env=None):
         "/home/chi/src/iree-build/tools": tools.folder,
     }
     tools.script("export_run_build.sh", root.with_name("script.sh"), *days, moved=moved, env=env)
-    return {"root": root, "irpa": root / "native_fp8_e4m3fnuz_llama3_8b.irpa"}
+    return {"root": root, "irpa": root / WEIGHTS}
 
 
 def in_any_order(calls):
@@ -55,16 +58,29 @@ def test_the_scripts_results_are_kept_from_any_folder_but_its_empty_files_are_no
 
 
 def test_a_failed_compile_stops_only_its_own_benchmarks(root, run):
-    jobs = run("mi300x", root=root, irpa=root / "w", env={"FAIL_ON": f"iree-compile {root}/attn/128"}, code=7)
+    failing = {"FAIL_ON": f"iree-compile {root}/attn/128"}
+    jobs = run("mi300x", root=root, irpa=root / WEIGHTS, env=failing, code=7)
     assert sorted(states(jobs)) == ["blocked"] * 2 + ["done"] * 5 + ["failed"]
     assert not list(root.glob("attn/128/out/*.txt"))
+
+
+def test_missing_weights_and_exporter_get_hints(local):
+    flags = ["--set=root=.", "--set=irpa=absent", f"--set=python={sys.executable}"]
+    said = local("--profile", "mi300x", "export", *flags, code=2).stderr
+    assert "--set irpa=FILE" in said
+    assert "--set python=PATH" in said
 
 
 def test_each_day_may_have_its_own_tools(local, tools, root, run):
     for day in ("0424", "0501"):
         tools.install("iree-compile", "iree-benchmark-module", folder=root / day)
     local.profile("extends = 'mi300x'\nvars.iree_bin = '{{ root }}/{{ iree_day }}'")
-    flags = ["--sweep", "iree_day=0424,0501", f"--set=root={root}", f"--set=irpa={root}/w", "--set=seq=128"]
+    flags = [
+        "--sweep=iree_day=0424,0501",
+        f"--set=root={root}",
+        f"--set=irpa={root / WEIGHTS}",
+        "--set=seq=128",
+    ]
     assert local.plan(*flags)["compile[iree_day=0501,seq=128]"]["command"].startswith(f"{root}/0501/")
     run("p", *flags)
     rows = [line.split()[:3] for line in local("report", "--profile", "p").stdout.splitlines()]
