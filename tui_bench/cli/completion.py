@@ -12,6 +12,13 @@ from tui_bench.agent.errors import UserError
 if TYPE_CHECKING:
     from tui_bench.profile import Profile
 
+# Click's scripts for bash and zsh put a space after `NAME=`, where the value has yet to come.
+_NO_SPACE_AFTER_EQUALS = {
+    "COMPREPLY+=($value)": "COMPREPLY+=($value); [[ $value != *= ]] || compopt -o nospace 2> /dev/null",
+    "compadd -U": """[[ $completions[1] == *= ]] && local -a suffix=(-S '') || local -a suffix=()
+        compadd "${suffix[@]}" -U""",
+}
+
 
 @click.command(short_help="Print the script that completes commands in a shell.")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
@@ -23,9 +30,12 @@ def completion(ctx: click.Context, shell: str) -> None:
     bash, zsh:  eval "$(tui-bench completion bash)"
     fish:       tui-bench completion fish | source
     """
-    script = get_completion_class(shell)
-    assert script is not None
-    click.echo(script(ctx.find_root().command, {}, "tui-bench", "_TUI_BENCH_COMPLETE").source())
+    completer = get_completion_class(shell)
+    assert completer is not None
+    script = completer(ctx.find_root().command, {}, "tui-bench", "_TUI_BENCH_COMPLETE").source()
+    for old, new in _NO_SPACE_AFTER_EQUALS.items():
+        script = script.replace(old, new)
+    click.echo(script)
 
 
 def profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -37,6 +47,13 @@ def profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> lis
     return [CompletionItem(name, help=found[name]) for name in sorted(found)]
 
 
+def shipped_profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from tui_bench.profile.catalog import list_profiles
+
+    found = (each for each in list_profiles() if each.shipped and each.name.startswith(incomplete))
+    return [CompletionItem(each.name, help=each.description) for each in found]
+
+
 def targets(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     profile = _chosen_profile(ctx)
     names = dict.fromkeys([*profile.targets, *profile.steps]) if profile else {}
@@ -45,7 +62,7 @@ def targets(ctx: click.Context, param: click.Parameter, incomplete: str) -> list
 
 def settings(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
     profile = _chosen_profile(ctx)
-    names = [*profile.axes, *profile.vars] if profile else []
+    names = [*profile.axes, *profile.vars, *profile.probes] if profile else []
     return [f"{name}=" for name in names if name.startswith(incomplete)]
 
 

@@ -9,7 +9,7 @@ from tui_bench.agent.errors import UserError, suggest
 from tui_bench.cli import completion
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
-from tui_bench.profile.catalog import list_profiles, shipped_folder
+from tui_bench.profile.catalog import find_profile, list_profiles, shipped_folder
 
 _FOLDER = Path("profiles")
 
@@ -23,21 +23,20 @@ def profiles(host_name: str | None, as_json: bool) -> None:
     if as_json:
         say_json({"profiles": [{**listing._asdict(), "path": str(listing.path)} for listing in found]})
     else:
-        say(
-            *aligned(
-                [
-                    [(p.name, "header"), ("shipped" if p.shipped else "here", "dim"), (p.description, "")]
-                    for p in found
-                ]
-            )
-        )
+        rows = [
+            [(each.name, "header"), ("shipped" if each.shipped else "here", "dim"), (each.description, "")]
+            for each in found
+        ]
+        say(*aligned(rows))
 
 
 @click.command(short_help="Start a profile of your own in ./profiles/.")
-@click.argument("shipped", required=False, shell_complete=completion.profiles)
+@click.argument("shipped", required=False, shell_complete=completion.shipped_profiles)
 @host_option
 def init(shipped: str | None, host_name: str | None) -> None:
     """Copy a SHIPPED profile and its scripts into ./profiles/, or write a small one to start from."""
+    if _FOLDER.resolve() == shipped_folder():
+        raise UserError(f"./{_FOLDER} holds the shipped profiles here. Run `init` in a folder of your own.")
     copies = (
         _copies_of(shipped) if shipped else {_FOLDER / "sweep.toml": Path(__file__).with_name("starter.toml")}
     )
@@ -53,7 +52,9 @@ def init(shipped: str | None, host_name: str | None) -> None:
             shutil.copyfile(source, target)
     except OSError as error:
         raise UserError(f"cannot write {error.filename}: {error.strerror}.") from error
-    say(*(f"Wrote {target}" for target in copies), f"Run it: tui-bench --profile {profile.stem}")
+    is_hidden = not find_profile(profile.stem).samefile(profile)  # by one of its name in this folder
+    name = profile if is_hidden else profile.stem
+    say(*(f"Wrote {target}" for target in copies), f"Run it: tui-bench --profile {name}")
 
 
 def _copies_of(name: str) -> dict[Path, Path]:
