@@ -2,33 +2,36 @@
 
 import re
 import tomllib
+from collections import Counter
 
 import jsonschema
 import pytest
 
 from tests.support.parts import ROOT
 from tui_bench.cli.main import command_line
-from tui_bench.profile import load_profile
 from tui_bench.profile.schema import profile_schema
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHOWN = {
     f"{page.stem}-{number}": text
     for page in PAGES
-    for number, text in enumerate(re.findall(r"(?s)```toml\n(.*?)```", page.read_text()))
+    for number, (language, text) in enumerate(re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text()))
+    if language == "toml" or "[steps." in text
 }
 SHIPPED = {path.stem: path.read_text() for path in ROOT.glob("profiles/*.toml")}
 
 
 @pytest.mark.parametrize("name", SHOWN)
-def test_every_profile_shown_loads(tmp_path, name):
+def test_every_profile_shown_plans_as_many_jobs_as_its_comments_say(local, name):
     document = tomllib.loads(SHOWN[name])
     is_whole = "steps" in document or "extends" in document
-    (tmp_path / "shown.toml").write_text(SHOWN[name] + ("" if is_whole else "\n[steps.any]\nrun = 'true'"))
-    for carried in document.get("files", ()):
-        (tmp_path / carried).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / carried).touch()
-    assert load_profile(tmp_path / "shown.toml").steps
+    local.profile(SHOWN[name] + ("" if is_whole else "\n[steps.any]\nrun = 'true'"))
+    for carried in re.findall(r"\{\{ here }}/([\w./-]+)", SHOWN[name]):
+        local.write(carried, "")
+    planned = Counter(job["step"] for job in local.plan("--host", "local").values())
+    assert planned
+    for step, count in re.findall(r"\[steps\.(\w+)] +#.*?(\d+) jobs?", SHOWN[name]):
+        assert planned[step] == int(count), step
 
 
 def test_the_schema_takes_every_profile_shown_or_shipped():
@@ -45,10 +48,23 @@ def test_the_schema_refuses_slips(local, line):
 
 
 def test_every_command_is_in_the_manual():
-    text = (ROOT / "docs/commands.md").read_text()
-    assert [
-        name for name in command_line.list_commands(None) if not re.search(rf"(`|--| ){name}\b", text)
-    ] == []
+    named = re.findall(r"`(?:tui-bench )?(\w+)[` ]", (ROOT / "docs/commands.md").read_text())
+    assert set(command_line.list_commands(None)) - set(named) <= {"tui"}  # That is `tui-bench` alone.
+
+
+def test_every_command_line_shown_has_only_flags_that_its_command_takes():
+    texts = [*(page.read_text() for page in PAGES), *SHIPPED.values()]
+    lines = [line for text in texts for line in re.findall(r"tui-bench ((?:--|[a-z]+ )[^`#\n]*)", text)]
+    checked = 0
+    for line in lines:
+        words = line.partition("  ")[0].partition(" -- ")[0]  # Two spaces start a remark.
+        names = ("run", "tui") if words.startswith("--") else words.split()[:1]
+        if commands := [command for name in names if (command := command_line.get_command(None, name))]:
+            params = [param for command in (command_line, *commands) for param in command.params]
+            known = {"--help", *(flag for param in params for flag in param.opts + param.secondary_opts)}
+            assert set(re.findall(r"(?<![\w-])--[a-z-]+", words)) <= known, line
+            checked += 1
+    assert checked > 50
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
