@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,9 @@ from tests.support.bench import Bench
 from tests.support.slurm import Slurm, through_slurm
 
 pytest_plugins = ["tests.support.ssh.fixtures"]
+
+# A shell's `&` has this process ignore Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

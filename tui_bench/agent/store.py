@@ -31,16 +31,16 @@ class RunRow(NamedTuple):
 
 
 class JobRow(NamedTuple):
-    position: int
-    revision: int
-    state: str
     attempts: int
     spec: str
-    outcome: str
 
 
 _RUN_ROWS = f"SELECT {', '.join(RunRow._fields)} FROM runs"
-_JOB_ROWS = f"SELECT {', '.join(JobRow._fields)} FROM jobs"
+# Stored JSON goes out as it is: parsing it here would cost more than all the rest.
+_CHANGES = """
+    SELECT revision, CAST(printf('[%d,"%s",%d,%s,%s]', position, state, attempts, spec, outcome) AS BLOB)
+    FROM jobs WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?
+"""
 # An entry's attributes that have a column each.
 _STANDING = ("state", "rank", "attempts", "keeper", "rounds", "failures", "forced", "stopping")
 _standing_of = attrgetter(*_STANDING)
@@ -82,7 +82,7 @@ class Store:
         self._db.close()
 
     def add_run(self, run_id: str, digest: str, request: Mapping[str, Any]) -> int:
-        """Returns its number. Its jobs follow, with `new_run` or `keep_all`."""
+        """Returns its number. Its jobs follow, with `new_run`."""
         about = dict(request["plan"])
         setup = {
             "groups": about.pop("groups"),
@@ -99,12 +99,19 @@ class Store:
         self._unsaved[run] = specs  # Most jobs of a second run are kept by the time that they are saved.
         return run
 
-    def keep_all(self, number: int, earlier: int) -> bool:
-        """End a new run with every job kept from an earlier one. False if SQLite lacks its JSON functions."""
+    def request_of(self, number: int) -> dict[str, Any]:
+        """What `add_run` was given, but for the provenance."""
+        texts = self._db.execute("SELECT about, setup FROM runs WHERE number = ?", (number,)).fetchone()
+        about, setup = map(from_json, texts)
+        return {"plan": {**about, "groups": setup.pop("groups")}, **setup}
+
+    def add_kept_run(self, run_id: str, digest: str, request: Mapping[str, Any], earlier: int) -> int:
+        """A run with every job kept from an earlier one. Returns how many; 0 if SQLite has no JSON."""
         try:
             self._db.execute("SELECT json('1')")
         except sqlite3.OperationalError:
-            return False
+            return 0
+        number = self.add_run(run_id, digest, request)
         copied = self._db.execute(
             "INSERT INTO jobs (run, position, revision, state, spec, outcome)"
             " SELECT ?, position, position + 1, ?, spec,"
@@ -113,7 +120,13 @@ class Store:
         )
         values = (time.time(), to_json({KEPT: copied.rowcount}), number)
         self._db.execute("UPDATE runs SET ended = ?, counts = ? WHERE number = ?", values)
-        return True
+        return copied.rowcount
+
+    def has_findings(self, run: int) -> bool:
+        """Whether any of its jobs has a metric, a GPU's figures or a warning."""
+        marks = ('"metrics":[{', '"gpu":{', '"warnings":["')
+        query = f"SELECT 1 FROM jobs WHERE run = ? AND ({' OR '.join(['instr(outcome, ?)'] * len(marks))})"
+        return self._db.execute(query, (run, *marks)).fetchone() is not None
 
     def load_run(self, number: int) -> Run:
         query = f"SELECT spec, outcome, revision, {_COLUMNS} FROM jobs WHERE run = ? ORDER BY position"
@@ -237,8 +250,12 @@ class Store:
         ).fetchone()
         return RunRow._make(row) if row else None
 
+    def changes_since(self, run: int, revision: int, most: int) -> list[tuple[int, bytes]]:
+        """Each job's revision, and its position, state, attempts, spec and outcome as a JSON array."""
+        return self._db.execute(_CHANGES, (run, revision, most)).fetchall()
+
     def jobs_since(self, run: int, revision: int, most: int) -> list[JobRow]:
-        query = f"{_JOB_ROWS} WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?"
+        query = "SELECT attempts, spec FROM jobs WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?"
         return list(map(JobRow._make, self._db.execute(query, (run, revision, most))))
 
     def _encode(self, outcome: Outcome) -> str:
@@ -250,18 +267,13 @@ class Store:
         return self._encoded[id(outcome)][1]
 
     def _build_run(self, number: int, specs: Sequence[str]) -> Run:
-        query = "SELECT id, cancelled, about, setup FROM runs WHERE number = ?"
-        run_id, cancelled, *texts = self._db.execute(query, (number,)).fetchone()
-        about, setup = map(from_json, texts)
+        run_id, cancelled = self._db.execute(
+            "SELECT id, cancelled FROM runs WHERE number = ?", (number,)
+        ).fetchone()
+        request = self.request_of(number)
         # One call reads a batch much faster, and its jobs share their keys' strings.
         batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
-        jobs = [Job.from_json(spec) for batch in batches for spec in batch]
-        run = Run(
-            run_id,
-            number,
-            Plan(jobs=jobs, groups=setup["groups"], **about),
-            setup["context"],
-            setup["options"],
-        )
-        run.gpus, run.cancelled = setup["gpus"], bool(cancelled)
+        plan = Plan(jobs=[Job.from_json(spec) for batch in batches for spec in batch], **request["plan"])
+        run = Run(run_id, number, plan, request["context"], request["options"])
+        run.gpus, run.cancelled = request["gpus"], bool(cancelled)
         return run

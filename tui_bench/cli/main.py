@@ -114,7 +114,6 @@ def command_line() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Plans and reports are many small objects that all live to the end.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,6 +47,8 @@ def paint(text: str, role: str) -> str:
 
 
 def columns() -> int:
+    import shutil  # It loads three compressors, which a command that draws no table can do without.
+
     return shutil.get_terminal_size((120, 24)).columns
 
 

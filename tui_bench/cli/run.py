@@ -4,10 +4,13 @@ from typing import Any
 
 import click
 
+from tui_bench.agent.outcome import KEPT
+from tui_bench.cli.headless.summary import MOST_ROWS, every_row
 from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import sweep_options
-from tui_bench.cli.output import complain, is_terminal, say
+from tui_bench.cli.output import complain, is_terminal, say, tally
 from tui_bench.cli.prepare import prepare_sweep
+from tui_bench.hosts.recipe import Recipe
 from tui_bench.hosts.sweep import Sweep, as_one
 from tui_bench.results.phrases import command_for
 from tui_bench.results.text import counted
@@ -23,19 +26,21 @@ def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
 
     Ctrl-C cancels the run. Closing the terminal does not, and the same command attaches to it again.
     """
-    sweep = prepare_sweep(**choices)
-    for prepared in () if detach else sweep.plans.values():
-        refuse_to_wait_for_oneself(prepared.host)
+    recipe = Recipe(choices)
+    repeated = recipe.repeat()
+    if repeated and repeated.share.jobs > MOST_ROWS and not (repeated.has_findings or detach or as_json):
+        say(tally({KEPT: repeated.share.jobs}), every_row(repeated.share))
+        return 0
     live = is_terminal() and not (detach or quiet or as_json)
-    if live:
-        sweep.foresee()  # It gives the time left.
-    sweep.drop(sweep.unmet())
+    sweep = Sweep.of(repeated.share) if repeated else _planned(choices, waits=not detach, foresees=live)
 
     from tui_bench.cli.headless.follow import Interrupts, follow
     from tui_bench.cli.headless.printer import Printer
 
     interrupts = Interrupts()
-    sweep.submit()
+    if not repeated:
+        sweep.submit()
+        recipe.leave_with(sweep)
     if sweep.problems:
         complain(f"{as_one(sweep.problems.values())}\nGoing on without {' and '.join(sweep.problems)}.")
     if detach and not interrupts.count:
@@ -57,6 +62,16 @@ def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
 
         printer = LinePrinter(sweep)
     return follow(sweep, printer, interrupts)
+
+
+def _planned(choices: dict[str, Any], waits: bool, foresees: bool) -> Sweep:
+    sweep = prepare_sweep(**choices)
+    for prepared in sweep.plans.values() if waits else ():
+        refuse_to_wait_for_oneself(prepared.host)
+    if foresees:
+        sweep.foresee()  # It gives the time left.
+    sweep.drop(sweep.unmet())
+    return sweep
 
 
 def _say_queued(sweep: Sweep, quiet: bool, as_json: bool) -> None:

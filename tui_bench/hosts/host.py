@@ -10,7 +10,7 @@ from tui_bench.agent.errors import HostError
 from tui_bench.agent.protocol import Message
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, LinkState, UnreachableError
 from tui_bench.hosts.connection import Connection, dump
-from tui_bench.hosts.local import LocalTransport
+from tui_bench.hosts.local import LocalTransport, local_transport
 from tui_bench.hosts.transport import Transport
 
 if TYPE_CHECKING:
@@ -208,7 +208,7 @@ def open_host(
 
         if found := look_up(name, profile, choices):
             return Host(found.link.host, found, found.link, patient)
-    return Host(LOCAL, LocalTransport(), None, patient)
+    return Host(LOCAL, local_transport(), None, patient)
 
 
 def open_hosts(names: Sequence[str], profile: "Profile | None" = None) -> dict[str, Host]:

@@ -1,5 +1,6 @@
 """This machine, reached without SSH."""
 
+import contextlib
 import os
 import socket
 import sys
@@ -69,3 +70,17 @@ class LocalTransport:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+
+
+_started_early: list[LocalTransport] = []
+
+
+def start_early() -> None:
+    with contextlib.suppress(UserError):  # It comes again when the host is opened.
+        transport = LocalTransport()
+        transport.prepare()
+        _started_early.append(transport)
+
+
+def local_transport() -> LocalTransport:
+    return _started_early.pop() if _started_early else LocalTransport()

@@ -1,6 +1,8 @@
 """A client's copy of some runs, kept up to date by asking only for what has changed."""
 
 from collections.abc import Iterable
+from sys import intern
+from typing import Any
 
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView, job_view
@@ -44,30 +46,40 @@ class Mirror:
 
     def update(self, linger: float = 0) -> list[JobView]:
         """Wait `linger` seconds, or until the runs end. Returns the jobs that changed, in order of change."""
-        changed: dict[tuple[str, int], JobView] = {}
+        changed: dict[int, JobView] = {}  # by identity
         reply: Message = {"more": True}
         while reply["more"]:
             reply, body = self.host.request(
                 "watching.changes", since=self._revisions, linger=linger, **self._news()
             )
             linger, self._newest = 0, reply["newest"]
-            for run in reply["runs"]:
+            for run, rows in zip(reply["runs"], load(body), strict=True):
                 self.add(run["id"])
                 self._revisions[run["id"]] = run.pop("revision")
                 self.runs[run["id"]] = run
-            for run_id, position, state, attempts, spec, outcome in load(body):
-                view = job_view(spec, state, outcome, self.host.name)
-                view.update(run=run_id, position=position, attempts=attempts, progress=None)
-                job = self._jobs[run_id].setdefault(position, view)
-                job.update(view)
-                changed.pop((run_id, position), None)
-                changed[run_id, position] = job
+                self._take_in(intern(run["id"]), rows, changed)
         self.paused, self.ahead, self.cooling = reply["paused"], reply["ahead"], reply["cooling"]
         self.running = []
         for now in reply["running"]:
             self.running.append(self._jobs[now["run"]][now["position"]])
             self.running[-1].update(now)
         return list(changed.values())
+
+    def _take_in(self, run_id: str, rows: Iterable[list[Any]], changed: dict[int, JobView]) -> None:
+        jobs = self._jobs[run_id]
+        for position, state, attempts, spec, outcome in rows:
+            view = job_view(spec, state, outcome, self.host.name)
+            view["run"], view["position"], view["attempts"], view["progress"] = (
+                run_id,
+                position,
+                attempts,
+                None,
+            )
+            job = jobs.setdefault(position, view)
+            if job is not view:
+                job.update(view)
+                changed.pop(id(job), None)
+            changed[id(job)] = job
 
     def _news(self) -> Message:
         return {"follows_queue": True, "newest": self._newest} if self._follows_queue else {}

@@ -33,11 +33,21 @@ class Sweep:
 
     needs_a_client = False  # to carry outputs between hosts
 
-    def __init__(self, plans: Mapping[str, "Prepared"], problems: dict[str, UserError]) -> None:
+    def __init__(
+        self, plans: Mapping[str, "Prepared"], problems: dict[str, UserError], is_self_contained: bool = False
+    ) -> None:
+        self.is_self_contained = is_self_contained  # The same recipe is sure to give the same plan.
         self.plans = dict(plans)
         self.problems = problems  # of the hosts that have dropped out
         self.shares: list[Share] = []  # It grows when work moves.
         self._forecasts: dict[str, dict[str, Forecast]] = {}
+
+    @classmethod
+    def of(cls, share: Share) -> "Sweep":
+        """For a run that was queued with no plan."""
+        sweep = cls({}, {})
+        sweep.shares.append(share)
+        return sweep
 
     def foresee(self) -> None:
         """Find out what each job would do."""

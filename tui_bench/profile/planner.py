@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tui_bench.agent.errors import suggest
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.profile.choices import Choices, read_given
+from tui_bench.profile.containment import is_self_contained
 from tui_bench.profile.facts import HostFacts
 from tui_bench.profile.graph import LINKS, Graph
 from tui_bench.profile.host import Host
@@ -26,6 +27,7 @@ _SUBMITTED_AT_ONCE = 200
 class Planned(NamedTuple):
     plan: Plan
     requirements: list[Requirement]
+    is_self_contained: bool
 
 
 def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
@@ -81,7 +83,8 @@ class _Planner:
             probes=self._scope.probe_outputs,
         )
         self._stop_if_wrong()
-        return Planned(plan, self._requirements.all())
+        requirements = self._requirements.all()
+        return Planned(plan, requirements, not requirements and is_self_contained(profile))
 
     def _evaluate(self, node: Node) -> Any:
         with self._problems.at(node.origin):

@@ -44,11 +44,8 @@ def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -
 
 
 def _queue(engine: Engine, run_id: str, digest: str, request: Message, specs: list[str]) -> None:
-    store = engine.store
-    number = store.add_run(run_id, digest, request)
-    sealed = None if engine.runs or request["options"].get("force") else store.setting("seal")
-    if not (sealed and seal.holds(sealed, digest) and store.keep_all(number, sealed["run"])):
-        run = store.new_run(number, specs)
+    if not seal.keep_all(engine, run_id, digest, request):
+        run = engine.store.new_run(engine.store.add_run(run_id, digest, request), specs)
         run.seal = None if engine.runs or run.plan.slurm else seal.Seal()
         engine.admit(run)
 

@@ -29,6 +29,7 @@ def changes(
 ) -> None:
     """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end.
 
+    The body has a list of jobs for each of the reply's `runs`.
     A client that `follows_queue` is also given the unfinished runs, and those that came after `newest`.
     """
     engine = session.engine
@@ -84,14 +85,13 @@ def provenance(session: Session, runs: list[str]) -> None:
 
 def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
     described, room = [], _PAGE_JOBS
-    lines: list[str] = []
+    lists: list[bytes] = []
     for run_id, revision in since.items():
         run = engine.store.get_run(run_id)
-        rows = engine.store.jobs_since(run.number, revision, room)
+        rows = engine.store.changes_since(run.number, revision, room)
         room -= len(rows)
-        described.append({**_describe(run), "revision": rows[-1].revision if rows else revision})
-        # Stored JSON goes out as it is: parsing it here would cost more than all the rest.
-        lines += (f'["{run.id}",{r.position},"{r.state}",{r.attempts},{r.spec},{r.outcome}]' for r in rows)
+        described.append({**_describe(run), "revision": rows[-1][0] if rows else revision})
+        lists.append(b"[%s]" % b",".join([job for _, job in rows]))
     running = [
         {
             "run": entry.run.id,
@@ -108,7 +108,7 @@ def _changes(engine: Engine, since: Mapping[str, int]) -> tuple[Message, bytes]:
     )
     reply["newest"] = engine.store.newest_run()
     reply["ahead"] = [run_id for run_id in engine.runs if run_id not in since]
-    return reply, f"[{','.join(lines)}]".encode()
+    return reply, b"[%s]" % b",".join(lists)
 
 
 def _describe(run: RunRow) -> Message:

@@ -8,12 +8,15 @@ run is a copy of the old one and no job is looked at by itself.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tui_bench.agent.outcome import Success
 from tui_bench.agent.plan import Job
 from tui_bench.agent.resume.stamps import shortcut_of
+
+if TYPE_CHECKING:
+    from tui_bench.agent.engine import Engine
 
 
 class Seal:
@@ -36,11 +39,17 @@ class Seal:
         return self._files if self._jobs == jobs else None
 
 
-def holds(sealed: Mapping[str, Any], digest: str) -> bool:
+def keep_all(engine: Engine, run_id: str, digest: str, request: Mapping[str, Any]) -> int:
+    """Store a new run as a copy of the sealed one, if the seal holds. Returns how many jobs that kept."""
+    sealed = None if engine.runs or request["options"].get("force") else engine.store.setting("seal")
+    if not (sealed and sealed["digest"] == digest and _are_untouched(sealed["files"])):
+        return 0
+    return engine.store.add_kept_run(run_id, digest, request, sealed["run"])
+
+
+def _are_untouched(files: Iterable[Sequence[str]]) -> bool:
     """A folder's shortcut is never that of a `stat`, so a run with one is always reviewed."""
-    if sealed["digest"] != digest:
-        return False
     try:
-        return all(shortcut_of(os.stat(path)) == known for path, known in sealed["files"])
+        return all(shortcut_of(os.stat(path)) == known for path, known in files)
     except OSError:
         return False

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tui_bench.agent.errors import UserError
@@ -99,25 +99,30 @@ class _Follower(threading.Thread):
             }
             read_ahead([log for job in batch if job["log_bytes"] and (log := begun.get(job["position"]))])
             for job in batch:
-                position = job["position"]
-                for attempt in range(self._attempts.get(position, 0) + 1, job["attempts"] + 1):
-                    self._close_log(job)
-                    if attempt == job["attempts"] and position in begun:
-                        self._start(job, begun[position])
-                    elif job["log"] or job["state"] == QUEUED:  # It came and went between two looks.
-                        missed = {**job, "attempts": attempt, "state": RUNNING}
-                        self._start(missed, self._open_log(missed, 0))
-                self._attempts[position] = job["attempts"]
-                if _is_pending(job):
-                    self._pending.add(position)
-                elif position in self._pending:
-                    self._pending.remove(position)
-                    if job["state"] == RUNNING and position not in begun:
-                        self._tell(self._printer.started, job)
-                if job["state"] != RUNNING and not _is_pending(job):
-                    self._close_log(job)
+                if job["attempts"] or job["position"] in self._attempts:
+                    self._show_attempts(job, begun)
                 if job["state"] != RUNNING:
                     self._show_state(job)
+
+    def _show_attempts(self, job: JobView, begun: Mapping[int, LogLines | None]) -> None:
+        position = job["position"]
+        for attempt in range(self._attempts.get(position, 0) + 1, job["attempts"] + 1):
+            self._close_log(job)
+            if attempt == job["attempts"] and position in begun:
+                self._start(job, begun[position])
+            elif job["log"] or job["state"] == QUEUED:  # It came and went between two looks.
+                missed = {**job, "attempts": attempt, "state": RUNNING}
+                self._start(missed, self._open_log(missed, 0))
+        self._attempts[position] = job["attempts"]
+        if _is_pending(job):
+            self._pending.add(position)
+            return
+        if position in self._pending:
+            self._pending.remove(position)
+            if job["state"] == RUNNING and position not in begun:
+                self._tell(self._printer.started, job)
+        if job["state"] != RUNNING:
+            self._close_log(job)
 
     def _show_state(self, job: JobView) -> None:
         if not stands_in(job):

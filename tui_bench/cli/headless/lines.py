@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Sequence
 
-from tui_bench.agent.outcome import CANCELLED, DONE, QUEUED, RUNNING
+from tui_bench.agent.outcome import CANCELLED, DONE, KEPT, QUEUED, RUNNING, UNCHANGED
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.text import plain
 from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.summary import MOST_ROWS
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import paint
 from tui_bench.hosts.sweep import Share, Sweep
@@ -25,6 +26,7 @@ class LinePrinter(Printer):
         self._names_hosts = len(sweep.plans) > 1
         self._names_lines = self._names_hosts or any(each.plan.limit > 1 for each in sweep.plans.values())
         self._reasons = Reasons()
+        self._unchanged = 0
         self._told: dict[str, str] = {}  # by run, why it or the last of its jobs waited
 
     @property
@@ -60,6 +62,12 @@ class LinePrinter(Printer):
             if self._is_new(f"{job['run']} cancelled", job["reason"]):
                 self._state_line(CANCELLED, job, job["reason"])
             return
+        if job["state"] == KEPT and job["reason"] == UNCHANGED:  # Many would bury the jobs that do run.
+            self._unchanged += 1
+            if self._unchanged == MOST_ROWS + 1:
+                self.pending.append(paint("More jobs that are kept unchanged go unlisted.", "dim"))
+            if self._unchanged > MOST_ROWS:
+                return
         self._state_line(
             job["state"], job, duration(job["seconds"]) if job["state"] == DONE else job["reason"]
         )

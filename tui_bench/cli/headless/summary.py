@@ -9,28 +9,33 @@ from tui_bench.agent.views import JobView
 from tui_bench.cli.output import columns, count_states, paint, tally
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.sweep import Share
-from tui_bench.results.exports import render
 from tui_bench.results.phrases import command_for, duration
 from tui_bench.results.text import counted, printable, shortened
 
-_MOST_ROWS = 40
+MOST_ROWS = 40
 _MOST_LISTED = 10  # failures, and warnings
 _LAST_LINES = 10
 
 
 def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView]) -> Iterator[str]:
+    from tui_bench.results.exports import render  # Slow to load, and not every end has a table.
+
     hosts = {share.host.name: share.host for share in shares}
     # With no metrics the table has a row a job, so the rows that are left out need not be made.
-    shown = jobs if any(job["metrics"] for job in jobs) else jobs[:_MOST_ROWS]
-    table = render("table", shown, width=columns(), paint=paint, max_rows=_MOST_ROWS)
+    shown = jobs if any(job["metrics"] for job in jobs) else jobs[:MOST_ROWS]
+    table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS)
     yield table + (paint(f"… and {len(jobs) - len(shown):,} more\n", "dim") if len(shown) < len(jobs) else "")
     yield from _warnings(jobs, len(hosts) > 1)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
     took = f" in {duration(_seconds(shares, runs))}" if any(job["attempts"] for job in jobs) else ""
     yield tally(count_states(jobs)) + took
-    for share in shares if len(jobs) > _MOST_ROWS else ():
-        yield paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
+    if len(jobs) > MOST_ROWS:
+        yield from map(every_row, shares)
+
+
+def every_row(share: Share) -> str:
+    return paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
 
 
 def failures(host: Host, jobs: Sequence[JobView], names_host: bool = False) -> Iterator[str]:
