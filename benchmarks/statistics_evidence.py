@@ -132,11 +132,9 @@ def bisects(machine: Machine, trials: int) -> Iterator[Figure]:
 
     def search(first_bad: int) -> tuple[bool, bool, int]:
         clock = Clock(machine, 0.03, chance)
-        finding = bisect(
-            names, lambda name, count: [clock.run(1.1 if int(name) >= first_bad else 1) for _ in range(count)]
-        )
+        finding = bisect(names, lambda name: clock.run(1.1 if int(name) >= first_bad else 1))
         found, right = finding.outcome == "found", finding.first_bad == str(first_bad)
-        return found and right, found and not right, finding.runs
+        return found and right, found and not right, sum(len(point.samples) for point in finding.points)
 
     right, wrong, runs = zip(*(search(chance.randrange(1, POINTS)) for _ in range(trials // 5)), strict=True)
     yield share(right, least=0.95)

@@ -88,6 +88,7 @@ def test_runs_and_reports_compare_and_a_regression_exits_1(local):
         "beyond 5%" in local("compare", "before.json", "--profile", "p", "--fail-over", "5%", code=1).stdout
     )
     local("compare", "before.json", after, "--fail-over", "30%")
+    assert "Write it like 5%" in local("compare", "before.json", after, "--fail-over", "5", code=2).stderr
     across = local.json(
         "compare", "--profile", "p", "--across", "size", "--baseline", "2", "--metric", "time"
     )

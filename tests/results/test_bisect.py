@@ -1,4 +1,3 @@
-import json
 import random
 from functools import partial
 
@@ -22,14 +21,14 @@ class Bench:
         self.chance = random.Random(0)
         self.made = {}
 
-    def __call__(self, name, count):
+    def __call__(self, name):
         if sum(map(len, self.made.values())) == self.patience:
             raise KeyboardInterrupt
         run = "does not build" if int(name) in self.broken else self.truth(int(name))
         if not isinstance(run, str):
             run *= self.chance.lognormvariate(0, self.noise)
         self.made.setdefault(name, []).append(run)
-        return run if isinstance(run, str) else [run]
+        return run
 
 
 def slows_at(first_bad):
@@ -67,7 +66,7 @@ def test_it_steps_around_points_that_do_not_build(search, changes_at):
     bench = Bench(changes_at(22), broken={0, 15, 16, 31})
     finding = search(NAMES, bench)
     assert answer(finding) == ("found", "21", "22")
-    assert json.loads(as_json(finding))["skipped"] == ["0", "15", "31"]
+    assert as_json(finding)["skipped"] == ["0", "15", "31"]
     assert bench.made["15"] == ["does not build"]
 
 
@@ -85,17 +84,16 @@ def test_nothing_builds(search, changes_at):
 
 @both
 def test_an_interrupted_search_goes_on_without_repeating_a_run(search, changes_at):
-    whole = search(NAMES, Bench(changes_at(9), broken={15}))
-    bench = Bench(changes_at(9), broken={15}, patience=whole.runs // 2)
+    undisturbed = Bench(changes_at(9), broken={15})
+    whole = search(NAMES, undisturbed)
+    bench = Bench(changes_at(9), broken={15}, patience=sum(map(len, undisturbed.made.values())) // 2)
     with pytest.raises(KeyboardInterrupt):
         search(NAMES, bench)
     bench.patience = None
     stored = {name: list(runs) for name, runs in bench.made.items()}
-    resumed = search(
-        NAMES, lambda name, count: [stored[name].pop(0)] if stored.get(name) else bench(name, count)
-    )
+    resumed = search(NAMES, lambda name: stored[name].pop(0) if stored.get(name) else bench(name))
     assert resumed.points == whole.points
-    assert sum(map(len, bench.made.values())) == whole.runs
+    assert bench.made == undisturbed.made
 
 
 @both
@@ -147,7 +145,7 @@ def test_failed_repeats_are_counted_and_left_out():
 
 def test_a_point_that_always_fails_is_skipped_in_a_search_on_a_metric():
     finding = bisect(NAMES, Bench(lambda place: "failed" if place == 15 else slows_at(25)(place)))
-    assert (finding.first_bad, json.loads(as_json(finding, TIME))["skipped"]) == ("25", ["15"])
+    assert (finding.first_bad, as_json(finding, TIME)["skipped"]) == ("25", ["15"])
 
 
 def test_a_failure_that_strikes_half_the_time():

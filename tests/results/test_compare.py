@@ -1,11 +1,9 @@
-import json
-
 import pytest
 
 from tests.results.made_up import job, latency, rate, repeated
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.metric import metric
-from tui_bench.results.compare.comparison import compare, compare_across, parse_percent
+from tui_bench.results.compare.comparison import compare, compare_across
 from tui_bench.results.compare.summary import as_json, as_text
 
 WOBBLE = [0.985, 0.99, 0.993, 0.997, 1, 1, 1.003, 1.007, 1.01, 1.015]
@@ -77,7 +75,7 @@ def test_samples_from_one_process_carry_a_warning():
     result = compare(*sides)
     assert (result.rows[0].basis, result.rows[0].verdict) == ("samples", "worse")
     assert "inside one process" in as_text(result)
-    assert "inside one process" in json.loads(as_json(result))["notes"][0]
+    assert "inside one process" in as_json(result)["notes"][0]
 
 
 def test_a_spoiled_result_gets_no_verdict():
@@ -99,8 +97,12 @@ def test_units_of_one_kind_convert():
 
 @pytest.mark.parametrize(("after", "regressed"), [(104, False), (106, True), (80, False)])
 def test_fail_over(after, regressed):
-    assert compare([timed(100)], [timed(after)], fail_over=parse_percent("5%")).regressed == regressed
+    assert compare([timed(100)], [timed(after)], fail_over=0.05).regressed == regressed
     assert not compare([timed(100)], [timed(after)]).regressed
+
+
+def test_an_accent_pairs_however_it_is_spelled():
+    assert compare([timed(1, model="caf\u00e9")], [timed(2, model="cafe\u0301")]).rows[0].ratio == 2
 
 
 def test_a_job_that_began_to_fail_is_a_regression():
@@ -157,9 +159,7 @@ def test_hosts():
 def test_json_and_text():
     name = "\x1b[31m" + "long" * 30
     result = compare([timed(100, model=name)], [timed(110, model=name)])
-    assert {"job", "metric", "labels", "ratio", "interval", "verdict"} <= set(
-        json.loads(as_json(result))["rows"][0]
-    )
+    assert {"job", "metric", "labels", "ratio", "interval", "verdict"} <= set(as_json(result)["rows"][0])
     text = as_text(result, width=80)
     assert "\x1b" not in text
     assert max(map(len, text.splitlines())) <= 80
@@ -172,7 +172,7 @@ def test_json_and_text():
         (lambda: compare([job("a")], [job("b")]), "no job in common.*\n  A has: a\n  B has: b"),
         (lambda: compare([], []), "A has: nothing"),
         (lambda: compare([job("a", [rate(1)])], [job("a", [latency(1)])]), "A has: tps\n  B has: time"),
-        (lambda: compare([job("a", [], "failed")], [job("a")]), "No job succeeded in both"),
+        (lambda: compare([job("a", [], "failed")], [job("a")]), "no job succeeded in both"),
         (lambda: compare([timed(1)], [timed(1, unit="tok/s")]), "different units: ms in A, tok/s in B"),
         (lambda: compare([timed(1)], [timed(1, better="higher")]), "better lower in A, but higher in B"),
         (
@@ -186,10 +186,9 @@ def test_json_and_text():
         (lambda: compare_across([timed(1, seq=1)], "seq"), "the single value '1'"),
         (
             lambda: compare_across([timed(1, a=1, b=1), timed(1, a=2, b=2)], "a"),
-            "No two jobs differ only in 'a'",
+            "no two jobs differ only in 'a'",
         ),
         (lambda: compare_across([timed(1, a=1), timed(1, a=2)], "a", baseline="3"), "Choose from: 1, 2"),
-        (lambda: parse_percent("5"), "Write it like 5%"),
     ],
 )
 def test_bad_input_lists_what_there_is(attempt, message):

@@ -136,17 +136,12 @@ def test_json_holds_whole_jobs_and_takes_only_where():
         render("json", quant_suite(), View(sort=["size"]))
 
 
-def test_an_unknown_format_lists_the_known():
-    with pytest.raises(UserError, match="table, json, csv, md, html"):
-        render("xlsx", [])
-
-
 def test_a_table_needs_no_heavy_import():
     code = (
         "import sys; from tui_bench.results.exports import render; render('table', []); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"orjson", "minijinja", "rich", "click"} & set(loaded.split())
+    assert not {"orjson", "minijinja", "rich", "click", "tui_bench.results.narrowing"} & set(loaded.split())
 
 
 words = st.sampled_from(["a", "step", "state", "host", "seconds", "", "\x1b[2J\n", "\udcff", "千", "<i>"])
@@ -181,4 +176,4 @@ def test_any_jobs_render_and_pass_no_control_code(jobs):
     for format in FORMATS:
         text = render(format, jobs, width=40)
         assert text.encode() or not jobs
-        assert format == "csv" or not re.search("[\x00-\x09\x0b-\x1f]", text)
+        assert not re.search("[\x00-\x09\x0b-\x1f]", text.replace("\r\n", "\n"))

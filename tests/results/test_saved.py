@@ -51,6 +51,12 @@ def test_a_report_cut_anywhere_is_called_cut_off(read, encoding):
         ({"format": 2, "jobs": "new"}, "has format 2, and this tui-bench reads up to 1. Upgrade"),
         ({"format": "1", "jobs": []}, "unknown format '1'"),
         ({"format": 1, "jobs": [{"id": "a", "step": "a"}]}, r"jobs\[0\] lacks 'state'"),
+        ({"format": 1, "jobs": [job("b", fields={"env": {"X": None}})]}, "env.X should be text, not null"),
+        ({"format": 1, "jobs": [job("b", state="Done")]}, "state should be one of blocked, cancelled, done"),
+        (
+            {"format": 1, "jobs": [job("b", [{**rate(1), "better": "Higher"}])]},
+            'better should be one of higher, lower, not "Higher"',
+        ),
         (
             {"format": 1, "jobs": [job("b", [rate("fast")])]},
             r'jobs\[0\].metrics\[0\].value should be a number, not "fast"',
@@ -64,5 +70,5 @@ def test_a_bad_report_gets_its_cause(read, content, message):
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(UserError, match=r"Cannot read .*gone\.json: No such file"):
+    with pytest.raises(UserError, match=r"cannot read .*gone\.json: No such file"):
         read_report(tmp_path / "gone.json")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.ssh.server import make_key
@@ -76,3 +78,47 @@ async def test_a_spread_sweep_is_counted_once_and_its_results_shown_together(rem
         await viewer.sees("4/4", "on local", "on box")
         await viewer.press("4")
         await viewer.sees("11", "21", "31", "41", "│ box ", "│ local ", pane="#figures")
+
+
+async def test_a_sweep_with_on_is_one_run_to_step_over_compare_and_export(remote):
+    remote.profile(r"""
+        [steps.compile]
+        on = "local"
+        run = "echo 300 > model; echo size 7"
+        outputs = ["model"]
+        metrics.size = { regex = 'size (\d+)' }
+        [steps.bench]
+        needs = ["compile"]
+        run = "echo tps $(cat model)"
+        metrics.tps = { regex = 'tps (\d+)' }
+    """)
+    remote.plan_flags = []  # The host works in its own home.
+    remote("--profile", "p")
+    remote("--profile", "p", "--force")
+    older, newer = (run["id"].partition("-")[0] for run in remote.json("status")["runs"])
+    async with view(remote, LARGE, hosts=("local", "box")) as viewer:
+        await viewer.sees("→ elsewhere", "done on local", "2/2")
+        await viewer.press("4")
+        await viewer.sees("size", "300", pane="#figures")
+        await viewer.press("=")
+        await viewer.sees(f"p {newer} against p {older}", "compile  size", "bench    tps")
+        await viewer.press("escape", "[")
+        await viewer.sees(older, "size", "300", pane="#figures")
+        await viewer.press("e", *"p.json", "enter")
+        await viewer.hears("Wrote p.json")
+    jobs = json.loads(remote.read("p.json"))["jobs"]
+    assert {job["id"]: job["provenance"]["host"] for job in jobs} == {"compile": "local", "bench": "box"}
+
+
+async def test_a_job_in_slurm_shows_why_it_is_pending_and_then_its_log(cluster):
+    cluster.profile("""
+        matrix.n = [1, 2]
+        [steps.train]
+        run = "echo working on {{ n }}; until [ -e go{{ n }} ]; do sleep 0.05; done"
+        slurm = { cpus-per-task = 8 }
+    """)
+    cluster("--profile", "p", "--detach")
+    async with viewing(cluster, SMALL) as viewer:
+        await viewer.sees("Slurm ", "pending: ", "working on 1")
+        cluster.write("go1", "")
+        await viewer.sees("✓ done", "working on 2")

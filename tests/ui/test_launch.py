@@ -70,6 +70,18 @@ async def test_looking_at_a_profile_runs_none_of_its_commands(local):
         assert (local.work / "probed").exists()
 
 
+async def test_a_control_code_in_a_var_does_not_reach_the_terminal_through_its_dialog(local):
+    local.profile(r"""
+        vars.word = "\u001b]2;hijacked\u001b\\"
+        steps.a.run = "echo {{ word }}"
+    """)
+    async with viewing(local) as viewer:
+        await viewer.sees("1 to run")
+        await viewer.press("enter", "j", "j", "j", "enter")
+        await viewer.sees("Set word", r"The profile has: \x1b]2;hijacked")
+        assert "\x1b" not in viewer.text()
+
+
 def test_awkward_values_are_written_as_an_array():
     assert written(["1", "a b"]) == "1,a b"
     assert [written([value]) for value in ("a,b", "", "[x]")] == ['["a,b"]', '[""]', '["[x]"]']

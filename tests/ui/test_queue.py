@@ -184,6 +184,16 @@ async def test_the_job_screen_tells_why_and_copies_the_exact_command(local):
         await viewer.sees("─ Jobs ─")
 
 
+async def test_a_pane_that_grows_shows_more_of_lines_that_were_cut(local):
+    local("add", "--", f"printf '%0{SMALL[0]}d end' 0")
+    async with viewing(local, SMALL) as viewer:
+        await viewer.sees("0 end", pane="#log")
+        await viewer.press("tab", "w")
+        await viewer.loses("0 end", pane="#log")
+        await viewer.pilot.resize_terminal(100, SMALL[1])
+        await viewer.sees("0 end", pane="#log")
+
+
 async def test_zoom_help_palette_theme_and_tabs(local):
     start(local)
     async with viewing(local, SMALL) as viewer:

@@ -10,7 +10,7 @@ from tui_bench.agent.errors import UserError
 from tui_bench.cli.exit_code import INTERRUPTED
 from tui_bench.cli.headless.bisecting import Progress
 from tui_bench.cli.options import json_option, plan_options
-from tui_bench.cli.output import columns, paint, say
+from tui_bench.cli.output import columns, paint, say, say_json
 from tui_bench.cli.prepare import prepare
 from tui_bench.hosts.planning import Prepared
 from tui_bench.profile import Choices, load_profile
@@ -73,7 +73,7 @@ def bisect(
     profile = load_profile(find_profile(profile_name))
     points = read_over(over, repo, [*profile.vars, *profile.axes, *profile.probes], plan, Choices(**choices))
     progress = Progress(points, metric, quiet)
-    # On failure a run stands by itself, so it serves any search.
+    # Without a metric, runs are not made in turns, so each serves any later search.
     identity = repr((metric, points.names, max_repeats)) if metric else ""
     runner = Runner(points, Metric(metric) if metric else Tests(), identity, force, progress)
     try:
@@ -94,7 +94,7 @@ def bisect(
     if finding.outcome == "no change" and runner.troubles:
         runner.forget()  # The user will mend something that no fingerprint covers, such as a missing tool.
     if as_json:
-        sys.stdout.write(summary.as_json(finding, runner.target.subject, points.full_names))
+        say_json(summary.as_json(finding, runner.target.subject, points.full_names))
     else:
         sys.stdout.write(summary.as_text(finding, runner.target.subject, width=columns(), paint=paint))
         say(*_leads(finding, runner))

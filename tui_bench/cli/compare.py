@@ -1,6 +1,7 @@
 """`tui-bench compare`."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import click
 
 from tui_bench.agent.errors import UserError
 from tui_bench.cli.options import hosts_option, json_option, profile_option
-from tui_bench.cli.output import columns, paint
+from tui_bench.cli.output import columns, paint, say_json
 from tui_bench.cli.report import at_commas
 from tui_bench.hosts.sweep import as_one
 from tui_bench.results.compare import comparison, summary
@@ -18,7 +19,12 @@ from tui_bench.results.saved import read_report
 from tui_bench.results.stored import complete, run_ids, stored_jobs
 from tui_bench.results.text import listed
 
-_MOST_RUNS_LISTED = 8
+
+def _fraction(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    """Reads 5% as 0.05. A bare number could mean either, so it is refused."""
+    if text is not None and not re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*%\s*", text):
+        raise click.BadParameter(f"'{text}' is not a percentage. Write it like 5%.")
+    return None if text is None else float(text.replace("%", "")) / 100
 
 
 @click.command(short_help="Say what got better or worse, and how sure that is.")
@@ -31,7 +37,12 @@ _MOST_RUNS_LISTED = 8
     "--baseline", metavar="VALUE", help="The value that the others stand against.  [default: first]"
 )
 @click.option("--metric", "metrics", metavar="M", multiple=True, callback=at_commas, help="Only this metric.")
-@click.option("--fail-over", metavar="5%", help="Exit 1 if something is surely worse, and by more than this.")
+@click.option(
+    "--fail-over",
+    metavar="5%",
+    callback=_fraction,
+    help="Exit 1 if something is surely worse, and by more than this.",
+)
 @json_option
 def compare(
     sides: tuple[str, ...],
@@ -41,7 +52,7 @@ def compare(
     across: str | None,
     baseline: str | None,
     metrics: list[str],
-    fail_over: str | None,
+    fail_over: float | None,
     as_json: bool,
 ) -> int:
     """Compare B with A, or the values of one axis. A and B are run ids or JSON reports.
@@ -60,20 +71,20 @@ def compare(
         )
     if baseline is not None and not across:
         raise UserError("--baseline names a value of the axis that --across gives. Of A and B, it is A.")
-    limit = None if fail_over is None else comparison.parse_percent(fail_over)
     results = [_side(word, host_names) for word in sides]
     if len(results) < wanted:
         results.append(_stored(host_names, profile_name, [], workdir))
     if across:
         found = comparison.compare_across(
-            results[0], across, baseline=baseline, metrics=metrics, fail_over=limit
+            results[0], across, baseline=baseline, metrics=metrics, fail_over=fail_over
         )
     else:
         names = sides[0], (*sides, str(profile_name))[1]
-        found = comparison.compare(results[0], results[1], names=names, metrics=metrics, fail_over=limit)
-    sys.stdout.write(
-        summary.as_json(found) if as_json else summary.as_text(found, width=columns(), paint=paint)
-    )
+        found = comparison.compare(results[0], results[1], names=names, metrics=metrics, fail_over=fail_over)
+    if as_json:
+        say_json(summary.as_json(found))
+    else:
+        sys.stdout.write(summary.as_text(found, width=columns(), paint=paint))
     return int(found.regressed)
 
 
@@ -86,7 +97,7 @@ def _side(word: str, host_names: Sequence[str]) -> Sequence[JobResult]:
         return _stored([homes[word]], None, [word], None)
     if problems:
         raise as_one(problems.values())
-    newest = listed(list(reversed(homes)), _MOST_RUNS_LISTED)
+    newest = listed(list(reversed(homes)))
     raise UserError(
         f"'{word}' is neither a file nor a run. Runs, newest first: {newest}. "
         "For a run on another host, give --host."

@@ -8,7 +8,7 @@ import click
 
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import columns, complain, paint
-from tui_bench.results.exports import FORMATS, render
+from tui_bench.results.exports import FORMATS, WITH_SERIES, render
 from tui_bench.results.files import write_whole
 from tui_bench.results.stored import complete, stored_jobs
 from tui_bench.results.text import unpainted
@@ -60,7 +60,7 @@ def report(
     suffix = output.suffix[1:].lower() if output else ""
     form = "json" if as_json else form or (suffix if suffix in FORMATS else "table")
     if form != "table":
-        complete(jobs, series=form in ("json", "html"))
+        complete(jobs, series=form in WITH_SERIES)
     view = View(shown, where, sort, pivot)
     text = render(form, jobs, view, width=columns(), paint=unpainted if output else paint)
     if output:

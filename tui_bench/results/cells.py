@@ -1,9 +1,7 @@
 """A table as plain data, which every export and the TUI draw from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -15,8 +13,21 @@ from tui_bench.results.units import Notation, notation
 Kind = Literal["axis", "label", "state", "metric", "usage"]
 
 
-@dataclass(frozen=True, eq=False)
+class Cell(NamedTuple):
+    value: Scalar | None = None
+    spread: float | None = None  # standard deviation
+    state: str = ""  # empty when sound; else "spoiled", or the state of a job that gave no value
+    best: bool = False
+    job: int | None = None  # its place in the list that the table was built from
+
+
+EMPTY = Cell()
+
+
+@dataclass(eq=False)
 class Column:
+    """Known by identity, since it keys each row's cells while a table is built."""
+
     key: str  # unique in its table: [step.]name[.variant]
     title: str
     kind: Kind
@@ -46,22 +57,11 @@ class Column:
         return [c if c.best == flag else c._replace(best=flag) for c, flag in zip(cells, flags, strict=True)]
 
 
-class Cell(NamedTuple):
-    value: Scalar | None = None
-    spread: float | None = None  # standard deviation
-    state: str = ""  # empty when sound; else "spoiled", or the state of a job that gave no value
-    best: bool = False
-    job: int | None = None  # its place in the list that the table was built from
-
-
-EMPTY = Cell()
-
-
-@dataclass
 class Table:
-    title: str  # its steps
-    columns: list[Column]
-    rows: list[list[Cell]] = field(default_factory=list)
+    def __init__(self, title: str, columns: list[Column], rows: list[list[Cell]]) -> None:
+        self.title = title  # its steps
+        self.columns = columns
+        self.rows = rows
 
     def notation(self, place: int) -> Notation:
         column = self.columns[place]

@@ -1,9 +1,6 @@
 """Lays texts out in aligned columns that fit a width."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from tui_bench.results.text import Paint, padded, printable, shortened, width_of, wrapped
 
@@ -11,21 +8,22 @@ _GAP = "  "
 _NARROWEST = 8
 
 
-@dataclass
 class Strip:
     """One column of texts. Those that name the row are repeated when the grid is split."""
 
-    title: str
-    texts: Sequence[str]
-    roles: Sequence[str] = ()
-    unit: str = ""
-    right: bool = False
-    names_row: bool = False
-    width: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.title, self.unit = printable(self.title), printable(self.unit)
-        self.texts = [printable(text) for text in self.texts]
+    def __init__(
+        self,
+        title: str,
+        texts: Sequence[str],
+        roles: Sequence[str] = (),
+        *,
+        unit: str = "",
+        right: bool = False,
+        names_row: bool = False,
+    ) -> None:
+        self.title, self.unit = printable(title), printable(unit)
+        self.texts, self.roles = [printable(text) for text in texts], roles
+        self.right, self.names_row = right, names_row
         self.width = max(self.tight_width(), width_of(self.title))
 
     def tight_width(self) -> int:
@@ -40,25 +38,32 @@ def draw(strips: Sequence[Strip], width: int, paint: Paint, headings: Sequence[s
     `headings` has one for each row, and is shown on a line of its own whenever it changes.
     """
     for strip in sorted(strips, key=lambda strip: strip.tight_width() - strip.width):
-        if _span(strips) > width:
+        if span(strips) > width:
             strip.width = min(strip.width, strip.tight_width())
     names = [strip for strip in strips if strip.names_row]
     others = [strip for strip in strips if not strip.names_row]
     for strip in others:
         strip.width = min(strip.width, max(width // 2, _NARROWEST))
     room = width - max((strip.width + len(_GAP) for strip in others), default=0)
-    while _span(names) > room and (widest := max(names, key=lambda s: s.width)).width > _NARROWEST:
+    while span(names) > room and (widest := max(names, key=lambda s: s.width)).width > _NARROWEST:
         widest.width -= 1
-    if _span(strips) <= width:
+    if span(strips) <= width:
         return _headed(_block(strips, paint), headings, width)
 
     groups: list[list[Strip]] = [[]]
     for strip in others:
-        if groups[-1] and _span([*names, *groups[-1], strip]) > width:
+        if groups[-1] and span([*names, *groups[-1], strip]) > width:
             groups.append([])
         groups[-1].append(strip)
     blocks = [_headed(_block([*names, *group], paint), headings, width) for group in groups]
     return [line for block in blocks for line in ("", *block)][1:]
+
+
+def with_spreads(figures: Sequence[tuple[str, str]]) -> list[str]:
+    """Values, each with its spread if it has one, that line up when they keep to the right."""
+    room = max((len(spread) for _, spread in figures), default=0)
+    blank = " " * (room and room + len(" ± "))
+    return [f"{value} ± {spread:>{room}}" if spread else value + blank for value, spread in figures]
 
 
 def _headed(block: list[str], headings: Sequence[str], width: int) -> list[str]:
@@ -71,7 +76,7 @@ def _headed(block: list[str], headings: Sequence[str], width: int) -> list[str]:
     return lines
 
 
-def _span(strips: Sequence[Strip]) -> int:
+def span(strips: Sequence[Strip]) -> int:
     return max(0, sum(strip.width + len(_GAP) for strip in strips) - len(_GAP))
 
 

@@ -1,25 +1,40 @@
 """A job's result as JSON gives it. A saved report may lack any field but `id`, `step` and `state`."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tui_bench.agent.outcome import SUCCEEDED
 from tui_bench.agent.plan import Scalar
 
 JobResult = Mapping[str, Any]
 Measured = Mapping[str, Any]  # one of its `metrics`
 
-SUCCEEDED = ("done", "kept")
+SPOILED = "spoiled"  # stands for the state of a job that succeeded on a disturbed GPU
 
 
-def outcome(job: JobResult) -> str:
+def doubt(job: JobResult) -> str:
     """Why the job's figures are missing or in doubt, in a word; empty when they are sound."""
     state: str = job["state"]
     if state in SUCCEEDED:
-        return "spoiled" if job.get("spoiled") else ""
+        return SPOILED if job.get("spoiled") else ""
     return state
+
+
+def standing(job: JobResult) -> str:
+    return doubt(job) or job["state"]
+
+
+def name_of(job: JobResult, with_host: bool) -> str:
+    return f"{job['id']} on {job.get('host')}" if with_host else str(job["id"])
+
+
+def on_several_hosts(jobs: Iterable[JobResult]) -> bool:
+    return len({job.get("host") for job in jobs}) > 1
+
+
+def axis_value(job: JobResult, axis: str) -> str:
+    return spelled((job.get("params") or {}).get(axis))
 
 
 def metrics_of(job: JobResult) -> list[Measured]:

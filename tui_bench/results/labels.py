@@ -1,21 +1,18 @@
 """Decides where the labels of one step's metrics go: into column titles, into rows, or nowhere."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tui_bench.agent.plan import Scalar
-from tui_bench.results.job import JobResult, Measured, metrics_of, spelled
+from tui_bench.results.job import JobResult, Measured, axis_value, metrics_of, spelled
 
 _MOST_VARIANTS = 4  # of one metric, side by side
 _MOST_COLUMNS = 10
 LONGEST_TAG = 12  # A short label that never changes, such as pp512, says what a column measured.
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """A label in neither list follows from the job's axes, or from the other labels."""
 
     rows: Sequence[str] = ()
@@ -29,7 +26,7 @@ class Layout:
         if not labels or not self.titles:
             return ()
         words = [(name, spelled(labels[name])) for name in self.titles if name in labels]
-        if echo := _axis_value(job, self.echoed):
+        if echo := axis_value(job, self.echoed):
             words = [(name, self._generalised(word, echo)) for name, word in words]
         return tuple(word if word[:1].isalpha() else f"{name}={word}" for name, word in words)
 
@@ -39,10 +36,6 @@ class Layout:
         return re.sub(rf"(?<!\d){re.escape(echo)}(?!\d)", lambda _: f"<{self.echoed}>", word)
 
 
-def _axis_value(job: JobResult, axis: str) -> str:
-    return spelled((job.get("params") or {}).get(axis))
-
-
 def _steady_words(jobs: Sequence[JobResult], axis: str) -> set[str]:
     first_seen_at: dict[str, str] = {}
     return {
@@ -50,7 +43,7 @@ def _steady_words(jobs: Sequence[JobResult], axis: str) -> set[str]:
         for job in (jobs if axis else ())
         for metric in metrics_of(job)
         for word in map(spelled, (metric.get("labels") or {}).values())
-        if first_seen_at.setdefault(word, _axis_value(job, axis)) != _axis_value(job, axis)
+        if first_seen_at.setdefault(word, axis_value(job, axis)) != axis_value(job, axis)
     }
 
 
@@ -97,7 +90,7 @@ def subject_of(jobs: Sequence[JobResult]) -> str:
     ]
     count = len({name for _, name in named})
     for axis in jobs[0].get("params") or () if 1 < count < len(named) else ():
-        pairs = {(_axis_value(job, axis), name) for job, name in named}
+        pairs = {(axis_value(job, axis), name) for job, name in named}
         if len(pairs) == len(dict(pairs)) == count:
             return str(axis)
     return ""

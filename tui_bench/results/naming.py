@@ -1,7 +1,5 @@
 """Finds the columns that a user's word stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tui_bench.agent.errors import UserError, suggest
@@ -37,8 +35,12 @@ def place(table: Table, word: str, flag: str) -> int | None:
     return found[0] if found else None
 
 
+def is_known(tables: Sequence[Table], word: str) -> bool:
+    return any(places(table, word) for table in tables)
+
+
 def require(tables: Sequence[Table], word: str, flag: str, advice: str = "") -> None:
-    if tables and not any(places(table, word) for table in tables):
+    if tables and not is_known(tables, word):
         keys = list({column.key: None for table in tables for column in table.columns})
         nearest = suggest(word, keys)
         offer = f" {nearest}" if nearest.startswith("Did") else ""

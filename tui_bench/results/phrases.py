@@ -1,7 +1,5 @@
 """How the command line and the TUI both put a length of time, or a command to paste."""
 
-from __future__ import annotations
-
 import shlex
 
 from tui_bench.hosts.access import access
@@ -19,6 +17,11 @@ def duration(seconds: float | None) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def elapsed(seconds: float) -> str:
+    """Of what still runs. Whole seconds are calmer to watch, and cheaper to draw."""
+    return f"{int(seconds)} s" if seconds < 60 else duration(seconds)
 
 
 def clock(seconds: float) -> str:

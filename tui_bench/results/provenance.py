@@ -1,7 +1,5 @@
 """The circumstances that a result was measured in, as named lines of text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tui_bench.results.job import JobResult, spelled

@@ -1,7 +1,5 @@
 """Reads a JSON report back."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any
@@ -9,33 +7,37 @@ from typing import Any
 import orjson
 
 from tui_bench.agent.errors import UserError
+from tui_bench.agent.outcome import STATES
 from tui_bench.results.exports.json import FORMAT
 from tui_bench.results.job import JobResult
 from tui_bench.results.text import listed, printable
 
 _MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
 
-# A shape is a kind, [the shape of each item], or {field: shape} in which "*" is any field.
-# A field that ends in "!" is required, and any other may be null.
-_TEXT, _NUMBER, _SCALAR = (str,), (int, float), (str, int, float, bool)
+# A shape is a tuple of types, a set of words, [the shape of each item], or {field: shape}.
+# A field that ends in "!" is required, "*" is any field, and every other may be null.
+_TEXT, _NUMBER = (str,), (int, float)
+_READING, _SCALAR = (*_NUMBER, type(None)), (str, int, float, bool, type(None))
 _KIND_NAMES = {
     _TEXT: "text",
     _NUMBER: "a number",
+    _READING: "a number",
     _SCALAR: "text or a number",
     (list,): "a list",
     (dict,): "an object",
 }
-_READINGS = [(int, float, type(None))]
 _METRIC = {
     "name!": _TEXT,
     "labels": {"*": _SCALAR},
-    "samples": _READINGS,
-    **dict.fromkeys(("unit", "better"), _TEXT),
+    "samples": [_READING],
+    "unit": _TEXT,
+    "better": {"higher", "lower"},
     **dict.fromkeys(("value", "stddev", "repeats"), _NUMBER),
 }
 _JOB = {
-    **dict.fromkeys(("id!", "step!", "state!", "host", "cause", "reason", "command", "cwd", "log"), _TEXT),
+    **dict.fromkeys(("id!", "step!", "host", "cause", "reason", "command", "cwd", "log"), _TEXT),
     **dict.fromkeys(("seconds", "cpu_seconds", "peak_memory_mib", "started", "ended"), _NUMBER),
+    "state!": set(STATES),
     "run": _SCALAR,
     "params": {"*": _SCALAR},
     "env": {"*": _TEXT},
@@ -43,7 +45,7 @@ _JOB = {
     "warnings": [_TEXT],
     "gpu": dict.fromkeys(("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c"), _NUMBER),
     "repeats": dict.fromkeys(("done", "failed"), _NUMBER),
-    "series": {"*": _READINGS},
+    "series": {"*": [_READING]},
     "provenance": {"probes": {"*": _TEXT}, "git": {"commit": _TEXT}, "gpus": [_TEXT]},
 }
 
@@ -59,7 +61,7 @@ def read_report(path: Path) -> list[JobResult]:
     try:
         document = _decode(path.read_bytes(), shown)
     except OSError as error:
-        raise UserError(f"Cannot read {shown}: {error.strerror}.") from error
+        raise UserError(f"cannot read {shown}: {error.strerror}.") from error
     if not isinstance(document, dict) or not {"format", "jobs"} <= document.keys():
         found = f"has the keys {listed(list(document))}" if isinstance(document, dict) else "is not an object"
         raise UserError(
@@ -96,36 +98,44 @@ def _decode(raw: bytes, shown: str) -> Any:
     except RecursionError:
         cause = "is nested too deeply to be a report"
     except json.JSONDecodeError as error:
-        if not text.strip():
-            cause = "is empty"
-        elif not text.lstrip().startswith("{"):
-            cause = f"is not JSON: it starts with {text.lstrip()[:30]!r}"
-        elif error.msg.startswith("Unterminated") or "}" not in text[error.pos :]:
-            cause = (
-                f"is cut off, at line {error.lineno}"
-                if error.msg != "Extra data"
-                else "has text after its end"
-            )
-        else:
-            cause = f"is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        cause = _fault_in(text, error)
     raise UserError(f"{shown} {cause}. {_MAKE_ONE}")
 
 
+def _fault_in(text: str, error: json.JSONDecodeError) -> str:
+    if not text.strip():
+        return "is empty"
+    if not text.lstrip().startswith("{"):
+        return f"is not JSON: it starts with {text.lstrip()[:30]!r}"
+    if error.msg == "Extra data":
+        return f"has text after its end, at line {error.lineno}"
+    if error.msg.startswith("Unterminated") or "}" not in text[error.pos :]:
+        return f"is cut off, at line {error.lineno}"
+    return f"is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+
+
 def _integer(digits: str) -> float:
+    """As orjson reads them: past 64 bits, a float."""
     return int(digits) if len(digits) < 19 else float(digits)
 
 
 def _check(value: Any, shape: Any) -> None:
-    kinds = shape if isinstance(shape, tuple) else (type(shape),)
-    if type(value) not in kinds:
-        raise _ShapeError(f"should be {_KIND_NAMES.get(kinds, 'a number')}, not {json.dumps(value)[:40]}")
+    if isinstance(shape, set):
+        wanted, fits = f"one of {', '.join(sorted(shape))}", isinstance(value, str) and value in shape
+    else:
+        kinds = shape if isinstance(shape, tuple) else (type(shape),)
+        wanted, fits = _KIND_NAMES[kinds], type(value) in kinds
+    if not fits:
+        raise _ShapeError(f"should be {wanted}, not {json.dumps(value)[:40]}")
     if isinstance(shape, list):
         parts = [(place, item, shape[0]) for place, item in enumerate(value)]
+    elif isinstance(shape, dict) and "*" in shape:
+        parts = [(key, item, shape["*"]) for key, item in value.items()]
     elif isinstance(shape, dict):
         if missing := [key[:-1] for key in shape if key[-1] == "!" and value.get(key[:-1]) is None]:
             raise _ShapeError(f"lacks '{missing[0]}'")
-        shapes = {key: shape.get(f"{key}!") or shape.get(key) or shape.get("*") for key in value}
-        parts = [(key, item, shapes[key]) for key, item in value.items() if item is not None and shapes[key]]
+        fields = ((key.removesuffix("!"), inner) for key, inner in shape.items())
+        parts = [(key, value[key], inner) for key, inner in fields if value.get(key) is not None]
     else:
         return
     for key, item, inner in parts:

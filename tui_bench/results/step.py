@@ -1,28 +1,15 @@
 """One step's jobs as records: the columns they fill, and the axes and labels that name each record."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tui_bench.agent.outcome import SUCCEEDED
 from tui_bench.agent.plan import Scalar
 from tui_bench.results.cells import Cell, Column, Kind
-from tui_bench.results.job import SUCCEEDED, JobResult, Measured, finite, metrics_of, outcome, spread_of
+from tui_bench.results.job import JobResult, Measured, doubt, finite, metrics_of, spread_of, standing
 from tui_bench.results.labels import lay_out, subject_of
 from tui_bench.results.units import conversion
-
-# Fields of a job, and of its `gpu`: title and unit.
-PROCESS_USAGE = {
-    "seconds": ("wall time", "s"),
-    "cpu_seconds": ("CPU time", "s"),
-    "peak_memory_mib": ("peak memory", "MiB"),
-}
-GPU_USAGE = {
-    "peak_vram_mib": ("peak VRAM", "MiB"),
-    "mean_util_pct": ("GPU use", "%"),
-    "energy_j": ("energy", "J"),
-    "max_temp_c": ("peak temperature", "°C"),
-}
+from tui_bench.results.usage import PROCESS_USAGE, USAGE, usage
 
 
 class Record(NamedTuple):
@@ -45,6 +32,7 @@ class Step:
         self.layout = lay_out(self.jobs)
         self._subject = subject_of(self.jobs)
         self.labels = [f"{name}.{label}" if label in self.axes else label for label in self.layout.rows]
+        self.dimensions = [*self.axes, *self.labels]
         self.columns: list[Column] = []
         self._by_name: dict[tuple[Kind, str, tuple[str, ...]], list[Column]] = {}
 
@@ -67,7 +55,7 @@ class Step:
     def records(self, detail: bool) -> Iterator[Record]:
         """Also gathers `columns`. A job gives several records when its labels go into rows."""
         for place, job in zip(self.places, self.jobs, strict=True):
-            rest = Cell(state=outcome(job) if job["state"] not in SUCCEEDED else "", job=place)
+            rest = Cell(state="" if job["state"] in SUCCEEDED else job["state"], job=place)
             shared: dict[Column, Cell] = {}
             by_labels: dict[tuple[Scalar | None, ...], dict[Column, Cell]] = {}
             for metric in metrics_of(job):
@@ -95,7 +83,7 @@ class Step:
             column = self._column("metric", name, name, unit, column.better, (*variant, f"#{count}"), detail)
         factor = conversion(unit, column.unit) or 1
         value, spread = finite(metric.get("value")), spread_of(metric)
-        cells[column] = Cell(value and value * factor, spread and spread * factor, outcome(job), False, place)
+        cells[column] = Cell(value and value * factor, spread and spread * factor, doubt(job), False, place)
 
     def _add_usage(self, cells: dict[Column, Cell], place: int, job: JobResult, detail: bool) -> None:
         if job["state"] not in SUCCEEDED or not (detail or self.measures):
@@ -104,9 +92,9 @@ class Step:
         for name, value in usage(job).items():
             minor = name in PROCESS_USAGE or name == "max_temp_c" or not self.measures
             if (detail or not minor) and not (repeated and name == "seconds"):
-                title, unit = PROCESS_USAGE.get(name) or GPU_USAGE[name]
+                title, unit = USAGE[name]
                 column = self._column("usage", name, title, unit, detail=minor)
-                cells[column] = Cell(value, None, outcome(job), False, place)
+                cells[column] = Cell(value, None, doubt(job), False, place)
 
     def _column(
         self,
@@ -132,12 +120,4 @@ class Step:
 
 
 def state_cell(place: int, job: JobResult) -> Cell:
-    return Cell(outcome(job) or job["state"], None, outcome(job), False, place)
-
-
-def usage(job: JobResult) -> dict[str, float]:
-    """The readings that are known."""
-    readings = {name: job.get(name) for name in PROCESS_USAGE}
-    if gpu := job.get("gpu"):
-        readings.update((name, gpu.get(name)) for name in GPU_USAGE)
-    return {name: value for name, reading in readings.items() if (value := finite(reading)) is not None}
+    return Cell(standing(job), None, doubt(job), False, place)

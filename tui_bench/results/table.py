@@ -1,15 +1,14 @@
 """Joins the steps of one combination into one row."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tui_bench.agent.plan import Scalar
 from tui_bench.results.cells import EMPTY, Cell, Column, Table
-from tui_bench.results.job import JobResult, outcome
-from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE, Record, Step, state_cell, usage
+from tui_bench.results.job import SPOILED, JobResult, doubt, on_several_hosts
+from tui_bench.results.step import Record, Step, state_cell
+from tui_bench.results.usage import USAGE, usage
 
 Names = tuple[Scalar | None, ...]
 
@@ -29,7 +28,7 @@ def build_tables(jobs: Sequence[JobResult], *, detail: bool = False) -> list[Tab
 
     families: list[list[Step]] = []  # The first step of each has the finest rows.
     strays: list[Step] = []
-    for step in sorted(steps, key=lambda step: (not step.measures, -len(_dimensions(step)))):
+    for step in sorted(steps, key=lambda step: (not step.measures, -len(step.dimensions))):
         family = next((family for family in families if _nests(step, family[0])), None)
         if family and (step.measures or detail or not step.succeeded):
             family.append(step)
@@ -78,18 +77,14 @@ def distinct(columns: Sequence[Column]) -> list[Column]:
     return renamed
 
 
-def _dimensions(step: Step) -> list[str]:
-    return [*step.axes, *step.labels]
-
-
 def _nests(step: Step, finest: Step) -> bool:
     """A step with no axes stays out of finer rows, where it would say one thing many times."""
-    own, all_of_them = set(_dimensions(step)), set(_dimensions(finest))
+    own, all_of_them = set(step.dimensions), set(finest.dimensions)
     return own == all_of_them or (bool(own) and own < all_of_them)
 
 
 def _joined(family: list[Step], detail: bool) -> Table:
-    dimensions = _dimensions(family[0])
+    dimensions = family[0].dimensions
     rows: dict[Names, list[Record | None]] = {}
     for turn, step in enumerate(family):
         records = list(step.records(detail))
@@ -117,6 +112,7 @@ def _joined(family: list[Step], detail: bool) -> Table:
             [Column(name, name, "axis" if name in family[0].axes else "label", name) for name in dimensions]
             + _qualified(columns, dimensions, in_plan_order)
         ),
+        [],
     )
     sources = [(turns[column.step], column) for column in columns]
     for names, row in sorted(rows.items(), key=lambda item: next(record.job for record in item[1] if record)):
@@ -169,23 +165,23 @@ def _usage_table(steps: Sequence[Step]) -> Table:
         for place, job in zip(step.places, step.jobs, strict=True)
     )
     axes = list({axis: None for step in steps for axis in step.axes})
-    if "host" not in axes and len({job.get("host") for step in steps for job in step.jobs}) > 1:
+    if "host" not in axes and on_several_hosts(job for step in steps for job in step.jobs):
         axes.insert(0, "host")
     known = {name for *_, readings in entries for name in readings}
-    figures = {name: about for name, about in (PROCESS_USAGE | GPU_USAGE).items() if name in known}
+    figures = {name: about for name, about in USAGE.items() if name in known}
     columns = [Column(name, name, "axis", name) for name in ("step", *axes)]
     columns.append(Column("state", "state", "state", "state"))
     columns += [Column(name, title, "usage", name, unit) for name, (title, unit) in figures.items()]
-    table = Table(", ".join(step.name for step in steps), distinct(columns))
+    table = Table(", ".join(step.name for step in steps), distinct(columns), [])
     for place, name, names, job, readings in entries:
         names.setdefault("host", job.get("host"))
-        doubt = "spoiled" if outcome(job) == "spoiled" else ""
+        flag = SPOILED if doubt(job) == SPOILED else ""
         table.rows.append(
             [
                 Cell(name),
                 *(Cell(names.get(axis)) for axis in axes),
                 state_cell(place, job),
-                *(Cell(readings.get(figure), None, doubt, False, place) for figure in figures),
+                *(Cell(readings.get(figure), None, flag, False, place) for figure in figures),
             ]
         )
     return table

@@ -1,7 +1,5 @@
 """Units that convert into each other, and the notation that suits a set of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -74,6 +72,14 @@ def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Nota
     smallest, largest = (math.floor(math.log10(size) + math.log10(factor)) for size in (sizes[0], sizes[-1]))
     decimals = max(digits - 1 - largest, min(1 - smallest, digits + 2 - largest), 0)
     return Notation(unit, factor, min(decimals, 9), suffix)
+
+
+def amount(value: float | None, unit: str | None, digits: int = 3) -> str:
+    """One figure in the unit that suits it, or empty if it is not known."""
+    if value is None or not math.isfinite(value):
+        return ""
+    chosen = notation([value], unit, digits)
+    return f"{chosen.show(value)} {chosen.unit}".rstrip()
 
 
 def percent_change(ratio: float) -> str:

@@ -1,22 +1,21 @@
 """`--where`: keeps the jobs and rows that meet a condition."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from tui_bench.agent.errors import UserError, suggest
 from tui_bench.agent.expression import ExpressionError, evaluate, names_in
+from tui_bench.agent.outcome import DONE, STATES, SUCCEEDED
 from tui_bench.agent.plan import Scalar
 from tui_bench.results import naming
 from tui_bench.results.cells import Table
-from tui_bench.results.job import SUCCEEDED, JobResult, outcome, spelled
+from tui_bench.results.job import SPOILED, JobResult, doubt, spelled
 from tui_bench.results.text import printable
 
 _EQUATION = re.compile(r"\s*([^\s=<>!()'\"]+)\s*=(?!=)\s*(.*)", re.DOTALL)
 _JOB_FIELDS = ("step", "state", "host", "run")
-_STATES = ("queued", "running", *SUCCEEDED, "skipped", "blocked", "failed", "cancelled", "spoiled")
+_STATES = (*STATES, SPOILED)
 
 
 def choose_jobs(
@@ -38,7 +37,7 @@ def choose_jobs(
 def _values(job: JobResult, field: str) -> Sequence[Scalar | None]:
     if field != "state":
         return [job.get(field)]
-    return [job["state"], outcome(job), "done" if job["state"] in SUCCEEDED else None]
+    return [job["state"], doubt(job), DONE if job["state"] in SUCCEEDED else None]
 
 
 def _wanted(name: str, written: str, known: Sequence[Scalar | None]) -> set[Scalar | None]:

@@ -12,17 +12,17 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from tui_bench.agent.outcome import QUEUED, RUNNING
-from tui_bench.hosts.access import CONNECTED, access
+from tui_bench.hosts.access import access
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.sweep import Sweep
 from tui_bench.results.phrases import command_for
 from tui_bench.results.text import counted, printable
+from tui_bench.ui.bands import PAGES
 from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.ink import THEMES
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.page import Page
 from tui_bench.ui.prompter import AppPrompter
-from tui_bench.ui.strips import PAGES
 
 _STALE_SECONDS = 24 * 3600  # A queue whose last run ended longer ago counts as empty.
 
@@ -76,7 +76,7 @@ class BenchApp(App[None], inherit_bindings=False):
                 lines.append(f"  They go on. To come back: {command_for(link.name)}")
         if any(sweep.needs_a_client and not sweep.is_complete for sweep in self.fleet.sweeps):
             lines.append("No job or output moves between hosts until you launch the same sweep again.")
-        return lines or ["Nothing is running."] * all(k.state == CONNECTED for k in self.fleet.links.values())
+        return ["Nothing is running."] if not lines and self.fleet.is_connected else lines
 
     def notify(
         self,
@@ -121,7 +121,7 @@ class BenchApp(App[None], inherit_bindings=False):
 
     async def action_page(self, name: str) -> None:
         self._may_open_launch = False
-        if name == "job" != self.current_mode:
+        if name == "job" and self.current_mode != "job":
             self.fleet.came_from = self.current_mode
         await self.switch_mode(name)
 
@@ -145,9 +145,8 @@ class BenchApp(App[None], inherit_bindings=False):
 
     def _page(self, name: str) -> Page:
         """A screen's code is imported when it is first shown."""
-        page: Callable[[Fleet], Page] = getattr(
-            importlib.import_module(f"tui_bench.ui.{name}.page"), f"{name.title()}Page"
-        )
+        module = importlib.import_module(f"tui_bench.ui.{name}.page")
+        page: Callable[[Fleet], Page] = getattr(module, f"{name.title()}Page")
         return page(self.fleet)
 
     def _catch_up(self) -> None:
@@ -155,7 +154,7 @@ class BenchApp(App[None], inherit_bindings=False):
             return
         if isinstance(page := self.screen_stack[0], Page):
             page.catch_up()
-        if self._may_open_launch and all(link.state == CONNECTED for link in self.fleet.links.values()):
+        if self._may_open_launch and self.fleet.is_connected:
             self._may_open_launch = False
             ends = (run.about["ended"] or time.time() for run in self.fleet.runs)
             if time.time() - max(ends, default=0) > _STALE_SECONDS and self.screen is page:

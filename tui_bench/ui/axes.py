@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from textual.geometry import Size
 
-from tui_bench.ui.line import Line, width_of
+from tui_bench.ui.line import Line, text_width
 
 _MOST_STEPS = 6
 
@@ -40,7 +40,7 @@ class Axes:
         rule, words, used = ["─"] * self.width, "", -1
         indent = self._margin + 2
         for share, label in marks:
-            column, size = round(share * (self.width - 1)), width_of([(label, "")])
+            column, size = round(share * (self.width - 1)), text_width(label)
             start = min(indent + column - size // 2, indent + self.width - size)
             if start > used + 1:
                 rule[column] = "┬"

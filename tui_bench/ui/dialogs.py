@@ -13,10 +13,10 @@ from textual.widgets import Input, Static
 
 from tui_bench.agent.errors import UserError
 from tui_bench.results.text import printable
+from tui_bench.ui.bands import Hints
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.line import Line
 from tui_bench.ui.pane import Sheet
-from tui_bench.ui.strips import Hints
 
 _T = TypeVar("_T")
 
@@ -77,7 +77,11 @@ class Fields(Dialog[list[str]]):
         secret: bool = False,
     ) -> None:
         super().__init__(title, text)
-        self._inputs = {label: Input(value, password=secret, compact=True) for label, value in fields.items()}
+        # An Input would pass control codes on to the terminal, so a value that has any is not offered.
+        self._inputs = {
+            label: Input(value if value == printable(value) else "", password=secret, compact=True)
+            for label, value in fields.items()
+        }
         self._check = check
         self._complaint = Static(id="complaint")
 

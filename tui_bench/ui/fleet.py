@@ -3,22 +3,21 @@
 import gc
 from bisect import insort
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.app import App
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import FAILED
 from tui_bench.agent.views import JobView
+from tui_bench.hosts.access import CONNECTED
 from tui_bench.hosts.host import Forecast, Host
+from tui_bench.hosts.sweep import Sweep
 from tui_bench.results.phrases import duration
 from tui_bench.results.text import counted
 from tui_bench.ui.link import CONNECTING, Link, News
 from tui_bench.ui.run import Run
 from tui_bench.ui.wording import tally
-
-if TYPE_CHECKING:
-    from tui_bench.hosts.sweep import Sweep
 
 _MANY_JOBS = 5000
 
@@ -44,6 +43,10 @@ class Fleet:
     def has_heard(self) -> bool:
         return any(link.state != CONNECTING for link in self.links.values())
 
+    @property
+    def is_connected(self) -> bool:
+        return all(link.state == CONNECTED for link in self.links.values())
+
     def connect(self, host: Host) -> Link:
         if host.name not in self.links:
             self.links[host.name] = Link(host, self._app.call_later, self)
@@ -66,11 +69,15 @@ class Fleet:
     def run_of(self, job: JobView) -> Run:
         return self._by_id[job["host"], job["run"]]
 
+    def whole_sweep(self, run: Run) -> list[Run]:
+        """The run, then the others of its sweep, as `on` and `--spread` make them."""
+        return [run, *(other for other in self.runs if other.sweep == run.sweep and other is not run)]
+
     def choose(self, job: JobView) -> None:
         self.run, self.job, self.follows = self.run_of(job), job, False
         self.changed()
 
-    def tend(self, sweep: "Sweep") -> None:
+    def tend(self, sweep: Sweep) -> None:
         """Follow a sweep that has just been queued, and move its work between hosts if it needs that."""
         sweep.tend()
         self.sweeps.append(sweep)
@@ -117,10 +124,10 @@ class Fleet:
         for run_id, about in news.runs.items():
             run = self.find(link.name, run_id)
             # What had happened before the app looked is no news.
-            is_news = (
-                (run_id in changed or not run.about["ended"]) and run.loaded if run else link in self._heard
-            )
-            run = run or self._add(link, about)
+            if run:
+                is_news = run.loaded and (run_id in changed or not run.about["ended"])
+            else:
+                is_news, run = link in self._heard, self._add(link, about)
             if (is_news or not about["ended"]) and run not in self._current:
                 self._current, was_idle = [run] if was_idle else [*self._current, run], False
             run.about, run.running = about, [job for job in news.running if job["run"] == run_id]

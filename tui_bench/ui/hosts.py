@@ -8,12 +8,12 @@ from textual.app import ComposeResult
 from tui_bench.agent.errors import UserError
 from tui_bench.hosts.host import open_host
 from tui_bench.profile.hosts import host_names
+from tui_bench.ui.bands import link_state
 from tui_bench.ui.dialogs import Dialog, Fields
 from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.line import Line, aligned, fitted, folded
 from tui_bench.ui.pane import Rows, Sheet
-from tui_bench.ui.strips import link_state
 
 
 class HostList(Rows):
@@ -27,7 +27,7 @@ class HostList(Rows):
         except UserError as error:
             fleet.complain(error)
             configured = []
-        self._names = ["", *dict.fromkeys([*fleet.links, *configured])]
+        self._names = ["", *dict.fromkeys([*fleet.links, *configured])]  # The first row asks for a name.
         self.styles.height = min(len(self._names), 12)
 
     @property
@@ -53,17 +53,16 @@ class HostList(Rows):
                 raise UserError("Give a name.")
             self._fleet.connect(open_host(name.strip()))
 
-        dialog = self.screen
-        if name := self._names[self.cursor]:
-            try:
-                connect(name)
-            except UserError as error:
-                self._fleet.complain(error)
-            dialog.dismiss()
-        else:
-            dialog.dismiss()
+        name = self._names[self.cursor]
+        self.screen.dismiss()
+        if not name:
             text = "A name from your SSH config or config.toml, or USER@ADDRESS."
             await self.app.push_screen(Fields("Connect to a host", text, {"host": ""}, connect))
+            return
+        try:
+            connect(name)
+        except UserError as error:
+            self._fleet.complain(error)
 
     def action_drop(self) -> None:
         if link := self._fleet.links.get(self._names[self.cursor]):

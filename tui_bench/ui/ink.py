@@ -66,7 +66,7 @@ class Ink(dict[str, Style]):
         }
         text, paper = colours["foreground"], colours["background"]
         colours |= {role: colours[name] for role, name in _COLOUR_OF.items()}
-        colours |= {"dim": text.blend(paper, 0.36), "queued": text.blend(paper, 0.36)}
+        colours |= dict.fromkeys(("dim", "queued", "elsewhere"), text.blend(paper, 0.36))
         colours["faint"] = text.blend(paper, 0.72)
         super().__init__({role: Style(color=colour.rich_color) for role, colour in colours.items()})
         grounds = {

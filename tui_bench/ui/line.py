@@ -12,8 +12,12 @@ Line = list[Piece]
 GAP: Piece = ("  ", "")
 
 
+def text_width(text: str) -> int:
+    return cell_len(printable(text))
+
+
 def width_of(line: Iterable[Piece]) -> int:
-    return sum(cell_len(printable(text)) for text, _ in line)
+    return sum(text_width(text) for text, _ in line)
 
 
 def fitted(line: Line, width: int, right: bool = False) -> Line:
@@ -56,10 +60,15 @@ def folded(text: str, role: str, width: int) -> list[Line]:
     return lines
 
 
+def placard(text: str, width: int) -> list[Line]:
+    """What an empty pane says."""
+    return [[], *([(" ", ""), *line] for line in folded(text, "dim", width - 2))]
+
+
 def labelled(entries: Sequence[tuple[str, str, str]], width: int) -> list[Line]:
     """Labels in a column, each with its text and the text's role. One with no text is left out."""
     entries = [entry for entry in entries if entry[1]]
-    indent = min(max((width_of([(label, "")]) for label, _, _ in entries), default=0), width // 3)
+    indent = min(max((text_width(label) for label, _, _ in entries), default=0), width // 3)
     return [
         [*fitted([("" if turn else label, "dim")], indent), GAP, *line]
         for label, text, role in entries

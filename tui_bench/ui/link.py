@@ -116,9 +116,9 @@ class Link:
             self._wake.clear()
             wait: float | None
             try:
-                self._post(partial(self._heard, watcher.news(), None))
+                self._post(partial(self._heard, watcher.news()))
                 if gauges := watcher.gauges():
-                    self._post(partial(self._heard, None, gauges))
+                    self._post(partial(self._heard, gauges=gauges))
                 wait = pause = watcher.pace
             except UnreachableError as error:
                 self._post(partial(self._lost, UNREACHABLE, str(error)))
@@ -133,7 +133,7 @@ class Link:
             self._wake.wait(wait)
         host.close()
 
-    def _heard(self, news: News | None, gauges: Message | None) -> None:
+    def _heard(self, news: News | None = None, gauges: Message | None = None) -> None:
         if self._closed or not (news or gauges or self.state != CONNECTED):
             return
         self.state, self.trouble = CONNECTED, ""
@@ -152,6 +152,8 @@ class Link:
 
 
 class _Watcher:
+    """Asks the host what has changed. It belongs to the link's own thread."""
+
     def __init__(self, host: Host, wanted: deque[str]) -> None:
         self._host, self._wanted = host, wanted
         self._mirror: Mirror | None = None

@@ -5,10 +5,10 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.screen import Screen
 
+from tui_bench.ui.bands import Hints, Masthead
 from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.pane import Pane
-from tui_bench.ui.strips import Hints, Masthead
 
 
 class Page(Screen[None], inherit_bindings=False):

@@ -39,12 +39,14 @@ class Pane(ScrollView, inherit_bindings=False):
             self.border_title, self.border_subtitle = Content(printable(title)), Content(printable(note))
 
     def redraw(self) -> None:
-        self.room = self.scrollable_content_region.size
+        room, self.room = self.room, self.scrollable_content_region.size
         if not self.room:
             return
         before, self._drawn = self._drawn, self.view()
         rows = range(max(len(before), len(self._drawn)))
-        if changed := [y for y in rows if before[y : y + 1] != self._drawn[y : y + 1]]:
+        if room != self.room:  # Lines that are the same were cut to the old width.
+            self.refresh()
+        elif changed := [y for y in rows if before[y : y + 1] != self._drawn[y : y + 1]]:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:

@@ -35,8 +35,5 @@ class AppPrompter(Prompter):
 
     def _answer(self, dialog: Callable[[], Screen[_T | None]]) -> _T | None:
         answers: SimpleQueue[_T | None] = SimpleQueue()
-        return (
-            answers.get()
-            if self._app.call_later(lambda: self._app.push_screen(dialog(), answers.put))
-            else None
-        )
+        is_running = self._app.call_later(lambda: self._app.push_screen(dialog(), answers.put))
+        return answers.get() if is_running else None

@@ -31,7 +31,11 @@ class Run:
 
     @property
     def name(self) -> str:
-        return f"{self.about['profile']} {self.id}"
+        return f"{self.about['profile']} {self.sweep}"
+
+    def load(self) -> None:
+        if not self.loaded:
+            self.link.load(self.id)
 
     def expect(self, forecast: Mapping[str, Forecast]) -> None:
         self._forecast, self._time_left = forecast, None
@@ -43,14 +47,14 @@ class Run:
             self.loaded, self.jobs = True, sorted(changed, key=lambda job: job["position"])
             self._states = list(map(shown_state, self.jobs))
             self.counts = Counter(self._states)
-            return [job for job in self.jobs if shown_state(job) == FAILED] if self.counts[FAILED] else []
+            return [job for job, state in zip(self.jobs, self._states, strict=True) if state == FAILED]
         failed = []
         for job in changed:
             before, state = self._states[job["position"]], shown_state(job)
             self._states[job["position"]] = state
             self.counts[before] -= 1
             self.counts[state] += 1
-            if state == FAILED != before:
+            if state == FAILED and before != FAILED:
                 failed.append(job)
             if before not in UNFINISHED:  # Someone has retried it.
                 self._time_left = None

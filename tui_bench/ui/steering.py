@@ -42,17 +42,17 @@ class SteeringPage(Page):
             is_whole = len(positions) >= sum(run.counts[state] for state in UNFINISHED) and len(positions) > 1
             return host.cancel(run.id, None if is_whole else positions)
 
-        def go(agreed: bool | None) -> None:
-            if agreed:
-                self._steer(jobs, cancel, "Cancelled {}.", "Nothing to cancel: it is not queued or running.")
+        def go() -> None:
+            self._steer(jobs, cancel, "Cancelled {}.", "Nothing to cancel: it is not queued or running.")
 
         if running:
             queued = len(jobs) - len(running)
             text = f"{listed(running, 4)} will be stopped."
             text += f"\n{counted(queued, 'queued job')} will be cancelled too." * bool(queued)
-            await self.app.push_screen(Confirm(f"End {counted(len(running), 'running job')}?", text), go)
+            question = Confirm(f"End {counted(len(running), 'running job')}?", text)
+            await self.app.push_screen(question, lambda agreed: go() if agreed else None)
         else:
-            go(True)
+            go()
 
     def action_retry(self) -> None:
         self._steer(

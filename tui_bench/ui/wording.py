@@ -6,21 +6,26 @@ from collections.abc import Mapping
 from tui_bench.agent.outcome import RUNNING, STATES
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
-from tui_bench.results.job import Measured, finite, metrics_of
-from tui_bench.results.phrases import duration
-from tui_bench.results.units import notation
+from tui_bench.results.job import SPOILED, Measured, metrics_of
+from tui_bench.results.phrases import duration, elapsed
 from tui_bench.ui.line import Line, Piece, joined
 
-SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {"spoiled": "!", "elsewhere": "→"}
+STANDS_IN = "elsewhere"  # shown as the state of an entry whose job runs on another host
+SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {SPOILED: "!", STANDS_IN: "→"}
 
 
 def shown_state(job: JobView) -> str:
-    """An entry that only stands for a job on another host must not be counted as a second one."""
-    return "elsewhere" if stands_in(job) else job["state"]
+    return STANDS_IN if stands_in(job) else job["state"]
 
 
 def state_of(state: str) -> Piece:
     return f"{SIGNS.get(state, ' ')} {state}", state
+
+
+def reason_after(word: str, job: JobView) -> str:
+    """The job's reason behind its state or its cause, unless it starts by saying that itself."""
+    reason: str = job["reason"]
+    return reason if reason.startswith(word) else f"{word}: {reason}"
 
 
 def tally(counts: Mapping[str, int], wordy: bool = True) -> Line:
@@ -31,22 +36,9 @@ def tally(counts: Mapping[str, int], wordy: bool = True) -> Line:
     )
 
 
-def amount(value: float | None, unit: str | None, digits: int = 3) -> str:
-    """In the unit that suits it, or empty if it is not known."""
-    if (known := finite(value)) is None:
-        return ""
-    chosen = notation([known], unit, digits)
-    return f"{chosen.show(known)} {chosen.unit}".rstrip()
-
-
 def time_of(job: JobView) -> str:
-    """A running job's goes up by whole seconds, which is calmer to watch and cheaper to draw."""
     seconds = job["seconds"]
-    return (
-        f"{int(seconds)} s"
-        if job["state"] == RUNNING and seconds is not None and seconds < 60
-        else duration(seconds)
-    )
+    return elapsed(seconds) if job["state"] == RUNNING and seconds is not None else duration(seconds)
 
 
 def moment(seconds: float | None) -> str:

@@ -10,9 +10,9 @@ from tui_bench.hosts.mirror import Mirror
 from tui_bench.results.bisect.points import Values
 from tui_bench.results.bisect.summary import ROLES, Subject
 from tui_bench.results.bisect.trail import Point, Side
-from tui_bench.results.phrases import duration
+from tui_bench.results.phrases import elapsed
 from tui_bench.results.text import counted, padded, printable, shortened, width_of
-from tui_bench.results.units import notation
+from tui_bench.results.units import amount
 
 _MARKS = {"good": "✓", "bad": "✗", "skipped": "?"}
 
@@ -35,9 +35,7 @@ class Progress:
         self._sides[self._points.names.index(point.name)] = point.side
         parts = [paint(f"{point.side:7}", ROLES[point.side]), padded(printable(point.name), self._name_width)]
         if subject and point.samples:
-            value = centre(point.samples)
-            chosen = notation([value], subject.unit)
-            parts.append(printable(f"{chosen.show(value)} {chosen.unit}".strip()))
+            parts.append(printable(amount(centre(point.samples), subject.unit, digits=4)))
         self._write(["  ".join([*parts, paint(printable(point.reason), "dim")])])
 
     def waiting(self, name: str, mirror: Mirror) -> None:
@@ -46,7 +44,7 @@ class Progress:
             return
         if mirror.running:
             job = mirror.running[0]
-            doing = f"{job['step']}  {duration(job['seconds']) if job['seconds'] >= 1 else ''}"
+            doing = f"{job['step']}  {elapsed(job['seconds'] or 0)}"
         elif mirror.finished:
             doing = mirror.jobs()[-1]["step"]
         else:
@@ -67,9 +65,8 @@ class Progress:
         good = max((place for place in sides if sides[place] == "good"), default=-1)
         bad = min((place for place in sides if sides[place] == "bad"), default=len(names))
         left = sum(place not in sides for place in range(good + 1, bad))
-        elapsed = duration(max(1, round(time.monotonic() - self._began))).replace(".0 s", " s")
         note = f"{left:,} left to place  " if left else "confirming  "
-        note += paint(f"{counted(len(self._runs), 'run')}  {elapsed}", "dim")
+        note += paint(f"{counted(len(self._runs), 'run')}  {elapsed(time.monotonic() - self._began)}", "dim")
         length = max(8, min(len(names), width - 45))
         cells = {}
         for place in range(len(names)):

@@ -1,7 +1,5 @@
 """The search for the point where a job began to fail, perhaps only now and then."""
 
-from __future__ import annotations
-
 import math
 
 from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Point, Trail
@@ -71,8 +69,8 @@ class FailureSearch:
     def _try(self, place: int, passes: int) -> bool:
         """Runs the point until it fails or has passed this often. False if it does not build."""
         point = self.points[place]
-        while not point.failures and (missing := min(passes, self.max_repeats) - len(point.samples)) > 0:
-            if self.trail.run(place, missing) == "does not build":
+        while not point.failures and len(point.samples) < min(passes, self.max_repeats):
+            if self.trail.run(place) == "does not build":
                 self.trail.judge(place, "skipped", "does not build")
                 return False
         self._judge(place)

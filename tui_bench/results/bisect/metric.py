@@ -4,8 +4,6 @@ A machine's speed drifts, so no run is compared with an old one: a point runs in
 each round says which of them it was nearer to.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What `--over` names, and the profile's plan at each of its points."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 from collections.abc import Callable, Iterator, Sequence

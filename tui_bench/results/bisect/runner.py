@@ -4,8 +4,6 @@ A run's id follows from the search, the point's work and how many runs the point
 is therefore the only record: the same search names the same runs, reads those that exist, and goes on.
 """
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import hashlib
@@ -58,11 +56,11 @@ class Runner:
     troubles: dict[str, UserError | JobView] = field(default_factory=dict)  # why a point gave no result
     _planned: dict[str, _Point | None] = field(default_factory=dict)
 
-    def measure(self, name: str, _wanted: int) -> list[Run]:
-        """One more run of the point."""
+    def measure(self, name: str) -> Run:
+        """One more run of the point. The ends are planned first, so that a faulty profile is an error."""
         point = self._ends and self._point(name)
         if not point:
-            return ["does not build"]
+            return "does not build"
         point.work = point.work or self._work_at(point)
         reading = None
         while reading is None:
@@ -70,7 +68,7 @@ class Runner:
         if isinstance(reading.run, str) and reading.job:
             self.troubles[name] = reading.job
         point.is_built |= reading.run != "does not build"
-        return [reading.run]
+        return reading.run
 
     def swept_rounds(self, names: Sequence[str]) -> list[Sequence[float]]:
         """The points' stored repeats, if one run made them all, and so in turns."""

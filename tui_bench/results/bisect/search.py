@@ -1,7 +1,5 @@
 """Starts a search, on a metric or on failure."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from tui_bench.results.bisect.failure import FailureSearch
@@ -26,4 +24,4 @@ def bisect(
     retraces its steps and goes on. `watch` hears of each point as it is judged.
     """
     trail = Trail(names, measure, swept_rounds, watch)
-    return (FailureSearch if on_failure else MetricSearch)(trail, max(max_repeats, 2)).find()
+    return (FailureSearch if on_failure else MetricSearch)(trail, max_repeats).find()

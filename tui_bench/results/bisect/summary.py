@@ -1,15 +1,12 @@
 """What a bisect found, as text and as JSON."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tui_bench.agent.interval import centre
 from tui_bench.results.bisect.trail import Finding, Step
-from tui_bench.results.exports.json import encoded
-from tui_bench.results.grid import Strip, draw
+from tui_bench.results.grid import Strip, draw, with_spreads
 from tui_bench.results.job import spread_of
 from tui_bench.results.text import Paint, counted, listed, paragraph, unpainted
 from tui_bench.results.units import notation, percent_change
@@ -25,7 +22,9 @@ class Subject(NamedTuple):
     better: str | None = None
 
 
-def as_json(finding: Finding, subject: Subject | None = None, full_names: Mapping[str, str] = {}) -> str:
+def as_json(
+    finding: Finding, subject: Subject | None = None, full_names: Mapping[str, str] = {}
+) -> dict[str, object]:
     """`full_names` has the whole hash for a commit's short one."""
 
     def full(name: str | None) -> str | None:
@@ -34,7 +33,7 @@ def as_json(finding: Finding, subject: Subject | None = None, full_names: Mappin
     def told(step: Step | None) -> dict[str, object] | None:
         return {**step._asdict(), "first": full(step.first), "last": full(step.last)} if step else None
 
-    document = {
+    return {
         "format": 1,
         "outcome": finding.outcome,
         "reason": finding.reason,
@@ -56,7 +55,6 @@ def as_json(finding: Finding, subject: Subject | None = None, full_names: Mappin
         "runs": finding.runs,
         "reused": finding.reused,
     }
-    return encoded(document) + "\n"
 
 
 def as_text(
@@ -83,14 +81,15 @@ def as_text(
 
 def _values(finding: Finding, subject: Subject) -> Strip:
     chosen = notation([centre(point.samples) for point in finding.points if point.samples], subject.unit)
-    spreads = [spread_of({"samples": point.samples}) for point in finding.points]
-    tails = ["" if spread is None else chosen.show_spread(spread) for spread in spreads]
-    room = max(map(len, tails), default=0)
 
-    def text(samples: Sequence[float], tail: str) -> str:
-        return chosen.show(centre(samples)) + (f" ± {tail:>{room}}" if tail else "") if samples else "–"
+    def figure(samples: Sequence[float]) -> tuple[str, str]:
+        spread = spread_of({"samples": samples})
+        return (
+            chosen.show(centre(samples)) if samples else "–",
+            "" if spread is None else chosen.show_spread(spread),
+        )
 
-    texts = [text(point.samples, tail) for point, tail in zip(finding.points, tails, strict=True)]
+    texts = with_spreads([figure(point.samples) for point in finding.points])
     return Strip(subject.name, texts, unit=chosen.unit, right=True)
 
 

@@ -1,7 +1,5 @@
 """Which jobs of a point are under test and which only build it, and what a run of them says."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +13,9 @@ from tui_bench.results.bisect.summary import Subject
 from tui_bench.results.bisect.trail import Run
 from tui_bench.results.compare.pairs import figures
 from tui_bench.results.job import Measured, spelled
-from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE
 from tui_bench.results.text import listed
 from tui_bench.results.units import conversion
+from tui_bench.results.usage import PROCESS_USAGE, USAGE
 
 _CANNOT_TEST = 125  # the exit code that `git bisect run` knows
 
@@ -68,7 +66,7 @@ class Metric(Tests):
         if step:
             found = [job for job in jobs if job.step == step]
         elif not (found := [job for job in jobs if {self._key, words[0]} & job.metrics.keys()]):
-            is_usage = self._key in PROCESS_USAGE | GPU_USAGE
+            is_usage = self._key in USAGE
             found = super().tested(plan) if is_usage else [job for job in jobs if job.parse]
         if not found:
             known = [name for job in jobs for name in job.metrics]

@@ -1,8 +1,6 @@
 """The points of a search, every run made at them, and what was concluded."""
 
-from __future__ import annotations
-
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,8 +12,7 @@ MOST_BROKEN_AT_AN_END = 10  # Beyond that the fault is likely the profile's, and
 
 Failure = Literal["failed", "does not build"]
 Run = float | Failure
-# Runs a point this many more times. It may stop at a failure, and may give a failure alone.
-Measure = Callable[[str, int], Sequence[Run] | Failure]
+Measure = Callable[[str], Run]  # runs the point of this name once more
 # Rounds that these points have already run in turns, each with a value for every one.
 SweptRounds = Callable[[Sequence[str]], Sequence[Sequence[float]]]
 Side = Literal["good", "bad", "skipped"]
@@ -50,8 +47,8 @@ class Finding:
     first_bad: str | None
     between: list[str]
     points: list[Point]  # those visited, in the list's order
-    runs: int  # made by this search
-    reused: int = 0
+    runs: int = 0  # made by this search
+    reused: int = 0  # read from the host's history instead
     ends: Step | None = None
     step: Step | None = None  # from the last good point to the first bad one
 
@@ -65,25 +62,17 @@ class Trail:
         watch: Callable[[Point], None] | None,
     ) -> None:
         if len(names) < 2:
-            raise UserError(f"A bisect needs at least two points, and there is {', '.join(names) or 'none'}.")
+            raise UserError(f"a bisect needs at least two points, and there is {', '.join(names) or 'none'}.")
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise UserError(f"'{twice[0]}' is in the list twice. Give each point once, oldest first.")
         self.points = [Point(name) for name in names]
         self._measure = measure
         self._watch = watch
         self._swept_rounds = swept_rounds
-        self._waiting: dict[str, deque[Run]] = {}
-        self._runs = 0
 
-    def run(self, place: int, wanted: int = 1) -> Run:
-        """The point's next run. When none is waiting, it asks for `wanted` of them."""
+    def run(self, place: int) -> Run:
         point = self.points[place]
-        waiting = self._waiting.setdefault(point.name, deque())
-        if not waiting:
-            made = self._measure(point.name, wanted)
-            waiting.extend([made] if isinstance(made, str) else made)
-            self._runs += len(waiting)
-        run = waiting.popleft()
+        run = self._measure(point.name)
         if run == "failed":
             point.failures += 1
         elif not isinstance(run, str):
@@ -115,13 +104,12 @@ class Trail:
         return (low + high) // 2 if high - low > 1 else None
 
     def no_change(self, reason: str) -> Finding:
-        return Finding("no change", reason, None, None, [], *self._record())
+        return Finding("no change", reason, None, None, [], self._visited())
 
     def bracket(self, good: int, bad: int) -> Finding:
         between = [point.name for point in self.points[good + 1 : bad]]
         last_good, first_bad = self.points[good].name, self.points[bad].name
-        return Finding("range" if between else "found", "", last_good, first_bad, between, *self._record())
+        return Finding("range" if between else "found", "", last_good, first_bad, between, self._visited())
 
-    def _record(self) -> tuple[list[Point], int]:
-        visited = [point for point in self.points if point.side or point.samples or point.failures]
-        return visited, self._runs
+    def _visited(self) -> list[Point]:
+        return [point for point in self.points if point.side or point.samples or point.failures]

@@ -1,7 +1,5 @@
 """The change between two sets of samples, by Yuen's test of trimmed means."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

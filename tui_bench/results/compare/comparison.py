@@ -1,27 +1,26 @@
 """Two lists of results, or one across an axis, as rows with a verdict each."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tui_bench.agent.errors import UserError, suggest
 from tui_bench.agent.interval import centre
+from tui_bench.agent.outcome import FAILED, KEPT, SUCCEEDED
 from tui_bench.agent.plan import Scalar
 from tui_bench.results.compare import pairs
 from tui_bench.results.compare.change import change, ratio_of, risk_per_row
 from tui_bench.results.compare.differences import Difference, differences
-from tui_bench.results.job import SUCCEEDED, JobResult, Measured, metrics_of, outcome, samples_of
+from tui_bench.results.job import SPOILED, JobResult, Measured, doubt, metrics_of, samples_of
 from tui_bench.results.text import listed
 from tui_bench.results.units import conversion
 
 Verdict = Literal["better", "worse", "same", "unsure"]
 # What the interval rests on: separate processes, samples from inside one, or nothing.
 Basis = Literal["repeats", "samples", "single"]
+Samples = tuple[list[float], list[float]]  # before, and after
 
-SAME_WITHIN = 0.05
+_SAME_WITHIN = 0.05
 
 
 @dataclass
@@ -55,19 +54,12 @@ class Comparison:
     @property
     def margin(self) -> float:
         """A change that is surely smaller than this counts as `same`."""
-        return self.fail_over or SAME_WITHIN
+        return self.fail_over or _SAME_WITHIN
 
     @property
     def regressed(self) -> bool:
         """Whether `--fail-over` should exit 1."""
         return self.fail_over is not None and bool(self.broken or any(row.regression for row in self.rows))
-
-
-def parse_percent(text: str) -> float:
-    """Reads 5% as 0.05. A bare number could mean either, so it is refused."""
-    if not re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*%\s*", text):
-        raise UserError(f"'{text}' is not a percentage. Write it like 5%.")
-    return float(text.replace("%", "")) / 100
 
 
 def compare(
@@ -100,12 +92,12 @@ def compare_across(
     values = pairs.values_of(jobs, axis)
     baseline = values[0] if baseline is None else baseline
     if baseline not in values:
-        raise UserError(f"The axis '{axis}' has no value '{baseline}'. {suggest(baseline, values)}")
+        raise UserError(f"the axis '{axis}' has no value '{baseline}'. {suggest(baseline, values)}")
     names = (f"{axis}={baseline}", f"{axis}={listed([value for value in values if value != baseline], 4)}")
     pairing = pairs.across(jobs, axis, baseline)
     if not pairing.pairs:
         raise UserError(
-            f"No two jobs differ only in '{axis}', so there is nothing to compare.\n"
+            f"no two jobs differ only in '{axis}', so there is nothing to compare.\n"
             f"  {names[0]} has: {listed(pairing.only_before)}\n"
             f"  the others have: {listed(pairing.only_after)}"
         )
@@ -123,7 +115,7 @@ def _judge(
         old, new = pair.before["state"], pair.after["state"]
         if old in SUCCEEDED and new in SUCCEEDED:
             sound.append(pair)
-        elif old in SUCCEEDED and new == "failed":
+        elif old in SUCCEEDED and new == FAILED:
             result.broken.append(pair.name)
         else:
             left_out[pair.name] = new if old in SUCCEEDED else f"{old} in {names[0]}"
@@ -155,7 +147,7 @@ def _check_names(metrics: Sequence[str], jobs: Sequence[JobResult]) -> None:
     known = {found["name"]: None for job in (jobs if metrics else ()) for found in pairs.figures(job)}
     for name in metrics:
         if jobs and name not in known:
-            raise UserError(f"These results have no metric '{name}'. They have: {listed(list(known), 30)}.")
+            raise UserError(f"these results have no metric '{name}'. They have: {listed(list(known), 30)}.")
 
 
 def _chosen(job: JobResult, metrics: Sequence[str]) -> list[Measured]:
@@ -175,12 +167,9 @@ def _nothing_in_common(result: Comparison, sides: Iterable[Sequence[JobResult]])
                 f"  {name} has: {listed(list({_title(m): None for j in jobs for m in _chosen(j, ())}))}"
             )
     if len(lines) == 1:
-        lines = [f"No job succeeded in both {first} and {second}."]
+        lines = [f"no job succeeded in both {first} and {second}."]
         lines.append(f"  {listed([f'{job} ({why})' for job, why in result.left_out.items()])}")
     return UserError("\n".join(lines))
-
-
-Samples = tuple[list[float], list[float]]
 
 
 def _row(pair: pairs.Pair, old: Measured, new: Measured, names: tuple[str, str]) -> tuple[Row, Samples]:
@@ -223,8 +212,8 @@ def _give_verdict(row: Row, pair: pairs.Pair, samples: Samples, risk: float, com
     if row.note or row.basis == "single":
         return
     row.interval, sign = change(*samples, risk, row.better)
-    if "spoiled" in (outcome(pair.before), outcome(pair.after)):
-        row.note = "spoiled"
+    if SPOILED in (doubt(pair.before), doubt(pair.after)):
+        row.note = SPOILED
     elif sign and not row.better:
         row.note = "changed, but neither way is better"
     elif sign:
@@ -242,7 +231,7 @@ def _is_one_measurement(pair: pairs.Pair, samples: Samples) -> bool:
         return False
     if all(log for _, log in logs):
         return logs[0] == logs[1]
-    return "kept" in (pair.before["state"], pair.after["state"])
+    return KEPT in (pair.before["state"], pair.after["state"])
 
 
 def _apart(before: list[float], after: list[float]) -> Samples:

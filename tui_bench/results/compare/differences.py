@@ -1,14 +1,12 @@
 """What else differed between the jobs compared: the likely causes of a change."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tui_bench.results.compare.pairs import Pair
-from tui_bench.results.job import JobResult, spelled
+from tui_bench.results.job import JobResult, axis_value
 from tui_bench.results.provenance import circumstances
 
 _TERM = re.compile(r"-[^\s=]+[ \t]+[^\s\-|&;<>]\S*|\S+")  # A flag stays with its value.
@@ -28,7 +26,7 @@ def differences(pairs: Iterable[Pair], axis: str = "") -> list[Difference]:
 
 
 def _between(before: JobResult, after: JobResult, axis: str) -> Iterator[tuple[str, str, str]]:
-    old_value, new_value = (_value(job, axis) for job in (before, after))
+    old_value, new_value = (axis_value(job, axis) for job in (before, after))
 
     def follows(old: str, new: str) -> bool:
         return old == new or (bool(old_value) and old.replace(old_value, new_value) == new)
@@ -52,10 +50,6 @@ def _between(before: JobResult, after: JobResult, axis: str) -> Iterator[tuple[s
         yield "command", " ".join(gone), " ".join(added)
     elif old_terms != new_terms and not old_value:
         yield "command", before["command"], after["command"]
-
-
-def _value(job: JobResult, axis: str) -> str:
-    return spelled((job.get("params") or {}).get(axis))
 
 
 def _records_origin(job: JobResult) -> bool:

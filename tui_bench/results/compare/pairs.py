@@ -1,15 +1,16 @@
 """Finds which job, and which of its metrics, stands against which."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+from unicodedata import normalize
 
 from tui_bench.agent.errors import UserError, suggest
 from tui_bench.agent.metric import metric
-from tui_bench.results.job import JobResult, Measured, finite, metrics_of, spelled
-from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE, usage
+from tui_bench.results.job import JobResult, Measured, finite, metrics_of, name_of, on_several_hosts, spelled
+from tui_bench.results.usage import USAGE, usage
+
+_T = TypeVar("_T")
 
 
 class Pair(NamedTuple):
@@ -29,37 +30,38 @@ def _axes(job: JobResult, with_host: bool) -> dict[str, str]:
     return {"host": spelled(job.get("host")), **params} if with_host else params
 
 
-def _several_hosts(jobs: Iterable[JobResult]) -> bool:
-    return len({job.get("host") for job in jobs}) > 1
-
-
-def _name(job: JobResult, with_host: bool) -> str:
-    return f"{job['id']} on {job.get('host')}" if with_host else str(job["id"])
-
-
-def _by_identity(jobs: Sequence[JobResult], with_host: bool) -> dict[Hashable, JobResult]:
-    """Jobs with the same step and axes are told apart by their order."""
+def _numbered(keyed: Iterable[tuple[Hashable, _T]]) -> dict[Hashable, _T]:
+    """Those with the same key are told apart by their order."""
     seen: Counter[Hashable] = Counter()
-    found: dict[Hashable, JobResult] = {}
-    for job in jobs:
-        identity = (job["step"], frozenset(_axes(job, with_host).items()))
-        seen[identity] += 1
-        found[identity, seen[identity]] = job
+    found: dict[Hashable, _T] = {}
+    for key, each in keyed:
+        seen[key] += 1
+        found[key, seen[key]] = each
     return found
 
 
-def _runs_on_several_hosts(jobs: Sequence[JobResult]) -> bool:
+def _by_identity(jobs: Sequence[JobResult], with_host: bool) -> dict[Hashable, JobResult]:
+    """A Mac spells the accents in a file's name its own way, which makes it no other value."""
+
+    def identity(job: JobResult) -> Hashable:
+        axes = _axes(job, with_host).items()
+        return job["step"], frozenset((name, normalize("NFC", value)) for name, value in axes)
+
+    return _numbered((identity(job), job) for job in jobs)
+
+
+def _runs_on_each_host(jobs: Sequence[JobResult]) -> bool:
     """Whether one job has a result from each of several hosts, unlike a sweep shared among them."""
     return len({(job["id"], job.get("host")) for job in jobs}) > len({job["id"] for job in jobs})
 
 
 def between(before: Sequence[JobResult], after: Sequence[JobResult]) -> Pairing:
-    with_host = _runs_on_several_hosts(before) or _runs_on_several_hosts(after)
+    with_host = _runs_on_each_host(before) or _runs_on_each_host(after)
     old, new = _by_identity(before, with_host), _by_identity(after, with_host)
     return Pairing(
-        [Pair(_name(job, with_host), old[key], job) for key, job in new.items() if key in old],
-        [_name(job, with_host) for key, job in old.items() if key not in new],
-        [_name(job, with_host) for key, job in new.items() if key not in old],
+        [Pair(name_of(job, with_host), old[key], job) for key, job in new.items() if key in old],
+        [name_of(job, with_host) for key, job in old.items() if key not in new],
+        [name_of(job, with_host) for key, job in new.items() if key not in old],
     )
 
 
@@ -71,19 +73,21 @@ def values_of(jobs: Sequence[JobResult], axis: str) -> list[str]:
             known.setdefault(name, {})[value] = None
     varying = [name for name, values in known.items() if len(values) > 1]
     if axis not in known:
-        raise UserError(f"These results have no axis '{axis}'. {suggest(axis, varying or known)}")
+        raise UserError(f"these results have no axis '{axis}'. {suggest(axis, varying or known)}")
     if axis not in varying:
-        others = (
-            f"Axes with several: {', '.join(varying)}." if varying else f"Run with --sweep {axis}=A,B first."
-        )
-        others = "Run with --host A --host B first." if axis == "host" else others
-        raise UserError(f"The axis '{axis}' has the single value '{next(iter(known[axis]))}'. {others}")
+        if axis == "host":
+            advice = "Run with --host A --host B first."
+        elif varying:
+            advice = f"Axes with several: {', '.join(varying)}."
+        else:
+            advice = f"Run with --sweep {axis}=A,B first."
+        raise UserError(f"the axis '{axis}' has the single value '{next(iter(known[axis]))}'. {advice}")
     return list(known[axis])
 
 
 def across(jobs: Sequence[JobResult], axis: str, baseline: str) -> Pairing:
     """Each job against the one that differs from it only in having the baseline's value."""
-    with_host = _runs_on_several_hosts(jobs) or (axis == "host" and _several_hosts(jobs))
+    with_host = _runs_on_each_host(jobs) or (axis == "host" and on_several_hosts(jobs))
     baselines: dict[Hashable, JobResult] = {}
     others = []
     for job in jobs:
@@ -96,9 +100,9 @@ def across(jobs: Sequence[JobResult], axis: str, baseline: str) -> Pairing:
             others.append((rest, job))
     matched = {rest for rest, _ in others}
     return Pairing(
-        [Pair(_name(job, with_host), baselines[rest], job) for rest, job in others if rest in baselines],
-        [_name(job, with_host) for rest, job in baselines.items() if rest not in matched],
-        [_name(job, with_host) for rest, job in others if rest not in baselines],
+        [Pair(name_of(job, with_host), baselines[rest], job) for rest, job in others if rest in baselines],
+        [name_of(job, with_host) for rest, job in baselines.items() if rest not in matched],
+        [name_of(job, with_host) for rest, job in others if rest not in baselines],
     )
 
 
@@ -106,9 +110,8 @@ def figures(job: JobResult) -> list[Measured]:
     """The job's metrics, then as details what it cost, which is a single sample."""
     own = [found for found in metrics_of(job) if finite(found.get("value")) is not None]
     names = {found["name"] for found in own}
-    units = PROCESS_USAGE | GPU_USAGE
     return own + [
-        metric(name, value, units[name][1], None if name == "mean_util_pct" else "lower", detail=True)
+        metric(name, value, USAGE[name][1], None if name == "mean_util_pct" else "lower", detail=True)
         for name, value in usage(job).items()
         if name not in names
     ]
@@ -146,10 +149,7 @@ def _constant_labels(metrics: Sequence[Measured]) -> set[str]:
 
 
 def _by_labels(metrics: Sequence[Measured], ignored: set[str]) -> dict[Hashable, Measured]:
-    seen: Counter[Hashable] = Counter()
-    keyed: dict[Hashable, Measured] = {}
-    for found in metrics:
-        labels = frozenset(item for item in (found.get("labels") or {}).items() if item[0] not in ignored)
-        seen[labels] += 1
-        keyed[labels, seen[labels]] = found
-    return keyed
+    def telling(found: Measured) -> Hashable:
+        return frozenset(item for item in (found.get("labels") or {}).items() if item[0] not in ignored)
+
+    return _numbered((telling(found), found) for found in metrics)

@@ -1,13 +1,10 @@
 """A comparison as text and as JSON."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tui_bench.results.compare.comparison import Comparison, Row, Verdict
-from tui_bench.results.exports.json import encoded
-from tui_bench.results.grid import Strip, draw
+from tui_bench.results.grid import Strip, draw, span
 from tui_bench.results.job import spelled
 from tui_bench.results.labels import LONGEST_TAG
 from tui_bench.results.text import Paint, counted, listed, paragraph, shortened, unpainted
@@ -17,8 +14,8 @@ _ROLES: dict[Verdict, str] = {"better": "best", "worse": "failed", "same": "", "
 _MOST_DIFFERENCES = 12
 
 
-def as_json(comparison: Comparison) -> str:
-    document = {
+def as_json(comparison: Comparison) -> dict[str, object]:
+    return {
         "format": 1,
         "before": comparison.names[0],
         "after": comparison.names[1],
@@ -30,7 +27,6 @@ def as_json(comparison: Comparison) -> str:
         "fail_over": comparison.fail_over,
         "regressed": comparison.regressed,
     }
-    return encoded(document) + "\n"
 
 
 def as_text(comparison: Comparison, *, width: int = 100, paint: Paint = unpainted) -> str:
@@ -72,10 +68,10 @@ def _table(rows: Sequence[Row], width: int, paint: Paint) -> list[str]:
     ]
     jobs = Strip("job", [row.job for row in rows], names_row=True)
     metrics = Strip("metric", _metric_titles(rows), names_row=True)
-    if sum(strip.width + 2 for strip in (jobs, metrics, *figures)) - 2 <= width:
+    if span([jobs, metrics, *figures]) <= width:
         return draw([jobs, metrics, *figures], width, paint)
     indented = Strip("", [f"  {title}" for title in metrics.texts], names_row=True)
-    indented.width = max(8, min(indented.width, width - sum(strip.width + 2 for strip in figures)))
+    indented.width = max(8, min(indented.width, width - span(figures) - 2))
     return draw([indented, *figures], width, paint, headings=jobs.texts)
 
 

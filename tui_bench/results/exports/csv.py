@@ -1,9 +1,8 @@
 """Every column, in raw numbers. A figure that is missing is an empty cell, and the row's state says why."""
 
-from __future__ import annotations
-
 import csv
 import io
+import re
 from collections.abc import Sequence
 
 from tui_bench.agent.plan import Scalar
@@ -11,7 +10,11 @@ from tui_bench.agent.spreadsheet import as_text
 from tui_bench.results.exports import Options
 from tui_bench.results.job import JobResult, spelled
 from tui_bench.results.table import stacked
+from tui_bench.results.text import printable
 from tui_bench.results.view import build_report
+
+# A quoted field may hold tabs and line breaks. Other control codes become escapes, as in a table.
+_CONTENT = re.compile(r"[^\t\r\n]+")
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
@@ -35,5 +38,5 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
 
 def _field(value: Scalar | None) -> str:
     if isinstance(value, str):
-        return as_text(value.encode(errors="backslashreplace").decode())
+        return as_text(_CONTENT.sub(lambda match: printable(match[0]), value))
     return spelled(value)

@@ -1,7 +1,5 @@
 """The complete report, which `compare` reads back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import orjson
@@ -19,15 +17,15 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     view = options.view
     if view.columns or view.sort or view.pivot:
         raise UserError(
-            "A JSON report holds whole jobs, so it takes only --where. For columns, use --format csv."
+            "a JSON report holds whole jobs, so it takes only --where. For columns, use --format csv."
         )
     if view.where:
         jobs = build_report(jobs, view).jobs
-    lines = ",".join(f"\n{encoded(job)}" for job in jobs)
+    lines = ",".join(f"\n{_encoded(job)}" for job in jobs)
     return f'{{"format": {FORMAT}, "jobs": [{lines}\n]}}\n'
 
 
-def encoded(value: object) -> str:
+def _encoded(value: object) -> str:
     try:
         return orjson.dumps(value).decode()
     except orjson.JSONEncodeError:

@@ -1,21 +1,18 @@
 """GitHub-flavoured Markdown, to paste into a pull request."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 
 from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
-from tui_bench.results.job import JobResult
+from tui_bench.results.job import SPOILED, JobResult
 from tui_bench.results.provenance import shared_circumstances
-from tui_bench.results.remarks import legend, remarks
+from tui_bench.results.remarks import MOST_REMARKS, legend, remarks
 from tui_bench.results.text import padded, printable, width_of
 from tui_bench.results.view import build_report
 
 # An underscore inside a word, as in Q4_K_M, is already text. The last few would become links or emoji.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
-_MOST_REMARKS = 50
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
@@ -23,10 +20,10 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     blocks = []
     for table in tables:
         blocks += [f"### {_text(table.title)}"] * (len(tables) > 1) + ["\n".join(_table(table))]
-    blocks.append(" ".join(legend(tables)))
-    notes = [f"- {_item(job['id'])}: {_text(remark)}" for job in jobs for remark in remarks(job)]
-    if len(notes) > _MOST_REMARKS:
-        notes[_MOST_REMARKS:] = [f"- … and {len(notes) - _MOST_REMARKS:,} more"]
+    blocks.append(legend(tables, marked=False))
+    notes = [f"- {_item(name)}: {_text(remark)}" for name, remark in remarks(jobs)]
+    if len(notes) > MOST_REMARKS:
+        notes[MOST_REMARKS:] = [f"- … and {len(notes) - MOST_REMARKS:,} more"]
     blocks.append("\n".join(notes))
     facts = shared_circumstances(jobs)
     if lines := [f"- {_text(name)}: {_text(' '.join(value.split()))}" for name, value in facts.items()]:
@@ -58,4 +55,4 @@ def _table(table: Table) -> Iterator[str]:
 def _cell(cell: Cell, value: str, spread: str) -> str:
     text = f"**{value}**" if cell.best else _text(value)
     text += f" ± {spread}" if spread else ""
-    return f"{text} (spoiled)" if cell.state == "spoiled" and cell.value not in (None, "spoiled") else text
+    return f"{text} (spoiled)" if cell.state == SPOILED and cell.value not in (None, SPOILED) else text

@@ -1,53 +1,52 @@
 """Aligned plain text, for a terminal or a log."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
+from tui_bench.agent.outcome import FAILED
 from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
-from tui_bench.results.grid import Strip, draw
-from tui_bench.results.job import JobResult, finite
+from tui_bench.results.grid import Strip, draw, with_spreads
+from tui_bench.results.job import SPOILED, JobResult, finite
 from tui_bench.results.remarks import legend, repeat_remarks
 from tui_bench.results.text import counted, listed, paragraph, printable, shortened
 from tui_bench.results.view import build_report
 
-_ROLES = {"failed": "failed", "spoiled": "warning"}
+_ROLES = {FAILED: "failed", SPOILED: "warning"}
 _MOST_DOUBTS = 8
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
-    tables, jobs = build_report(jobs, options.view)
+    view, width, paint, max_rows = options
+    tables, jobs = build_report(jobs, view)
     if not tables:
         return "No results.\n"
     lines: list[str] = []
-    drawn = []
-    for table in tables:
-        shown = Table(table.title, table.columns, table.rows[: options.max_rows])
+    shown = [Table(table.title, table.columns, table.rows[:max_rows]) for table in tables]
+    for whole, table in zip(tables, shown, strict=True):
+        if lines:
+            lines.append("")
         if len(tables) > 1:
-            lines += [""] * bool(lines) + [
-                options.paint(shortened(printable(table.title), options.width), "header")
-            ]
-        lines += draw(
-            [_strip(shown, place) for place in range(len(table.columns))], options.width, options.paint
-        )
-        if left_out := table.rows[len(shown.rows) :]:
-            lines.append(options.paint(_more(left_out), "dim"))
-        drawn.append(shown)
-    spoiled = any(cell.state == "spoiled" for table in drawn for row in table.rows for cell in row)
-    signs = legend(drawn, "* is the best.") + ["! is spoiled."] * spoiled
-    lines += paragraph(" ".join(signs), options.width, options.paint, "dim")
+            lines.append(paint(shortened(printable(table.title), width), "header"))
+        lines += draw([_strip(table, place) for place in range(len(table.columns))], width, paint)
+        if left_out := whole.rows[len(table.rows) :]:
+            lines.append(paint(_more(left_out), "dim"))
+    lines += paragraph(legend(shown, marked=True), width, paint, "dim")
+    for remark, names in list(_doubts(jobs).items())[:_MOST_DOUBTS]:
+        lines += paragraph(f"{listed(names, 3)}: {remark}", width, paint, "warning")
+    return "\n".join(lines) + "\n"
+
+
+def _doubts(jobs: Sequence[JobResult]) -> dict[str, list[str]]:
+    """Each reason to distrust a figure, with the jobs that it concerns."""
     doubts: dict[str, list[str]] = {}
     for job in jobs:
         for remark in repeat_remarks(job) + ((job.get("warnings") or []) if job.get("spoiled") else []):
             doubts.setdefault(remark, []).append(job["id"])
-    for remark, names in list(doubts.items())[:_MOST_DOUBTS]:
-        lines += paragraph(f"{listed(names, 3)}: {remark}", options.width, options.paint, "warning")
-    return "\n".join(lines) + "\n"
+    return doubts
 
 
 def _more(rows: Sequence[Sequence[Cell]]) -> str:
-    failed = sum(any(cell.state == "failed" for cell in row) for row in rows)
+    failed = sum(any(cell.state == FAILED for cell in row) for row in rows)
     return f"… and {counted(len(rows), 'more row')}" + (f", {failed:,} with a failure" if failed else "")
 
 
@@ -62,12 +61,10 @@ def _strip(table: Table, place: int) -> Strip:
             column.title, [text for text, _ in pairs], roles, right=numeric, names_row=column.names_row
         )
 
-    spread_width = max((len(spread) for _, spread in pairs), default=0)
-    marks = ["*" if cell.best else "!" if cell.state == "spoiled" else "" for cell in cells]
+    marks = ["*" if cell.best else "!" if cell.state == SPOILED else "" for cell in cells]
     mark_width = 2 * any(marks)
-    texts = []
-    for cell, (value, spread), mark in zip(cells, pairs, marks, strict=True):
-        if spread_width and finite(cell.value) is not None:
-            value += f" ± {spread:>{spread_width}}" if spread else " " * (spread_width + 3)
-        texts.append(f"{value or '–'}{mark:>{mark_width}}")
-    return Strip(column.title, texts, roles, unit, right=True)
+    texts = [
+        f"{(state or '–') if finite(cell.value) is None else figure}{mark:>{mark_width}}"
+        for cell, (state, _), figure, mark in zip(cells, pairs, with_spreads(pairs), marks, strict=True)
+    ]
+    return Strip(column.title, texts, roles, unit=unit, right=True)

@@ -10,19 +10,19 @@ from tui_bench.results.job import finite, spelled, spread_of
 from tui_bench.results.phrases import duration
 from tui_bench.results.provenance import circumstances
 from tui_bench.results.remarks import repeat_remarks
-from tui_bench.results.step import GPU_USAGE, PROCESS_USAGE, usage
-from tui_bench.results.units import notation
+from tui_bench.results.units import amount, notation
+from tui_bench.results.usage import USAGE, usage
 from tui_bench.ui.line import GAP, Line, aligned, fitted, folded, labelled
-from tui_bench.ui.wording import amount, moment, state_of, time_of
+from tui_bench.ui.wording import moment, shown_state, state_of, time_of
 
 _MOST_METRICS = 300
 
 
 def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
     inner = width - 4
-    cost = [(*(PROCESS_USAGE | GPU_USAGE)[name], value) for name, value in usage(job).items()]
+    cost = [(*USAGE[name], value) for name, value in usage(job).items()]
     cards = (job["gpu"] or {}).get("devices") or ()
-    where = {"run": job["run"], **circumstances(job), "Slurm job": spelled(job.get("slurm_id"))}
+    where = {"run": job["run"], **circumstances(job), "Slurm job": spelled(job["slurm_id"])}
     where |= {f"GPU {card['index']}": card["name"] for card in cards} | {"outputs": "\n".join(job["outputs"])}
     sections = {
         "Command": folded(job["command"].strip("\n"), "secondary", inner),
@@ -44,7 +44,7 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
 
 
 def _standing(job: JobView, width: int) -> list[Line]:
-    state = job["state"]
+    state = shown_state(job)
     text, role = state_of(state)
     notes = [job["cause"], time_of(job), job["started"] and f"started {moment(job['started'])}"]
     entries = [

@@ -14,7 +14,7 @@ from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.job.facts import facts
 from tui_bench.ui.job.traces import Series, traces
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.line import Line
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.log.pane import LogPane
 from tui_bench.ui.pane import Sheet
 from tui_bench.ui.steering import SteeringPage
@@ -86,5 +86,5 @@ class JobPage(SteeringPage):
 
     def _draw_facts(self, room: Size) -> list[Line]:
         if self._job is None:
-            return [[], [(" No job is chosen. Choose one in the queue, and press Enter.", "dim")]]
+            return placard("No job is chosen. Choose one in the queue, and press Enter.", room.width)
         return facts(self._job, self._attempts, room.width)

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from textual.geometry import Size
 
-from tui_bench.results.exports.html.plot import ticks
 from tui_bench.results.phrases import clock
-from tui_bench.results.units import notation
+from tui_bench.results.scales import ticks
+from tui_bench.results.units import amount, notation
 from tui_bench.ui.area import area
 from tui_bench.ui.axes import Axes
-from tui_bench.ui.line import Line
-from tui_bench.ui.wording import amount
+from tui_bench.ui.line import Line, placard
 
 Series = Mapping[str, Sequence[float | None]]
 
@@ -30,7 +29,7 @@ def traces(series: Series, room: Size) -> list[Line]:
     times = [when or 0 for when in series.get("seconds", ())]
     known = [name for name in _READINGS if any(value is not None for value in series.get(name, ()))]
     if not known or not times[-1]:
-        return [[], [(" No samples yet. A job that ends within a second or so has none.", "dim")]]
+        return placard("No samples yet. A job that ends within a second or so has none.", room.width)
     at_once = min(len(known), max(2, room.height // _GOOD_HEIGHT))
     height = max(_LEAST_HEIGHT, min(_MOST_HEIGHT, room.height // at_once))
     return [line for name in known for line in _trace(times, series[name], name, room.width, height)]

@@ -16,19 +16,12 @@ class Field(NamedTuple):
 
 
 def fields_of(draft: Draft, menu: Menu) -> list[Field]:
-    hosts = draft.hosts or [menu.default_host]
+    hosts, targets = draft.hosts or [menu.default_host], draft.targets
     unticked = "(none ticked: default)" if "default" in menu.profile.targets else "(none ticked: all)"
     fields = [
         Field("run", "", [], []),
         Field("host", "host", list(dict.fromkeys([*menu.hosts, *hosts])), hosts, "", bool(draft.hosts)),
-        Field(
-            "target",
-            "target",
-            menu.targets,
-            draft.targets,
-            unticked * (not draft.targets),
-            bool(draft.targets),
-        ),
+        Field("target", "target", menu.targets, targets, "" if targets else unticked, bool(targets)),
     ]
     for name, own in menu.axes.items():
         ticked = draft.sweeps.get(name, own)

@@ -13,7 +13,7 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.launch.draft import Draft, written
 from tui_bench.ui.launch.fields import Field, fields_of
 from tui_bench.ui.launch.outlook import Menu
-from tui_bench.ui.line import Line, fitted, width_of
+from tui_bench.ui.line import Line, fitted, text_width, width_of
 from tui_bench.ui.pane import Rows
 
 _WIDEST_WORD = 32
@@ -181,13 +181,8 @@ class Form(Rows):
         line += [("… ", "dim")] * bool(first)
         ticked, x = set(field.ticked), width_of(line)
         for place, word in enumerate(field.words[first : first + self.room.width // 4], first):
-            role = (
-                "chosen"
-                if is_here and self.has_focus and place == self._word
-                else ""
-                if word in ticked
-                else "dim"
-            )
+            is_chosen = is_here and self.has_focus and place == self._word
+            role = "chosen" if is_chosen else "" if word in ticked else "dim"
             chip: Line = [("[x]" if word in ticked else "[ ]", role or "done"), (f" {_short(word)}", role)]
             if is_here:
                 self._spans.append((range(x, x + width_of(chip)), place))
@@ -197,7 +192,7 @@ class Form(Rows):
 
     def _first_word(self, field: Field, room: int) -> int:
         for place in range(min(self._word, len(field.words) - 1), -1, -1):
-            room -= width_of([(_short(field.words[place]), "")]) + 6
+            room -= text_width(_short(field.words[place])) + 6
             if room < 0:
                 return min(place + 1, self._word)
         return 0

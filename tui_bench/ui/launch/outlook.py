@@ -54,7 +54,7 @@ def menu_of(draft: Draft) -> Menu:
     return Menu(profile, host_names(profile, os.environ), host, targets, axes, texts)
 
 
-def sweep_of(draft: Draft, menu: Menu) -> Sweep:
+def _planned(draft: Draft, menu: Menu) -> Sweep:
     hosts = draft.hosts or [menu.default_host]
     if "spread" in draft.flags and len(hosts) < 2:
         raise UserError("spread shares a sweep among hosts. Tick two or more.")
@@ -64,7 +64,7 @@ def sweep_of(draft: Draft, menu: Menu) -> Sweep:
 
 
 def outlook_of(draft: Draft, menu: Menu) -> Outlook:
-    sweep = sweep_of(draft, menu)
+    sweep = _planned(draft, menu)
     try:
         jobs = sweep.listing()
         problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened else {})}
@@ -74,9 +74,8 @@ def outlook_of(draft: Draft, menu: Menu) -> Outlook:
     times = []
     for name, prepared in sweep.plans.items():
         own = [(job.step, told) for host, job, told in jobs if host == name]
-        times.append(
-            TimeLeft(prepared.plan.limit, (step for step, _ in own), [t for _, t in own]).seconds([])
-        )
+        time_left = TimeLeft(prepared.plan.limit, (step for step, _ in own), [told for _, told in own])
+        times.append(time_left.seconds([]))
     axes = {
         name: list({spelled(job.params[name]): None for _, job, _ in jobs if name in job.params})
         for name, values in menu.axes.items()
@@ -89,7 +88,7 @@ def outlook_of(draft: Draft, menu: Menu) -> Outlook:
 
 def launch(draft: Draft) -> Sweep:
     """Plans afresh, since the profile or its inputs may have changed since the last look."""
-    sweep = sweep_of(draft, menu_of(draft))
+    sweep = _planned(draft, menu_of(draft))
     sweep.drop(sweep.unmet())
     sweep.submit()
     return sweep

@@ -2,7 +2,7 @@
 
 from tui_bench.results.phrases import duration
 from tui_bench.ui.launch.outlook import Outlook
-from tui_bench.ui.line import GAP, Line, fitted, folded, joined, width_of
+from tui_bench.ui.line import GAP, Line, fitted, folded, joined, text_width
 from tui_bench.ui.pane import Drawn, Pane
 from tui_bench.ui.wording import SIGNS
 
@@ -16,8 +16,7 @@ class PlanPane(Pane):
         super().__init__("Plan", id="plan")
         self.description = self._command = self._note = ""
         self._outlook = Outlook()
-        self._name_width = 0
-        self._names_hosts = False
+        self._name_width = self._host_width = 0
 
     def show(self, command: str, outlook: Outlook | None, note: str = "") -> None:
         """With no outlook, the last one stays in view."""
@@ -25,9 +24,10 @@ class PlanPane(Pane):
         if outlook and outlook is not self._outlook:
             self._outlook = outlook
             self._name_width = max(
-                (width_of([(job.id, "")]) for _, job, _ in outlook.jobs[:_MEASURED_NAMES]), default=0
+                (text_width(job.id) for _, job, _ in outlook.jobs[:_MEASURED_NAMES]), default=0
             )
-            self._names_hosts = len({host for host, _, _ in outlook.jobs}) > 1
+            hosts = {host for host, _, _ in outlook.jobs}
+            self._host_width = max(text_width(f"on {host}  ") for host in hosts) if len(hosts) > 1 else 0
         self.redraw()
 
     def view(self) -> list[Drawn]:
@@ -64,6 +64,6 @@ class PlanPane(Pane):
             GAP,
             *fitted([(job.id, "")], min(self._name_width, width * 3 // 5)),
             GAP,
-            (f"on {host}  " * self._names_hosts, ""),
+            *fitted([(f"on {host}", "")], self._host_width),
             (told.reason, "dim"),
         ]

@@ -13,6 +13,7 @@ from textual.strip import Strip
 
 from tui_bench.agent.outcome import DONE, RUNNING
 from tui_bench.agent.views import JobView
+from tui_bench.results.units import amount
 from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.ink import ink_of
 from tui_bench.ui.keys import Keys, key
@@ -21,7 +22,7 @@ from tui_bench.ui.log import window as windows
 from tui_bench.ui.log.colours import Row, highlighted, styled, wrapped
 from tui_bench.ui.log.window import Read, Window
 from tui_bench.ui.pane import Drawn, Pane
-from tui_bench.ui.wording import SIGNS, amount
+from tui_bench.ui.wording import SIGNS, reason_after, shown_state
 
 Spot = tuple[int, int]  # where a line starts in the log, and a row of it when it wraps
 
@@ -247,8 +248,8 @@ class LogPane(Pane):
         if job is None:
             return []
         lines = []
-        if job["state"] not in (RUNNING, DONE):
-            lines += folded(f"{SIGNS[job['state']]} {job['state']}: {job['reason']}", job["state"], width)
+        if (state := shown_state(job)) not in (RUNNING, DONE):
+            lines += folded(f"{SIGNS[state]} {reason_after(state, job)}", state, width)
         for warning in job["warnings"]:
             lines += folded(f"! {warning}", "warning", width)
         if self._source[1] and not job["log_bytes"] and not self._window.size:
@@ -258,9 +259,8 @@ class LogPane(Pane):
     def _title(self) -> str:
         if self._job is None:
             return "Log"
-        return (
-            f"{'Service log' if self._source[1] == self._job['service_log'] else 'Log'} · {self._job['id']}"
-        )
+        kind = "Service log" if self._source[1] == self._job["service_log"] else "Log"
+        return f"{kind} · {self._job['id']}"
 
     def _standing(self) -> str:
         job = self._job

@@ -2,13 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
-from tui_bench.agent.outcome import DONE, FAILED, KEPT, QUEUED, RUNNING
+from tui_bench.agent.outcome import DONE, FAILED, KEPT, RUNNING
+from tui_bench.agent.stand_ins import ELSEWHERE
 from tui_bench.agent.views import JobView
-from tui_bench.results.job import Measured, spelled
+from tui_bench.results.job import SPOILED, Measured, spelled
 from tui_bench.results.text import padded
-from tui_bench.ui.line import GAP, Line, apart, bar, fitted, joined, width_of
+from tui_bench.results.units import amount
+from tui_bench.ui.line import GAP, Line, apart, bar, fitted, joined, text_width, width_of
 from tui_bench.ui.run import Run
-from tui_bench.ui.wording import amount, devices, headline, moment, shown_state, state_of, tally, time_of
+from tui_bench.ui.wording import (
+    STANDS_IN,
+    devices,
+    headline,
+    moment,
+    reason_after,
+    shown_state,
+    state_of,
+    tally,
+    time_of,
+)
 
 _TITLES = ("state", "step", "parameters", "on", "time", "result", "VRAM", "!")
 _STATE, _STEP, _PARAMETERS, _PLACE, _TIME, _RESULT, _VRAM, _WARNINGS = range(len(_TITLES))
@@ -56,7 +68,7 @@ class Columns:
         metric = headline(job)
         texts = {name: spelled(value) for name, value in job["params"].items()}
         for name, text in (texts | {_HEADLINE: _figure(metric) if metric else ""}).items():
-            self._values[name] = max(self._values.get(name, 0), min(width_of([(text, "")]), _WIDEST_PADDED))
+            self._values[name] = max(self._values.get(name, 0), min(text_width(text), _WIDEST_PADDED))
         for place, cell in enumerate(_cells(job, with_host, self._values)):
             if need := width_of(cell):
                 self._needs[place] = max(self._needs[place], need, len(_TITLES[place]))
@@ -103,14 +115,15 @@ def run_line(run: Run, is_open: bool, width: int) -> Line:
 
 
 def _cells(job: JobView, with_host: bool, widths: Mapping[str, int]) -> list[Line]:
-    slurm = job.get("slurm_id") and f"Slurm {job['slurm_id']}"
+    slurm = job["slurm_id"] and f"Slurm {job['slurm_id']}"
+    state = shown_state(job)
     warnings = len(job["warnings"]) or job["spoiled"]
     return [
-        [state_of(shown_state(job))],
+        [state_of(state)],
         [(job["step"], "")],
         _parameters(job, widths, named=True),
         [(" ".join(filter(None, [job["host"] * with_host, slurm, devices(job)])), "")],
-        [(time_of(job), "dim" if job["state"] == KEPT else "")],
+        [(time_of(job), "dim" if state in (KEPT, STANDS_IN) else "")],
         [],
         [(amount((job["gpu"] or {}).get("peak_vram_mib"), "MiB"), "")],
         [(f"!{warnings:d}" if warnings else "", "warning")],
@@ -132,22 +145,22 @@ def _figure(metric: Measured) -> str:
 
 
 def _result(job: JobView, width: int, figure_width: int) -> Line:
-    state = job["state"]
+    state = shown_state(job)
     if state == RUNNING:
         return _progress(job, width)
+    if state == STANDS_IN:
+        return [(job["reason"].removeprefix(ELSEWHERE), "dim")]
     if metric := headline(job):
         value = padded(_figure(metric), figure_width, right=True)
         name = " ".join([metric["name"], *map(spelled, list(metric["labels"].values())[:1])])
-        line: Line = [(value, "spoiled" if job["spoiled"] else "bold")]
+        line: Line = [(value, SPOILED if job["spoiled"] else "bold")]
         return [*line, (f" {name}", "dim")] if width >= width_of(line) + min(len(name), 8) else line
     if state == FAILED:
-        return [
-            (job["cause"] + ": " if not job["reason"].startswith(job["cause"]) else "", FAILED),
-            (job["reason"], FAILED),
-        ]
-    return (
-        [] if state == DONE or (state == QUEUED and job["reason"] == _IN_TURN) else [(job["reason"], "dim")]
-    )
+        return [(reason_after(job["cause"], job), FAILED)]
+    if state == DONE or job["reason"] == _IN_TURN:
+        return []
+    # Slurm's id has a column, and here would push out why the job is pending.
+    return [(job["reason"].replace(f" in Slurm as {job['slurm_id']}", ""), "dim")]
 
 
 def _progress(job: JobView, width: int) -> Line:

@@ -56,6 +56,6 @@ class QueuePage(SteeringPage):
         from tui_bench.ui.results.comparison import marked_sides, show_comparison
 
         try:
-            show_comparison(self, *marked_sides(self, list(self._table.marked.values())))
+            show_comparison(self, *marked_sides(self.fleet, list(self._table.marked.values())))
         except UserError as error:
             self.notify(str(error), severity="warning")

@@ -8,11 +8,12 @@ from tui_bench.results.text import counted
 from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.job_filter import EXAMPLE
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.line import Line
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.pane import Rows
 from tui_bench.ui.queue.columns import Columns, run_line
 from tui_bench.ui.queue.outline import Outline
 from tui_bench.ui.run import Run
+from tui_bench.ui.wording import shown_state
 
 
 class JobTable(Rows):
@@ -63,7 +64,7 @@ class JobTable(Rows):
         fleet, width = self._fleet, self.room.width - 2
         self.caption("Jobs", self._standing())
         if not self.count():
-            return [[], [(f" {self._why_empty()}", "dim")]]
+            return placard(self._why_empty(), self.room.width)
         entries = list(map(self._outline.at, rows))
         heading, lines = self._columns.lay_out(
             [job for _, job in entries if job], width, len(fleet.links) > 1
@@ -96,8 +97,8 @@ class JobTable(Rows):
     def action_fold(self, folded: bool) -> None:
         if run := self._fleet.run:
             (self._outline.folded.add if folded else self._outline.folded.discard)(run)
-            if not folded and not run.loaded:
-                run.link.load(run.id)
+            if not folded:
+                run.load()
             self._fleet.follows = False
             self._fleet.changed()
 
@@ -122,12 +123,13 @@ class JobTable(Rows):
     async def action_filter(self) -> None:
         from tui_bench.ui.dialogs import Search
 
+        fleet = self._fleet
+
         def apply(text: str) -> None:
             self._outline.set_filter(text)
-            self._fleet.job = self._fleet.job or next(
-                iter(self._fleet.run.jobs if self._fleet.run else ()), None
-            )
-            self._fleet.changed()
+            if fleet.run and fleet.run.jobs and not fleet.job:  # From a heading, go to the first match.
+                fleet.job = fleet.run.jobs[0]
+            fleet.changed()
 
         search = Search(self._outline.filter, EXAMPLE, apply)
         await self.app.push_screen(search, lambda answer: apply(answer[0] if answer else ""))
@@ -147,13 +149,12 @@ class JobTable(Rows):
             return running[0]
         if running or not runs:
             return None
-        run = runs[-1]
+        run = next((run for run in runs if run.sweep == runs[-1].sweep and run.counts[FAILED]), runs[-1])
         if self._settled != (run, run.revision) and (run.about["ended"] or fleet.run not in runs):
             self._settled = run, run.revision
             jobs = self.shown_jobs(run)
-            failed = (
-                next((job for job in jobs if job["state"] == FAILED), None) if run.counts[FAILED] else None
-            )
+            suspects = jobs if run.counts[FAILED] else ()
+            failed = next((job for job in suspects if shown_state(job) == FAILED), None)
             return run, failed or (jobs[-1 if run.about["ended"] else 0] if jobs else None)
         return None
 
@@ -169,14 +170,15 @@ class JobTable(Rows):
 
     def _standing(self) -> str:
         outline, fleet = self._outline, self._fleet
-        matches = outline.filter and sum(len(outline.jobs(run)) for run in fleet.runs)
-        notes = [
-            outline.filter and f"/{outline.filter}: {counted(matches or 0, 'job')}",
-            self.marked and f"{len(self.marked):,} marked",
-            any(run.running for run in fleet.current_runs())
-            and ("following" if fleet.follows else "f follows"),
-        ]
-        return " · ".join(note for note in notes if isinstance(note, str) and note)
+        notes = []
+        if outline.filter:
+            matches = sum(len(outline.jobs(run)) for run in fleet.runs)
+            notes.append(f"/{outline.filter}: {counted(matches, 'job')}")
+        if self.marked:
+            notes.append(f"{len(self.marked):,} marked")
+        if any(run.running for run in fleet.current_runs()):
+            notes.append("following" if fleet.follows else "f follows")
+        return " · ".join(notes)
 
     def _why_empty(self) -> str:
         if self._outline.filter:

@@ -8,11 +8,12 @@ from textual.geometry import Size
 
 from tui_bench.results.cells import Table
 from tui_bench.results.job import finite, spelled
+from tui_bench.results.scales import is_geometric, suits_a_line
+from tui_bench.results.slices import Key, Slice, values_of
 from tui_bench.results.units import Notation
 from tui_bench.ui.axes import Axes
 from tui_bench.ui.ink import SERIES
-from tui_bench.ui.line import Line, aligned, fitted, joined, width_of
-from tui_bench.ui.results.slices import Key, Slice, values_of
+from tui_bench.ui.line import Line, aligned, fitted, joined, placard, width_of
 
 _MARKERS = "●■▲◆▼○"
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a braille cell, by row and column
@@ -24,9 +25,9 @@ def chart(table: Table, axes: Sequence[int], figure: int, part: Slice, room: Siz
     titles = [table.columns[axis].title for axis in axes]
     points = {key: value for key, cell in part.cells.items() if (value := finite(cell.value)) is not None}
     if not points:
-        return [[], [(" No values yet.", "dim")]]
+        return placard("No values yet.", room.width)
     steps = values_of(part.cells, 0)
-    if len(steps) > 2 and all(type(step) in (int, float) for step in steps):
+    if suits_a_line(steps):
         return _lines(
             points, sorted(finite(step) or 0 for step in steps), titles, table.notation(figure), room
         )
@@ -36,9 +37,7 @@ def chart(table: Table, axes: Sequence[int], figure: int, part: Slice, room: Siz
 def _lines(
     points: dict[Key, float], steps: list[float], titles: list[str], chosen: Notation, room: Size
 ) -> list[Line]:
-    # An axis that doubles would crowd all but its last values into a corner.
-    doubles = steps[0] > 0 and steps[len(steps) // 2] - steps[0] < (steps[-1] - steps[0]) * 0.45
-    along = math.log if doubles else float
+    along = math.log if is_geometric(steps) else float
     shares = {step: (along(step) - along(steps[0])) / (along(steps[-1]) - along(steps[0])) for step in steps}
     groups = list({key[1:]: None for key in points})
     scaled = [value * chosen.factor for value in points.values()]

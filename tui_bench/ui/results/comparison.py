@@ -8,28 +8,33 @@ from tui_bench.agent.views import JobView
 from tui_bench.results.compare.comparison import Comparison, compare
 from tui_bench.results.compare.summary import as_text
 from tui_bench.ui.dialogs import Reader
+from tui_bench.ui.fleet import Fleet
 from tui_bench.ui.lane import Lane
 from tui_bench.ui.line import Line
 from tui_bench.ui.page import Page
+from tui_bench.ui.results.reported import reported
+from tui_bench.ui.run import Run
 
 _WIDTH = 120
 
 Side = tuple[str, Sequence[JobView]]  # with its name
 
 
-def marked_sides(page: Page, marked: Sequence[JobView]) -> tuple[Side, Side]:
+def marked_sides(fleet: Fleet, marked: Sequence[JobView]) -> tuple[Side, Side]:
     """The older of two runs, or the first marked of two jobs, is the baseline."""
-    runs = [
-        run
-        for run in reversed(page.fleet.runs)
-        if any(j["run"] == run.id and j["host"] == run.link.name for j in marked)
-    ]
     if len(marked) == 2:
         return one_each(marked[:1], marked[1:])
-    if len(runs) != 2:
+    by_sweep: dict[str, list[JobView]] = {}
+    for job in sorted(marked, key=lambda job: fleet.run_of(job).about["queued"]):
+        by_sweep.setdefault(fleet.run_of(job).sweep, []).append(job)
+    if len(by_sweep) != 2:
         raise UserError("Mark two jobs, or the headings of two runs, with Space. Then = compares them.")
-    before, after = ((run.name, [job for job in marked if page.fleet.run_of(job) is run]) for run in runs)
+    before, after = ((fleet.run_of(jobs[0]).name, jobs) for jobs in by_sweep.values())
     return before, after
+
+
+def side_of(runs: Sequence[Run]) -> Side:
+    return runs[0].name, [job for run in runs for job in run.jobs]
 
 
 def one_each(before: Sequence[JobView], after: Sequence[JobView]) -> tuple[Side, Side]:
@@ -48,16 +53,15 @@ def show_comparison(page: Page, before: Side, after: Side) -> None:
         page.app.push_screen(Reader("Comparison", lambda room: lines(room.width), _WIDTH))
 
     names = before[0], after[0]
-    Lane(page.app.call_later).run(
-        lambda: compare(before[1], after[1], names=names), show, page.fleet.complain
-    )
+    old, new = reported(page.fleet, before[1]), reported(page.fleet, after[1])
+    Lane(page.app.call_later).run(lambda: compare(old(), new(), names=names), show, page.fleet.complain)
 
 
 def _lines(comparison: Comparison, width: int) -> list[Line]:
+    """The command's own text, with each role kept between NULs, which no printable text holds."""
+    text = as_text(comparison, width=width, paint=lambda text, role: f"\0{role}\0{text}\0\0")
     lines = []
-    for written in as_text(
-        comparison, width=width, paint=lambda text, role: f"\0{role}\0{text}\0\0"
-    ).splitlines():
-        parts = ["", *written.split("\0")]  # Roles and texts in turn. No text holds a NUL.
+    for written in text.splitlines():
+        parts = ["", *written.split("\0")]
         lines.append(list(zip(parts[1::2], parts[::2], strict=True)))
     return lines

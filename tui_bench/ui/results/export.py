@@ -6,11 +6,12 @@ from pathlib import Path
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.views import JobView
-from tui_bench.results.exports import FORMATS, render
+from tui_bench.results.exports import FORMATS, WITH_SERIES, render
 from tui_bench.results.files import write_whole
 from tui_bench.ui.dialogs import Confirm, Fields
 from tui_bench.ui.lane import Lane
 from tui_bench.ui.page import Page
+from tui_bench.ui.results.reported import reported
 
 _FORMAT_OF = {".txt" if name == "table" else f".{name}": name for name in FORMATS}
 
@@ -23,8 +24,10 @@ async def ask_where_to_export(page: Page, stem: str, jobs: Sequence[JobView]) ->
             raise UserError(f"End the name with one of {endings}.")
 
     def write(path: Path) -> None:
+        form = _FORMAT_OF[path.suffix]
+        whole_jobs = reported(page.fleet, jobs, series=form in WITH_SERIES)
         Lane(page.app.call_later).run(
-            lambda: write_whole(path, render(_FORMAT_OF[path.suffix], jobs), "Choose another file."),
+            lambda: write_whole(path, render(form, whole_jobs()), "Choose another file."),
             lambda _: page.notify(f"Wrote {path}"),
             page.fleet.complain,
         )

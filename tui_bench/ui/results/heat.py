@@ -7,10 +7,10 @@ from textual.geometry import Size
 from tui_bench.agent.views import JobView
 from tui_bench.results.cells import Cell, Table
 from tui_bench.results.job import finite, spelled
+from tui_bench.results.slices import Slice, values_of
 from tui_bench.results.text import shortened
 from tui_bench.ui.ink import HEAT_LEVELS
-from tui_bench.ui.line import Line, Piece, fitted, joined, width_of
-from tui_bench.ui.results.slices import Slice, values_of
+from tui_bench.ui.line import Line, Piece, fitted, joined, text_width
 from tui_bench.ui.wording import state_of
 
 _MOST_ROWS = 500
@@ -41,7 +41,7 @@ def heat(
 
     titles = [table.columns[axis].title for axis in axes]
     names = [shortened(spelled(value), min(_WIDEST_NAME, room.width // 3)) for value in down]
-    margin = max(width_of([(name, "")]) for name in (*names, *titles[1:])) + 2
+    margin = max(text_width(name) for name in (*names, *titles[1:])) + 2
     sample = map(piece, list(cells.values())[:_MOST_ROWS])
     least = max([3, *(len(text) for text, role in sample if not role.startswith("on-"))])
     shown = across[: max(1, (room.width - margin) // (least + 1))]

@@ -1,6 +1,7 @@
 """The results screen."""
 
 import time
+from collections.abc import Iterator
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -16,7 +17,7 @@ from tui_bench.ui.job_filter import EXAMPLE, job_filter
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.lane import Lane
 from tui_bench.ui.page import Page
-from tui_bench.ui.results.comparison import one_each, show_comparison
+from tui_bench.ui.results.comparison import one_each, show_comparison, side_of
 from tui_bench.ui.results.export import ask_where_to_export
 from tui_bench.ui.results.pictures import Pictures
 from tui_bench.ui.results.table import ResultTable, Shape, shapes
@@ -46,7 +47,7 @@ class ResultsPage(Page):
         self._filter = ""
         self._detail = self._building = False
         self._built: object = None
-        self._baseline: Run | None = None  # to compare with, once it has loaded
+        self._baseline: list[Run] = []  # to compare with, once they have loaded
 
     def body(self) -> ComposeResult:
         yield self._table
@@ -54,9 +55,9 @@ class ResultsPage(Page):
 
     def update(self) -> None:
         runs = self._runs()
-        if self._baseline and self._baseline.loaded and runs:
-            before, self._baseline = self._baseline, None
-            show_comparison(self, (before.name, before.jobs), (runs[0].name, runs[0].jobs))
+        if self._baseline and runs and all(run.loaded for run in (*self._baseline, *runs)):
+            before, self._baseline = self._baseline, []
+            show_comparison(self, side_of(before), side_of(self.fleet.whole_sweep(runs[0])))
         wanted = [(run, run.revision) for run in runs], self._filter, self._detail
         if wanted == self._built or self._building:
             return
@@ -101,9 +102,8 @@ class ResultsPage(Page):
         self.update()
 
     def action_step(self, direction: int) -> None:
-        runs = self.fleet.runs
-        if (shown := self._runs()) and 0 <= (place := runs.index(shown[0]) + direction) < len(runs):
-            self.fleet.run, self.fleet.job, self.fleet.follows = runs[place], None, False
+        if run := next(self._runs_beyond(direction), None):
+            self.fleet.run, self.fleet.job, self.fleet.follows = run, None, False
             self.update()
 
     async def action_filter(self) -> None:
@@ -115,19 +115,15 @@ class ResultsPage(Page):
         if len(rows) == 2:
             show_comparison(self, *one_each(*map(self._jobs_of, rows)))
             return
-        older = self.fleet.runs[self.fleet.runs.index(runs[0]) + 1 :] if runs and not rows else []
-        self._baseline = next(
-            (
-                run
-                for run in older
-                if run.about["profile"] == runs[0].about["profile"]
-                and run.link is runs[0].link
-                and run not in runs
-            ),
-            None,
+        alike = (
+            run
+            for run in self._runs_beyond(1)
+            if run.about["profile"] == runs[0].about["profile"] and run.link is runs[0].link
         )
-        if self._baseline:
-            self._baseline.link.load(self._baseline.id)
+        if not rows and (before := next(alike, None)):
+            self._baseline = self.fleet.whole_sweep(before)
+            for run in self._baseline:
+                run.load()
             self.update()
         else:
             self.notify(
@@ -143,9 +139,8 @@ class ResultsPage(Page):
     def _runs(self) -> list[Run]:
         """The chosen run's sweep. If that is its profile's newest on its host, each other host's too."""
         fleet = self.fleet
-        chosen = (None if fleet.follows else fleet.run) or next(
-            iter(fleet.current_runs()[::-1] or fleet.runs), None
-        )
+        latest = next(iter(fleet.current_runs()[::-1] or fleet.runs), None)
+        chosen = latest if fleet.follows else fleet.run or latest
         if chosen is None:
             return []
         profile = chosen.about["profile"]
@@ -153,19 +148,21 @@ class ResultsPage(Page):
         sweeps = set(newest.values()) if newest[chosen.link] == chosen.sweep else {chosen.sweep}
         runs = [chosen, *(run for run in fleet.runs if run.sweep in sweeps and run is not chosen)]
         for run in runs:
-            if not run.loaded:
-                run.link.load(run.id)
+            run.load()
         return runs
+
+    def _runs_beyond(self, direction: int) -> Iterator[Run]:
+        """Those that are older (1) or newer (-1) than the ones shown, the nearest first."""
+        if shown := self._runs():
+            runs = self.fleet.runs[::direction]
+            yield from (run for run in runs[runs.index(shown[0]) :] if run not in shown)
 
     def _show(
         self, runs: list[Run], jobs: list[JobView], table: Table, shaped: list[Shape], took: float
     ) -> None:
         self._jobs = jobs
         title = ", ".join(f"{run.id} on {run.link.name}" for run in runs)
-        notes = [
-            self._filter and f"/{self._filter}",
-            *(text.rstrip(".") for text in legend([table], "* is the best")),
-        ]
+        notes = [self._filter and f"/{self._filter}", legend([table], marked=True)]
         self._table.caption(
             f"Results · {runs[0].about['profile']} · {title}" if runs else "Results",
             " · ".join(filter(None, notes)),

@@ -7,11 +7,11 @@ from textual.geometry import Size
 
 from tui_bench.agent.views import JobView
 from tui_bench.results.cells import Table
-from tui_bench.ui.line import Line, folded
+from tui_bench.results.slices import sliced, varying
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.pane import Sheet
 from tui_bench.ui.results.chart import chart
 from tui_bench.ui.results.heat import heat
-from tui_bench.ui.results.slices import sliced, varying
 
 _MOST_ROWS = 20_000
 
@@ -20,7 +20,7 @@ class Pictures(Horizontal):
     def __init__(self) -> None:
         self._grid, self._chart = Sheet(self._draw_grid, "Grid"), Sheet(self._draw_chart, "Chart")
         super().__init__(self._grid, self._chart)
-        self._table = Table("", [])
+        self._table = Table("", [], [])
         self._jobs: Sequence[JobView] = ()
         self._figure: int | None = None
         self._axes: list[int] = []  # across, down, then those that are folded away
@@ -95,4 +95,4 @@ class Pictures(Horizontal):
 
     def _blank(self, sheet: Sheet, room: Size) -> list[Line]:
         sheet.caption(sheet.name or "")
-        return [[(" ", ""), *line] for line in folded(f"\n{self._obstacle()}", "dim", room.width - 2)]
+        return placard(self._obstacle(), room.width)

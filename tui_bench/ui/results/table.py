@@ -5,11 +5,11 @@ from typing import ClassVar, NamedTuple
 
 from tui_bench.results.cells import Cell, Table
 from tui_bench.results.job import finite, spelled
+from tui_bench.results.narrowing import sort_rows
 from tui_bench.results.text import printable, wrapped
 from tui_bench.results.units import Notation
-from tui_bench.results.view import sort_rows
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.line import Line, fitted, width_of
+from tui_bench.ui.line import Line, fitted, placard, text_width, width_of
 from tui_bench.ui.pane import Rows
 from tui_bench.ui.wording import state_of
 
@@ -35,7 +35,7 @@ def shapes(table: Table) -> list[Shape]:
     for place, column in enumerate(table.columns):
         texts = table.texts(place)[1]
         spread = max((len(spread) for _, spread in texts), default=0)
-        width = max((width_of([(text, "")]) for text in {text for text, _ in texts}), default=0)
+        width = max((text_width(text) for text in {text for text, _ in texts}), default=0)
         width += 0 if column.names_row else 2 + (spread and spread + 3)
         right = column.is_figure or all(not isinstance(row[place].value, str) for row in table.rows)
         largest = max((abs(finite(row[place].value) or 0) for row in table.rows), default=0)
@@ -55,7 +55,7 @@ class ResultTable(Rows):
 
     def __init__(self) -> None:
         super().__init__("Results", id="figures")
-        self.table = Table("", [])
+        self.table = Table("", [], [])
         self.column = 0
         self.marked: dict[Name, None] = {}
         self.empty_note = "Reading the results…"
@@ -71,18 +71,13 @@ class ResultTable(Rows):
         return self._rows[self.cursor] if self.cursor < len(self._rows) else None
 
     def marked_rows(self) -> list[list[Cell]]:
-        by_name = {self._key_of(row): row for row in self._rows}
+        by_name = {self._name_of(row): row for row in self._rows}
         return [by_name[name] for name in self.marked if name in by_name]
 
     def show(self, table: Table, shaped: list[Shape]) -> None:
-        name = self.row and self._key_of(self.row)
+        name = self._name_of(self.row) if self.row else None
         self.table, self._shapes = table, shaped
-        columns = list(enumerate(table.columns))
-        liked = (c.key == self._chosen_key for _, c in columns), (c.better for _, c in columns)
-        ranks = [
-            (chosen, bool(ranked), c.is_figure)
-            for chosen, ranked, (_, c) in zip(*liked, columns, strict=True)
-        ]
+        ranks = [(each.key == self._chosen_key, bool(each.better), each.is_figure) for each in table.columns]
         self.column = ranks.index(max(ranks)) if ranks else 0
         self._arrange(name)
 
@@ -91,9 +86,11 @@ class ResultTable(Rows):
 
     def draw(self, rows: range) -> list[Line]:
         if not self._rows:
-            return [[], [(f" {self.empty_note}", "dim")]]
+            return placard(self.empty_note, self.room.width)
         lines: list[Line] = [[(" ", "")], [(" ", "")]]
-        lines += ([("●" if self._key_of(self._rows[row]) in self.marked else " ", "warning")] for row in rows)
+        lines += (
+            [("●" if self._name_of(self._rows[row]) in self.marked else " ", "warning")] for row in rows
+        )
         widths, self._spans, x = self._widths(), {}, 1
         for place, width in widths.items():
             cells = [*self._heading(place, width), *(self._cell(row, place) for row in rows)]
@@ -134,7 +131,7 @@ class ResultTable(Rows):
 
     def action_mark(self) -> None:
         if self.row:
-            if (name := self._key_of(self.row)) in self.marked:
+            if (name := self._name_of(self.row)) in self.marked:
                 del self.marked[name]
             else:
                 self.marked[name] = None
@@ -150,19 +147,19 @@ class ResultTable(Rows):
                 length = math.ceil(abs(finite(cell.value) or 0) / largest * width)
                 line.append((" " + "━" * length, "success" if cell.best else "edge-primary"))
 
-    def _arrange(self, name: object) -> None:
+    def _arrange(self, name: Name | None) -> None:
         ordered = Table("", self.table.columns, self.table.rows)
         for place, column in enumerate(ordered.columns):
             if self._sorting and column.key == self._sorting[0]:
                 sort_rows(ordered, place, self._sorting[1])
         self._rows = ordered.rows
-        if name and self.cursor and not (self.row and self._key_of(self.row) == name):
+        if name and self.cursor and not (self.row and self._name_of(self.row) == name):
             self.show_row(
-                next((n for n, row in enumerate(self._rows) if self._key_of(row) == name), self.cursor)
+                next((n for n, row in enumerate(self._rows) if self._name_of(row) == name), self.cursor)
             )
         self.redraw()
 
-    def _key_of(self, row: list[Cell]) -> Name:
+    def _name_of(self, row: list[Cell]) -> Name:
         return tuple(
             cell.value for cell, column in zip(row, self.table.columns, strict=False) if column.names_row
         )
@@ -171,9 +168,8 @@ class ResultTable(Rows):
         """And what goes under it: its unit, and the direction of a sort."""
         column = self.table.columns[place]
         arrow = "▲▼"[self._sorting[1]] if self._sorting and self._sorting[0] == column.key else ""
-        return printable(
-            column.title
-        ), f"{self._shapes[place].notation.unit * column.is_figure} {arrow}".strip()
+        unit = self._shapes[place].notation.unit if column.is_figure else ""
+        return printable(column.title), f"{unit} {arrow}".strip()
 
     def _heading(self, place: int, width: int) -> list[Line]:
         title, unit = self._title(place)
@@ -189,7 +185,7 @@ class ResultTable(Rows):
         widths = []
         for place, shape in enumerate(self._shapes):
             title, unit = self._title(place)
-            widths.append(max(shape.width, *(min(width_of([(text, "")]), _WIDEST) for text in (title, unit))))
+            widths.append(max(shape.width, *(min(text_width(text), _WIDEST) for text in (title, unit))))
         names = [place for place, column in enumerate(columns) if column.names_row]
         while sum(widths[place] + 2 for place in names) > room * 2 // 3:
             if widths[widest := max(names, key=widths.__getitem__)] <= 4:
@@ -216,11 +212,9 @@ class ResultTable(Rows):
         if (value := finite(cell.value)) is None:
             text, role = state_of(state) if (state := spelled(cell.value) or cell.state) else ("–", "faint")
             return [(text, role + here)]
-        spread = (
-            ""
-            if cell.spread is None
-            else f" ± {shape.notation.show_spread(cell.spread):>{shape.spread_width}}"
-        )
+        spread = ""
+        if cell.spread is not None:
+            spread = f" ± {shape.notation.show_spread(cell.spread):>{shape.spread_width}}"
         role = "best" if cell.best else cell.state
         return [
             (shape.notation.show(value), role + here),

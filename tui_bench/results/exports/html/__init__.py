@@ -1,7 +1,5 @@
 """One page that needs no network: sortable tables, charts by axis, memory traces and provenance."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections import Counter
@@ -14,15 +12,16 @@ from tui_bench.results.cells import Cell, Column, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.exports.html.charts import by_axis, trace
 from tui_bench.results.exports.html.markup import Markup, escaped, tag
-from tui_bench.results.job import JobResult, finite, outcome
+from tui_bench.results.job import SPOILED, JobResult, finite, name_of, on_several_hosts, standing
 from tui_bench.results.provenance import circumstances, shared_circumstances
-from tui_bench.results.remarks import legend, remarks
+from tui_bench.results.remarks import MOST_REMARKS, legend, remarks
 from tui_bench.results.text import counted
 from tui_bench.results.view import build_report
 
 _MOST_TRACES = 60
 _MOST_JOBS = 2000  # with their commands; the tables always hold every row
-_MOST_REMARKS = 50
+
+Named = Sequence[tuple[str, JobResult]]
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
@@ -34,13 +33,12 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     facts = shared_circumstances(jobs)
     title = facts.get("profile") or "Results"
-    several_hosts = len({job.get("host") for job in jobs}) > 1
-    names = [f"{job['id']} on {job.get('host')}" if several_hosts else job["id"] for job in jobs]
-    named = list(zip(names, jobs, strict=True))
+    with_host = on_several_hosts(jobs)
+    named = [(name_of(job, with_host), job) for job in jobs]
     body = [
         tag("header", tag("h1", title), tag("p", _headline(jobs))),
         [tag("section", tag("h2", table.title), _table(table), by_axis(table)) for table in tables],
-        _section("Failures and warnings", _remarks(named)),
+        _section("Failures and warnings", _remarks(jobs)),
         _section("VRAM over time", _traces(named, "vram_mib"))
         or _section("Memory over time", _traces(named, "memory_mib")),
         _section("Provenance", [_facts(facts), *_jobs(named, facts)] if jobs else []),
@@ -54,9 +52,6 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     )
 
 
-Named = Sequence[tuple[str, JobResult]]
-
-
 def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
@@ -68,7 +63,7 @@ def _section(title: str, content: Sequence[Markup]) -> Markup:
 def _headline(jobs: Sequence[JobResult]) -> str:
     if not jobs:
         return "No results."
-    tally = Counter(outcome(job) or job["state"] for job in jobs)
+    tally = Counter(map(standing, jobs))
     text = f"{counted(len(jobs), 'job')}: {', '.join(f'{count:,} {state}' for state, count in tally.items())}"
     ended = max(finite(job.get("ended")) or 0 for job in jobs)
     return f"{text} · {datetime.fromtimestamp(ended, UTC):%Y-%m-%d %H:%M} UTC" if 0 < ended < 2**35 else text
@@ -84,14 +79,14 @@ def _table(table: Table) -> Markup:
         cells = zip(table.rows, pairs, strict=True)
         columns.append([_cell(column, row[place], value, spread, room) for row, (value, spread) in cells])
     rows = (tag("tr", cells) for cells in zip(*columns, strict=True))
-    note = " ".join(["Click a heading to sort.", *legend([table])])
+    note = f"Click a heading to sort. {legend([table], marked=False)}"
     drawn = tag("table", tag("thead", tag("tr", heads)), tag("tbody", rows))
     return escaped([tag("div", drawn, class_="scroll"), tag("p", note, class_="note")])
 
 
 def _cell(column: Column, cell: Cell, value: str, spread: str, room: int) -> Markup:
     number = finite(cell.value)
-    flag = tag("em", "spoiled") if cell.state == "spoiled" and number is not None else ""
+    flag = tag("em", SPOILED) if cell.state == SPOILED and number is not None else ""
     # Figure spaces keep the digits of a column above each other.
     tail = (
         f"± {spread:\u2007>{room}}" if spread else "\u2007" * (room + 2) * bool(room and number is not None)
@@ -110,9 +105,9 @@ def _left_out(count: int, noun: str) -> list[Markup]:
     return [tag("p", f"… and {counted(count, f'more {noun}')}.", class_="note")] if count > 0 else []
 
 
-def _remarks(named: Named) -> list[Markup]:
-    found = [(name, remark) for name, job in named for remark in remarks(job)]
-    items = [tag("li", tag("code", name), " ", remark) for name, remark in found[:_MOST_REMARKS]]
+def _remarks(jobs: Sequence[JobResult]) -> list[Markup]:
+    found = remarks(jobs)
+    items = [tag("li", tag("code", name), " ", remark) for name, remark in found[:MOST_REMARKS]]
     return [tag("ul", items), *_left_out(len(found) - len(items), "remark")] if found else []
 
 
@@ -138,7 +133,7 @@ def _jobs(named: Named, shared: Mapping[str, str]) -> list[Markup]:
             "repeats": (job.get("repeats") or {}).get("done"),
             **{key: value for key, value in circumstances(job).items() if key not in shared},
         }
-        state = outcome(job) or job["state"]
+        state = standing(job)
         summary = tag("summary", tag("code", name), " ", tag("small", state, class_=state))
         entries.append(
             tag("details", summary, _facts({key: str(value) for key, value in own.items() if value}))

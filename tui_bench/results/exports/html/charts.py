@@ -1,15 +1,15 @@
 """Each metric of a table along each of its axes, and each job's memory over time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
 from tui_bench.agent.plan import Scalar
 from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports.html.markup import Markup, tag
-from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines, ticks
+from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines
 from tui_bench.results.job import JobResult, finite, spelled
+from tui_bench.results.scales import is_geometric, suits_a_line, ticks
+from tui_bench.results.slices import merit, superlative, varying
 from tui_bench.results.units import notation
 
 _MOST_BARS = 48
@@ -22,23 +22,14 @@ Groups = dict[str, list[list[Cell]]]
 
 def by_axis(table: Table) -> Markup:
     """A set of charts for each axis, one set showing at a time."""
-    varying = [
-        place
-        for place, column in enumerate(table.columns)
-        if column.names_row and len({row[place].value for row in table.rows}) > 1
-    ]
+    axes = varying(table)
     sets = {
-        table.columns[axis].title: charts
-        for axis in reversed(varying)
-        if (charts := _charts(table, axis, varying))
+        table.columns[axis].title: charts for axis in reversed(axes) if (charts := _charts(table, axis, axes))
     }
+    if not sets and len(table.rows) > _MOST_BARS:
+        return tag("p", "Too many rows to chart. Narrow them with --where.", class_="note")
     if not sets:
-        too_many = len(table.rows) > _MOST_BARS
-        return (
-            tag("p", "Too many rows to chart. Narrow them with --where.", class_="note")
-            if too_many
-            else Markup()
-        )
+        return Markup()
     buttons = [tag("button", name, aria_pressed=spelled(not turn)) for turn, name in enumerate(sets)]
     panels = [
         tag("div", charts, class_="figures", hidden=turn > 0) for turn, charts in enumerate(sets.values())
@@ -46,13 +37,13 @@ def by_axis(table: Table) -> Markup:
     return tag("div", tag("div", tag("span", "Chart by"), buttons, class_="choice"), panels, class_="charts")
 
 
-def _charts(table: Table, axis: int, varying: Sequence[int]) -> list[Markup]:
+def _charts(table: Table, axis: int, axes: Sequence[int]) -> list[Markup]:
     """Where a mark for every row is too many, the innermost other axes are folded into their best row."""
     values = {row[axis].value for row in table.rows}
-    as_lines = len(values) > 2 and all(type(value) in (int, float) for value in values)
+    as_lines = suits_a_line(values)
     if len(values) > (_MOST_MARKS if as_lines else _MOST_BARS):
         return []
-    others = [place for place in varying if place != axis]
+    others = [place for place in axes if place != axis]
     folded: list[str] = []
     while len(groups := _grouped(table, others)) > (COLOURS if as_lines else _MOST_BARS // len(values)):
         folded.insert(0, table.columns[others.pop()].title)
@@ -61,8 +52,8 @@ def _charts(table: Table, axis: int, varying: Sequence[int]) -> list[Markup]:
     for place, column in enumerate(table.columns):
         if column.is_figure and any(finite(row[place].value) is not None for row in table.rows):
             about = [table.notation(place).unit, column.better and f"{column.better} is better"]
-            about.append(f"{'best' if column.better else 'highest'} over {', '.join(folded)}" * bool(folded))
-            shown = {name: _foremost(rows, axis, place, column.better) for name, rows in groups.items()}
+            about.append(f"{superlative(column)} over {', '.join(folded)}" * bool(folded))
+            shown = {name: _foremost(table, rows, axis, place) for name, rows in groups.items()}
             label = f"{column.title} by {table.columns[axis].title}"
             drawing = (_lines if as_lines else _bars)(table, axis, place, shown, label)
             charts.append(_figure(column.title, ", ".join(filter(None, about)), drawing))
@@ -82,16 +73,13 @@ def _grouped(table: Table, axes: Sequence[int]) -> Groups:
     return groups
 
 
-def _foremost(rows: Sequence[list[Cell]], axis: int, place: int, better: str | None) -> list[list[Cell]]:
-    """One row for each value of the axis, a sound one if there is any."""
-
-    def merit(row: list[Cell]) -> tuple[bool, bool, float]:
-        value = finite(row[place].value)
-        return value is not None, not row[place].state, (value or 0) * (-1 if better == "lower" else 1)
-
+def _foremost(table: Table, rows: Sequence[list[Cell]], axis: int, place: int) -> list[list[Cell]]:
+    """One row for each value of the axis."""
+    column = table.columns[place]
     chosen: dict[Scalar | None, list[Cell]] = {}
     for row in rows:
-        chosen[row[axis].value] = max(chosen.get(row[axis].value, row), row, key=merit)
+        rival = chosen.get(row[axis].value, row)
+        chosen[row[axis].value] = max(rival, row, key=lambda each: merit(column, each[place]))
     return list(chosen.values())
 
 
@@ -110,11 +98,10 @@ def _bars(table: Table, axis: int, place: int, groups: Groups, label: str) -> Ma
 
 
 def _lines(table: Table, axis: int, place: int, groups: Groups, label: str) -> Markup:
-    """An axis that doubles is drawn on a logarithmic scale."""
     chosen, title = table.notation(place), table.columns[axis].title
     steps = sorted({finite(row[axis].value) or 0 for row in table.rows})
-    doubles = steps[0] > 0 and steps[len(steps) // 2] - steps[0] < (steps[-1] - steps[0]) * 0.45
-    along = math.log if doubles else float
+    is_logarithmic = is_geometric(steps)
+    along = math.log if is_logarithmic else float
 
     def mark(name: str, row: list[Cell]) -> Mark:
         cell, step = row[place], finite(row[axis].value) or 0
@@ -124,7 +111,7 @@ def _lines(table: Table, axis: int, place: int, groups: Groups, label: str) -> M
         return Mark(along(step), value * chosen.factor, (cell.spread or 0) * chosen.factor, tip)
 
     series = [sorted((mark(name, row) for row in rows), key=lambda m: m.x) for name, rows in groups.items()]
-    x_title = f"{title} (logarithmic)" if doubles else title
+    x_title = f"{title} (logarithmic)" if is_logarithmic else title
     drawing = lines(series, [(along(step), spelled(step)) for step in steps], x_title, label)
     keys = [tag("li", name, class_=f"c{colour}") for colour, name in enumerate(groups) if name]
     scale = tag("p", f"In units of 1{chosen.suffix}.", class_="note") if chosen.suffix else ""

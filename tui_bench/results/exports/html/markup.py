@@ -1,7 +1,5 @@
 """HTML built so that text is escaped unless it came from here."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable
 

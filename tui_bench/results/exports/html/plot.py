@@ -1,12 +1,11 @@
 """Line and bar charts as SVG. Colours come from the page's style, by class."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tui_bench.results.exports.html.markup import Markup, tag
+from tui_bench.results.scales import ticks
 from tui_bench.results.text import shortened, width_of
 
 COLOURS = 8
@@ -29,15 +28,6 @@ class Bar(NamedTuple):
     value: float | None
     spread: float
     text: str
-
-
-def ticks(low: float, high: float) -> list[float]:
-    """About five round numbers that span the range."""
-    rough = (high - low) / 5 or 1
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * size for size in (1, 2, 5, 10, 20) if power * size >= rough)
-    first = math.floor(low / step)
-    return [count * step for count in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
 def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:

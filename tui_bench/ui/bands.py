@@ -63,9 +63,8 @@ class Hints(Band):
         lasting: dict[str, Button] = {}
         for _, binding, _, _ in self.screen.active_bindings.values():
             if binding.show:
-                (lasting if binding.action in ("help", "quit") else own).setdefault(
-                    binding.action, _hint(binding)
-                )
+                group = lasting if binding.action in ("help", "quit") else own
+                group.setdefault(binding.action, _hint(binding))
         buttons = []
         width -= sum(width_of(line) for line, _ in lasting.values())
         for _, button in sorted(own.items(), key=lambda pair: pair[0] in _LATE):
