@@ -56,6 +56,8 @@ def test_a_report_is_shaped_and_exported_with_provenance_and_no_secret(local):
         assert os.uname().release in local.read(f"out.{suffix}").replace("\\", "")
     job = json.loads(local.read("out.json"))["jobs"][0]
     assert (job["env"], job["provenance"]["probes"]) == ({"DECLARED": "in the open"}, {"tool": "1.2"})
+    assert local("report", "--profile", "p", "--json", "--output", "-").stdout == local.read("out.json")
+    assert "different formats" in local("report", "--json", "--format", "csv", code=2).stderr
     assert "Columns: size, mode" in local("report", "--sort", "nothing", code=2).stderr
 
 

@@ -3,7 +3,6 @@ from functools import partial
 
 import pytest
 
-from tui_bench.agent.errors import UserError
 from tui_bench.results.bisect.search import bisect
 from tui_bench.results.bisect.summary import Subject, as_json, as_text
 
@@ -94,15 +93,6 @@ def test_an_interrupted_search_goes_on_without_repeating_a_run(search, changes_a
     resumed = search(NAMES, lambda name: stored[name].pop(0) if stored.get(name) else bench(name))
     assert resumed.points == whole.points
     assert bench.made == undisturbed.made
-
-
-@both
-@pytest.mark.parametrize(
-    ("names", "message"), [(["a"], "at least two"), (["a", "b", "a"], "'a' is in the list twice")]
-)
-def test_a_bad_list(search, changes_at, names, message):
-    with pytest.raises(UserError, match=message):
-        search(names, Bench(changes_at(1)))
 
 
 def test_the_evidence_is_shown():

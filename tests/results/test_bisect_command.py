@@ -179,6 +179,7 @@ def test_bad_input_says_what_there_is(local):
         (("--over", "relase=1,2"), "Did you mean 'release'"),
         (("--over", "release"), "NAME=GOOD..BAD"),
         (("--over", "release=1.0"), "at least two"),
+        (("--over", "release=1.0,1.1,1.0"), "twice"),
         (("--over", "unread=1,2"), "none of them reads 'unread'"),
         (("--over", "rev=a..b"), "--repo"),
         (("--over", VALUES, "--metric", "tps"), "They have: time"),

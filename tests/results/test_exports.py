@@ -83,6 +83,11 @@ def test_the_table_says_when_repeats_fell_short():
     ]
 
 
+def test_a_job_with_no_result_has_no_repeats_to_doubt():
+    failed = job("b", state="failed", fields={"repeats": {"done": 0, "failed": 3}})
+    assert "left out" not in render("table", [failed])
+
+
 def test_csv_holds_raw_numbers_details_and_states():
     figures = [latency(0.000123456789, "s"), rate(-2, 0.5), metric("iterations", 7, detail=True)]
     jobs = [job("b", figures, name="=1+1"), job("b", [], "failed", name='a,\n"b')]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
+from tui_bench.agent.errors import UserError
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import columns, complain, paint
-from tui_bench.results.exports import FORMATS, WITH_SERIES, render
+from tui_bench.results.exports import FORMATS, WITH_PROVENANCE, WITH_SERIES, render
 from tui_bench.results.files import write_whole
 from tui_bench.results.stored import complete, stored_jobs
 from tui_bench.results.text import unpainted
@@ -56,10 +57,13 @@ def report(
     as_json: bool,
 ) -> int:
     """Show each job's latest result for a profile, or the results of a run: by default, the newest."""
-    jobs, problems = stored_jobs(host_names, profile_name, words, states, workdir)
+    if as_json and form not in (None, "json"):
+        raise UserError(f"--json and --format {form} ask for different formats. Give one of them.")
+    output = None if output == Path("-") else output
     suffix = output.suffix[1:].lower() if output else ""
     form = "json" if as_json else form or (suffix if suffix in FORMATS else "table")
-    if form != "table":
+    jobs, problems = stored_jobs(host_names, profile_name, words, states, workdir)
+    if form in WITH_PROVENANCE:
         complete(jobs, series=form in WITH_SERIES)
     view = View(shown, where, sort, pivot)
     text = render(form, jobs, view, width=columns(), paint=unpainted if output else paint)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tui_bench.agent.outcome import BLOCKED, FAILED, SKIPPED
+from tui_bench.agent.outcome import BLOCKED, FAILED, SKIPPED, SUCCEEDED
 from tui_bench.results.cells import Table
 from tui_bench.results.job import SPOILED, JobResult, name_of, on_several_hosts
 from tui_bench.results.text import counted
@@ -39,7 +39,8 @@ def _why_no_result(job: JobResult) -> list[str]:
 
 
 def repeat_remarks(job: JobResult) -> list[str]:
-    repeats = job.get("repeats") or {}
+    """A job with no result has no figure for these to be about."""
+    repeats = (job.get("repeats") or {}) if job["state"] in SUCCEEDED else {}
     found = []
     if repeats.get("failed"):
         found.append(f"{counted(repeats['failed'], 'failed repeat')} left out")

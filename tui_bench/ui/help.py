@@ -20,7 +20,7 @@ _MOVING = {
     "tab": "Go to the next pane",
     "esc": "Go back: leave a zoom, drop marks or a filter, return to the queue",
 }
-_KEY_WIDTH = 10
+_KEY_WIDTH = 11
 _COLUMN_WIDTH = 68
 
 

@@ -6,6 +6,8 @@ Keys = list[BindingType]
 
 _NAMES = {
     "escape": "esc",
+    "backspace": "bksp",
+    "delete": "del",
     "pageup": "pgup",
     "pagedown": "pgdn",
     "up": "↑",

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -123,7 +124,12 @@ def read_over(
         problems.raise_any()
     except UserError as error:
         raise UserError(str(error).replace("--sweep", "--over")) from None
-    return Values(var, [label_text(value) for value in given[var].values], prepare, choices)
+    names = [label_text(value) for value in given[var].values]
+    if len(names) < 2:
+        raise UserError(f"--over {over}: a bisect needs at least two values, or GOOD..BAD for git commits.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"--over {over}: '{twice[0]}' is there twice. Give each value once, oldest first.")
+    return Values(var, names, prepare, choices)
 
 
 def outputs_of(jobs: Sequence[Job]) -> Iterator[str]:

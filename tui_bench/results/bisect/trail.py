@@ -1,12 +1,9 @@
 """The points of a search, every run made at them, and what was concluded."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
-
-from tui_bench.agent.errors import UserError
 
 MOST_BROKEN_AT_AN_END = 10  # Beyond that the fault is likely the profile's, and each point costs a build.
 
@@ -61,10 +58,6 @@ class Trail:
         swept_rounds: SweptRounds,
         watch: Callable[[Point], None] | None,
     ) -> None:
-        if len(names) < 2:
-            raise UserError(f"a bisect needs at least two points, and there is {', '.join(names) or 'none'}.")
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise UserError(f"'{twice[0]}' is in the list twice. Give each point once, oldest first.")
         self.points = [Point(name) for name in names]
         self._measure = measure
         self._watch = watch

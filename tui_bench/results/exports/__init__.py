@@ -9,7 +9,9 @@ from tui_bench.results.text import Paint, unpainted
 from tui_bench.results.view import EVERYTHING, View
 
 FORMATS = ("table", "json", "csv", "md", "html")
-WITH_SERIES = ("json", "html")  # Only these show a job's samples over time.
+# The formats that show more than the queue holds of a job.
+WITH_PROVENANCE = ("json", "md", "html")
+WITH_SERIES = ("json", "html")
 
 
 class Options(NamedTuple):

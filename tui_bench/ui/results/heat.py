@@ -52,7 +52,7 @@ def heat(
         boxes = ([(_within(text, role, width).center(width), role)] for text, role in pieces)
         return [*fitted([name], margin - 1, right=True), (" ", ""), *joined(boxes, (" ", ""))]
 
-    more = f" (the first {len(shown):,} of {len(across):,})" * (len(shown) < len(across))
+    more = f" ({len(shown):,} of {len(across):,})" * (len(shown) < len(across))
     lines: list[Line] = [[(" " * margin + (titles[0] + more).center(len(shown) * (width + 1) - 1), "dim")]]
     lines.append(line(("".join(titles[1:]), "dim"), [(spelled(value), "bold") for value in shown]))
     for row, name in zip(down, names, strict=True):
