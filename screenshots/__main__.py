@@ -100,7 +100,6 @@ def main():
         bench.work = bench.work.rename(Path(root, "work"))
         cards = Nvidia.build(Path(root, "nvidia"), count=3)
         bench.env |= {**cards.env, "STAND_IN": str(cards.folder), "PYTHONPATH": str(HERE.parent)}
-        bench.env["TUI_BENCH_LEASES"] = str(Path(root, "leases"))
         bench.env["PATH"] = f"{Path(TUI_BENCH).parent}:{bench.env['PATH']}"
         for name in ("attention.toml", "attention.py"):
             shutil.copy(HERE / name, bench.work)

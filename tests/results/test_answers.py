@@ -7,7 +7,6 @@ import re
 
 from tests.support.bench import eventually
 from tests.support.gpus.nvidia import Nvidia
-from tests.support.ssh.fixtures import over_system_ssh, sshd  # noqa: F401
 
 SWEEP = r"""
     [vars]
@@ -62,9 +61,7 @@ def test_a_report_is_shaped_and_exported_with_provenance_and_no_secret(local):
 
 
 def test_the_page_of_a_gpu_run_has_a_trace_for_each_job(local, tmp_path):
-    local.set_host_env(
-        {**Nvidia.build(tmp_path / "nvidia", 2).env, "TUI_BENCH_LEASES": str(tmp_path / "leases")}
-    )
+    local.set_host_env(Nvidia.build(tmp_path / "nvidia", 2).env)
     local.profile("""
         jobs = 2
         matrix.mib = [1000, 3000]
@@ -127,8 +124,8 @@ def test_bad_input_to_compare_lists_what_there_is(local):
         assert re.search(message, local("compare", *args, code=2).stderr, re.DOTALL)
 
 
-def test_hosts_are_an_axis(request):
-    bench = request.getfixturevalue("over_system_ssh")
+def test_hosts_are_an_axis(over_system_ssh):
+    bench = over_system_ssh
     bench.set_host_env({"HANDICAP": 50})
     bench.host_flags, bench.plan_flags = ["--host", "local", "--host", "box"], []
     bench.profile(SWEEP)

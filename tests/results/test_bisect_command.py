@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.bench import eventually
 from tests.support.parts import need
-from tests.support.ssh.fixtures import over_system_ssh, sshd  # noqa: F401
 
 RELEASES = r"""
     [vars]

@@ -44,9 +44,8 @@ def test_the_page_sorts_switches_charts_and_shows_text_as_text(tmp_path):
     (tmp_path / "report.html").write_text(render("html", jobs), "utf-8")
     (tmp_path / "driver.html").write_text(f"<meta charset=utf-8>{DRIVER}", "utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-    flags += " disable-component-update allow-file-access-from-files dump-dom" + " no-sandbox" * (
-        os.geteuid() == 0
-    )
+    flags += " disable-component-update allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" if os.geteuid() == 0 else ""
     command = [need("chromium"), *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}/user"]
     dom = subprocess.run(
         [*command, (tmp_path / "driver.html").as_uri()], capture_output=True, check=True

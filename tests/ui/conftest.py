@@ -1,8 +1,6 @@
 import asyncio
 import inspect
 
-from tests.support.ssh.fixtures import over_asyncssh, sshd  # noqa: F401
-
 
 def pytest_pyfunc_call(pyfuncitem):
     """Runs the tests that are coroutines."""

@@ -154,9 +154,7 @@ async def test_no_text_of_the_users_is_markup_or_a_control_code(local):
 
 
 async def test_gpus_show_their_holder_and_a_job_its_traces(local, tmp_path):
-    local.env.update(
-        Nvidia.build(tmp_path / "nvidia", count=2).env, TUI_BENCH_LEASES=str(tmp_path / "leases")
-    )
+    local.set_host_env(Nvidia.build(tmp_path / "nvidia", count=2).env)
     start(local, "[steps.infer]\ngpus = 1\nrun = 'use-gpu --mib 40960 --seconds 150 --set util_pct=87'")
     async with viewing(local) as viewer:
         await viewer.sees("GPU 0 H100", "▶ infer", "87%", "70 W", "30°C", "GPU 1", "free", pane="#gauges")

@@ -2,44 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from tui_bench.agent.errors import UserError, suggest
-from tui_bench.agent.interval import centre
-from tui_bench.agent.outcome import FAILED, KEPT, SUCCEEDED
-from tui_bench.agent.plan import Scalar
+from tui_bench.agent.outcome import FAILED, SUCCEEDED
 from tui_bench.results.compare import pairs
-from tui_bench.results.compare.change import change, ratio_of, risk_per_row
+from tui_bench.results.compare.change import risk_per_row
 from tui_bench.results.compare.differences import Difference, differences
-from tui_bench.results.job import SPOILED, JobResult, Measured, doubt, metrics_of, samples_of
+from tui_bench.results.compare.rows import Row, give_verdict, make_row, title_of
+from tui_bench.results.job import JobResult, Measured, metrics_of
 from tui_bench.results.text import listed
-from tui_bench.results.units import conversion
-
-Verdict = Literal["better", "worse", "same", "unsure"]
-# What the interval rests on: separate processes, samples from inside one, or nothing.
-Basis = Literal["repeats", "samples", "single"]
-Samples = tuple[list[float], list[float]]  # before, and after
 
 _SAME_WITHIN = 0.05
-
-
-@dataclass
-class Row:
-    job: str
-    against: str
-    metric: str
-    labels: dict[str, Scalar]
-    unit: str | None
-    better: str | None
-    before: float
-    after: float
-    counts: tuple[int, int]
-    basis: Basis
-    ratio: float | None  # after / before
-    interval: tuple[float, float] | None = None
-    verdict: Verdict = "unsure"
-    note: str = ""
-    regression: bool = False  # worse by more than `fail_over`
 
 
 @dataclass
@@ -128,16 +101,18 @@ def _judge(
     for pair in sound:
         olds, news = (_chosen(job, metrics) for job in (pair.before, pair.after))
         matches = pairs.matched(olds, news, loosely=bool(axis))
-        entries += [(pair, *_row(pair, *match, names)) for match in matches]
+        entries += [(pair, *make_row(pair, *match, names)) for match in matches]
         paired = {id(found) for match in matches for found in match}
         for own, why in ((olds, f"only in {names[0]}"), (news, f"not in {names[0]}")):
-            left_out |= {f"{pair.name} {_title(found)}": why for found in own if id(found) not in paired}
+            left_out |= {f"{pair.name} {title_of(found)}": why for found in own if id(found) not in paired}
     if not entries and not result.broken:
         raise _nothing_in_common(result, sides)
 
     risk = risk_per_row(sum(row.basis != "single" for _, row, _ in entries))
     for pair, row, samples in entries:
-        _give_verdict(row, pair, samples, risk, result)
+        give_verdict(row, pair, samples, risk, result.margin)
+        if row.verdict == "worse" and fail_over is not None:
+            row.regression = row.ratio is None or abs(row.ratio - 1) > fail_over
         result.rows.append(row)
     result.differences = differences(sound, axis)
     return result
@@ -154,89 +129,15 @@ def _chosen(job: JobResult, metrics: Sequence[str]) -> list[Measured]:
     return [m for m in pairs.figures(job) if (m["name"] in metrics if metrics else not m.get("detail"))]
 
 
-def _title(metric: Measured) -> str:
-    return " ".join(map(str, (metric["name"], *(metric.get("labels") or {}).values())))
-
-
 def _nothing_in_common(result: Comparison, sides: Iterable[Sequence[JobResult]]) -> UserError:
     first, second = result.names
     lines = [f"{first} and {second} have no metric in common."]
     for name, jobs in zip(result.names, sides, strict=True):
         if jobs:
             lines.append(
-                f"  {name} has: {listed(list({_title(m): None for j in jobs for m in _chosen(j, ())}))}"
+                f"  {name} has: {listed(list({title_of(m): None for j in jobs for m in _chosen(j, ())}))}"
             )
     if len(lines) == 1:
         lines = [f"no job succeeded in both {first} and {second}."]
         lines.append(f"  {listed([f'{job} ({why})' for job, why in result.left_out.items()])}")
     return UserError("\n".join(lines))
-
-
-def _row(pair: pairs.Pair, old: Measured, new: Measured, names: tuple[str, str]) -> tuple[Row, Samples]:
-    factor = conversion(new.get("unit"), old.get("unit"))
-    if factor is None:
-        raise UserError(
-            f"{_title(new)} of {pair.name} has different units: {old.get('unit') or 'none'} in {names[0]}, "
-            f"{new.get('unit') or 'none'} in {names[1]}. Choose other metrics with --metric."
-        )
-    if {old.get("better"), new.get("better")} == {"higher", "lower"}:
-        raise UserError(
-            f"{_title(new)} of {pair.name} is better {old['better']} in {names[0]}, but {new['better']} in "
-            f"{names[1]}. Correct `better` in the profile, or choose other metrics with --metric."
-        )
-    before, after = (samples if len(samples := samples_of(m)) > 1 else [m["value"]] for m in (old, new))
-    after = [sample * factor for sample in after]
-    repeated = old.get("repeats") and new.get("repeats")
-    if repeated and pair.before["id"] == pair.after["id"]:
-        before, after = _apart(before, after)
-    counts = len(before), len(after)
-    row = Row(
-        job=pair.name,
-        against=pair.before["id"],
-        metric=new["name"],
-        labels=dict(new.get("labels") or {}),
-        unit=old.get("unit"),
-        better=new.get("better") or old.get("better"),
-        before=centre(before),
-        after=centre(after),
-        counts=counts,
-        basis="single" if min(counts) < 2 else "repeats" if repeated else "samples",
-        ratio=ratio_of(centre(before), centre(after)),
-    )
-    return row, (before, after)
-
-
-def _give_verdict(row: Row, pair: pairs.Pair, samples: Samples, risk: float, comparison: Comparison) -> None:
-    if _is_one_measurement(pair, samples):
-        row.note = "kept, so not measured again (run with --force first)"
-    if row.note or row.basis == "single":
-        return
-    row.interval, sign = change(*samples, risk, row.better)
-    if SPOILED in (doubt(pair.before), doubt(pair.after)):
-        row.note = SPOILED
-    elif sign and not row.better:
-        row.note = "changed, but neither way is better"
-    elif sign:
-        row.verdict = "better" if (sign > 0) == (row.better == "higher") else "worse"
-        if row.verdict == "worse" and comparison.fail_over is not None:
-            row.regression = row.ratio is None or abs(row.ratio - 1) > comparison.fail_over
-    elif row.interval and max(abs(bound - 1) for bound in row.interval) <= comparison.margin:
-        row.verdict = "same"
-
-
-def _is_one_measurement(pair: pairs.Pair, samples: Samples) -> bool:
-    """A kept job has the log of the run that measured it."""
-    logs = [(job.get("host"), job.get("log")) for job in (pair.before, pair.after)]
-    if samples[0] != samples[1]:
-        return False
-    if all(log for _, log in logs):
-        return logs[0] == logs[1]
-    return KEPT in (pair.before["state"], pair.after["state"])
-
-
-def _apart(before: list[float], after: list[float]) -> Samples:
-    """Raising `repeat` adds to a stored result, and only what was added is new."""
-    shared = min(len(before), len(after))
-    if len(before) == len(after) or before[:shared] != after[:shared] or len(set(before[:shared])) < 2:
-        return before, after
-    return (before, after[shared:]) if len(after) > shared else (before[shared:], after)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tui_bench.results.compare.comparison import Comparison, Row, Verdict
+from tui_bench.results.compare.comparison import Comparison
+from tui_bench.results.compare.rows import Row, Verdict
 from tui_bench.results.grid import Strip, draw, span
 from tui_bench.results.job import spelled
 from tui_bench.results.labels import LONGEST_TAG

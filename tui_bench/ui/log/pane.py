@@ -1,13 +1,11 @@
 """The log of one job: follows its end, scrolls, wraps and searches."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import ClassVar
 
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.strip import Strip
 
@@ -19,14 +17,11 @@ from tui_bench.ui.ink import ink_of
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.line import Line, folded
 from tui_bench.ui.log import window as windows
-from tui_bench.ui.log.colours import Row, highlighted, styled, wrapped
-from tui_bench.ui.log.window import Read, Window
+from tui_bench.ui.log.colours import Row, highlighted
+from tui_bench.ui.log.layout import Layout, Spot
+from tui_bench.ui.log.window import LogLine, Read, Window
 from tui_bench.ui.pane import Drawn, Pane
 from tui_bench.ui.wording import SIGNS, reason_after, shown_state
-
-Spot = tuple[int, int]  # where a line starts in the log, and a row of it when it wraps
-
-_COLOUR_REACH = 20  # lines above the view whose colour may still be in force
 
 
 class LogPane(Pane):
@@ -53,7 +48,7 @@ class LogPane(Pane):
         self._wraps = True
         self._shows_service = False
         self._sought = ""
-        self._match: windows.LogLine | None = None
+        self._match: LogLine | None = None
         self._request = 0  # only the newest is heeded
         self._waits = self._searches = False
         self._rows: list[Row] = []
@@ -80,7 +75,8 @@ class LogPane(Pane):
         """The note above the log. The log's own rows are kept apart, as they have styles and not roles."""
         self.caption(self._title(), self._standing())
         note = self._note()
-        rows = [row for _, row in islice(self._rows_from(self._top or self._last_top()), self._height())]
+        laid_out = self._log_layout().rows_from(self._top or self._last_top(), self._with_matches)
+        rows = [row for _, row in islice(laid_out, self._height())]
         if rows != self._rows:
             self._rows = rows
             self.refresh()
@@ -94,13 +90,10 @@ class LogPane(Pane):
         return strip.crop_extend(self._left, self._left + self.room.width, ground)
 
     def action_move(self, lines: int) -> None:
-        last = self._last_top()
+        layout, last = self._log_layout(), self._last_top()
         top = self._top or last
-        if lines < 0:
-            top = min([top, *islice(self._spots_before(top), -lines)])
-        else:
-            top = min(last, max([top, *(spot for spot, _ in islice(self._rows_from(top), lines + 1))]))
-        window, place = self._window, self._place(top)
+        top = layout.above(top, -lines) if lines < 0 else min(last, layout.below(top, lines))
+        window, place = self._window, layout.place(top)
         if top == last and window.end >= window.size and (lines > 0 or self._top is None):
             self._follow()
             return
@@ -197,9 +190,9 @@ class LogPane(Pane):
                 return  # The user has stopped at lines that a flood has since left behind.
             self._window = window
             if top is not None and window.lines:
-                line = window.lines[self._place((top, 0))]
-                context = islice(self._spots_before((line.start, 0)), self._height() // 3)
-                self._top = min([(line.start, 0), *context])
+                layout = self._log_layout()
+                line = window.lines[layout.place((top, 0))]
+                self._top = layout.above((line.start, 0), self._height() // 3)
                 self._match = line if is_match else None
             self.show(self._job)
 
@@ -208,36 +201,15 @@ class LogPane(Pane):
 
         self._fleet.links[host].ask(lambda host: step(partial(host.read_log, name)), arrived, failed, "log")
 
-    def _place(self, spot: Spot) -> int:
-        return max(0, bisect_right(self._window.lines, spot[0], key=lambda line: line.start) - 1)
+    def _log_layout(self) -> Layout:
+        return Layout(self._window, self.room.width, self._wraps)
 
-    def _split(self, row: Row) -> list[Row]:
-        return wrapped(row, self.room.width) if self._wraps else [row]
-
-    def _rows_from(self, top: Spot) -> Iterator[tuple[Spot, Row]]:
-        place, style, lines = self._place(top), Style.null(), self._window.lines
-        for line in lines[max(0, place - _COLOUR_REACH) : place]:
-            style = styled(line.raw, style)[1] if b"\x1b" in line.raw else style
-        skipped = top[1]
-        for line in lines[place:]:
-            row, style = styled(line.raw, style)
-            if self._sought:
-                row = highlighted(
-                    row, self._sought, ink_of(self.app)["chosen" if line == self._match else "match"]
-                )
-            yield from (((line.start, n), part) for n, part in enumerate(self._split(row)) if n >= skipped)
-            skipped = 0
-
-    def _spots_before(self, spot: Spot) -> Iterator[Spot]:
-        width = self.room.width
-        for line in self._window.lines[self._place(spot) :: -1]:
-            fits = len(line.raw) <= width and line.raw.isascii() and b"\t" not in line.raw
-            count = 1 if fits else len(self._split(styled(line.raw, Style.null())[0]))
-            yield from ((line.start, n) for n in reversed(range(count)) if (line.start, n) < spot)
+    def _with_matches(self, line: LogLine, row: Row) -> Row:
+        style = ink_of(self.app)["chosen" if line == self._match else "match"]
+        return highlighted(row, self._sought, style) if self._sought else row
 
     def _last_top(self) -> Spot:
-        end = (self._window.end, 0)
-        return min([end, *islice(self._spots_before(end), self._height())])
+        return self._log_layout().above((self._window.end, 0), self._height())
 
     def _height(self) -> int:
         return max(1, self.room.height - len(self._note()))

@@ -1,0 +1,110 @@
+"""One metric of one job against its partner: the figures, and the verdict."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tui_bench.agent.errors import UserError
+from tui_bench.agent.interval import centre
+from tui_bench.agent.outcome import KEPT
+from tui_bench.agent.plan import Scalar
+from tui_bench.results.compare.change import change, ratio_of
+from tui_bench.results.compare.pairs import Pair
+from tui_bench.results.job import SPOILED, Measured, doubt, samples_of
+from tui_bench.results.units import conversion
+
+Verdict = Literal["better", "worse", "same", "unsure"]
+# What the interval rests on: separate processes, samples from inside one, or nothing.
+Basis = Literal["repeats", "samples", "single"]
+Samples = tuple[list[float], list[float]]  # before, and after
+
+
+@dataclass
+class Row:
+    job: str
+    against: str
+    metric: str
+    labels: dict[str, Scalar]
+    unit: str | None
+    better: str | None
+    before: float
+    after: float
+    counts: tuple[int, int]
+    basis: Basis
+    ratio: float | None  # after / before
+    interval: tuple[float, float] | None = None
+    verdict: Verdict = "unsure"
+    note: str = ""
+    regression: bool = False  # worse by more than `fail_over`
+
+
+def title_of(metric: Measured) -> str:
+    return " ".join(map(str, (metric["name"], *(metric.get("labels") or {}).values())))
+
+
+def make_row(pair: Pair, old: Measured, new: Measured, names: tuple[str, str]) -> tuple[Row, Samples]:
+    factor = conversion(new.get("unit"), old.get("unit"))
+    if factor is None:
+        raise UserError(
+            f"{title_of(new)} of {pair.name} has different units: {old.get('unit') or 'none'} in {names[0]}, "
+            f"{new.get('unit') or 'none'} in {names[1]}. Choose other metrics with --metric."
+        )
+    if {old.get("better"), new.get("better")} == {"higher", "lower"}:
+        raise UserError(
+            f"{title_of(new)} of {pair.name} is better {old['better']} in {names[0]}, but {new['better']} in "
+            f"{names[1]}. Correct `better` in the profile, or choose other metrics with --metric."
+        )
+    before, after = (samples if len(samples := samples_of(m)) > 1 else [m["value"]] for m in (old, new))
+    after = [sample * factor for sample in after]
+    repeated = old.get("repeats") and new.get("repeats")
+    if repeated and pair.before["id"] == pair.after["id"]:
+        before, after = _apart(before, after)
+    counts = len(before), len(after)
+    row = Row(
+        job=pair.name,
+        against=pair.before["id"],
+        metric=new["name"],
+        labels=dict(new.get("labels") or {}),
+        unit=old.get("unit"),
+        better=new.get("better") or old.get("better"),
+        before=centre(before),
+        after=centre(after),
+        counts=counts,
+        basis="single" if min(counts) < 2 else "repeats" if repeated else "samples",
+        ratio=ratio_of(centre(before), centre(after)),
+    )
+    return row, (before, after)
+
+
+def give_verdict(row: Row, pair: Pair, samples: Samples, risk: float, margin: float) -> None:
+    """A change that is surely within the `margin` is `same`."""
+    if _is_one_measurement(pair, samples):
+        row.note = "kept, so not measured again (run with --force first)"
+    if row.note or row.basis == "single":
+        return
+    row.interval, sign = change(*samples, risk, row.better)
+    if SPOILED in (doubt(pair.before), doubt(pair.after)):
+        row.note = SPOILED
+    elif sign and not row.better:
+        row.note = "changed, but neither way is better"
+    elif sign:
+        row.verdict = "better" if (sign > 0) == (row.better == "higher") else "worse"
+    elif row.interval and max(abs(bound - 1) for bound in row.interval) <= margin:
+        row.verdict = "same"
+
+
+def _is_one_measurement(pair: Pair, samples: Samples) -> bool:
+    """A kept job has the log of the run that measured it."""
+    logs = [(job.get("host"), job.get("log")) for job in (pair.before, pair.after)]
+    if samples[0] != samples[1]:
+        return False
+    if all(log for _, log in logs):
+        return logs[0] == logs[1]
+    return KEPT in (pair.before["state"], pair.after["state"])
+
+
+def _apart(before: list[float], after: list[float]) -> Samples:
+    """Raising `repeat` adds to a stored result, and only what was added is new."""
+    shared = min(len(before), len(after))
+    if len(before) == len(after) or before[:shared] != after[:shared] or len(set(before[:shared])) < 2:
+        return before, after
+    return (before, after[shared:]) if len(after) > shared else (before[shared:], after)
