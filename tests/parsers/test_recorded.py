@@ -175,3 +175,11 @@ def test_a_file_cut_anywhere_never_passes_with_other_scores(parser, path):
         except parsers.IncompleteError:
             continue
         assert found == whole, text[:end][-80:]
+
+
+@pytest.mark.parametrize("name", ["bench.jsonl", "bench.csv"])
+def test_llama_bench_cut_inside_a_line_never_passes(refusal, name):
+    text = shared(f"llama-cpp/samples/{name}").read_text()
+    for end in range(1, len(text)):
+        if "\n" not in text[end - 1 : end + 1]:
+            refusal("llama-bench", text[:end])

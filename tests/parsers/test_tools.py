@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.parts import need
+from tests.support.parts import ROOT, need
 from tui_bench.agent import parsers
 from tui_bench.agent.metric import metric
 
@@ -37,6 +37,22 @@ def test_llama_bench_labels_swept_flags_and_repeated_tests():
     assert labels == [(1, 1), (2, 1), (2, 2)]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"test_time": "now", "n_prompt": 2048, "avg_ts": 1065.5, "stddev_ts": 7.5}',
+        'n_prompt,avg_ts,stddev_ts\n"2,048","1,065.5","7.5"\n',
+        "n_prompt;avg_ts;stddev_ts\n2.048;1.065,5;7,5\n",
+        "| test | t/s |\n| --- | --- |\n| pp2048 | 1065.50 ┬▒ 7.50 |\n\nbuild: abc (1)\n",
+    ],
+)
+def test_llama_bench_after_jq_a_spreadsheet_or_powershell(text):
+    labels = {"test": "pp2048"}
+    assert headlines("llama-bench", text) == [
+        metric("avg_ts", 1065.5, "tok/s", "higher", labels=labels, stddev=7.5)
+    ]
+
+
 def test_llama_bench_csv_under_a_banner_with_semicolons(rows):
     text = 'Device 0: A100, compute 8.0\nn_prompt;n_gen;avg_ts\nshape [1; 2; 3; 4]\n"8";"0";"51,382"\n'
     assert rows("llama-bench", text) == [{"test": "pp8", "avg_ts": 51.382, "n_prompt": 8, "n_gen": 0}]
@@ -47,6 +63,8 @@ def test_llama_bench_csv_under_a_banner_with_semicolons(rows):
     [
         (f"[\n{bench_row()}", "array is cut off"),
         (f"{bench_row()}\n{bench_row()[:30]}", "cut off at line 2"),
+        (f"{bench_row()}\n{{", "cut off at line 2"),
+        (f'{bench_row()}\n{{"bui', "cut off at line 2"),
         (f"llama-bench: benchmark 1/2: starting\n{bench_row()}\n", "1 of 2 tests"),
         (f"{bench_row()}\nmain: error: failed to load model 'b.gguf'\n", "failed to load model 'b.gguf'"),
         ("| test | t/s |\n| --- | --- |\n| pp8 | 5.00 ± 1.00 |\n", "table is cut off"),
@@ -121,6 +139,14 @@ def test_google_benchmark_notices_a_cut_table(refusal, end):
     assert "cut off" in str(refusal("google-benchmark", BENCHMARKS.partition(end)[0]))
 
 
+def test_hyperfines_report_as_powershell_garbles_it(rows):
+    report = (
+        "Benchmark 1: a\n  Time (mean ± σ):  15.4 ms ±  4.0 ms\n  Range (min … max):  1 ms …  2 s  5 runs\n"
+    )
+    [row] = rows("hyperfine", report.encode().decode("cp437"))
+    assert (row["mean"], row["max"], row["runs"]) == (0.0154, 2, 5)
+
+
 @pytest.mark.parametrize("runs", ["1", "3"])
 def test_real_hyperfine_agrees_with_itself(rows, tmp_path, runs):
     export = tmp_path / "times.json"
@@ -162,3 +188,8 @@ def test_pytest_sessions_add_up_and_each_must_end(rows, refusal):
     assert "no summary line" in str(refusal("pytest", f"{session}{start}9 passed in 0.01s\n"))
     assert "stopped early" in str(refusal("pytest", f"{session}!!! KeyboardInterrupt !!!\n"))
     assert "cut off" in str(refusal("pytest", '<testsuites><testsuite><testcase name="a"/>'))
+
+
+def test_a_parser_is_loaded_only_when_used():
+    code = "import sys, tui_bench.agent.parsers; print([name for name in sys.modules if 'parsers.' in name])"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"

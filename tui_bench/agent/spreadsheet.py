@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 
-_FORMULA = re.compile(
-    r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
-)  # Excel also takes the full-width signs.
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+# Excel also takes the full-width signs.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def as_text(value: str) -> str:

@@ -39,7 +39,8 @@ def decode(data: bytes) -> str:
 
 def plain(text: str) -> str:
     """Drops control codes but tabs and newlines. A line redrawn with CR keeps its last state."""
-    text = _CONTROL.sub("", text).replace("\r\n", "\n")
+    # Where files were joined, each one's byte order mark stands in the middle.
+    text = _CONTROL.sub("", text).replace("\ufeff", "").replace("\r\n", "\n")
     if "\r" not in text:
         return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))

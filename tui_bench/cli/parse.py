@@ -7,7 +7,7 @@ import click
 
 from tui_bench.agent import parsers
 from tui_bench.agent.metric import Metric
-from tui_bench.agent.text import decode
+from tui_bench.agent.resume.judge import InvalidError, read_end, time_limit
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, complain, say, say_json
 
@@ -23,8 +23,10 @@ def parse(parser: str, file: BinaryIO, host_name: str | None, as_json: bool) -> 
     `check` and `metrics` can read these names and labels. Exits 1 if there is no complete result.
     """
     try:
-        metrics, problem = parsers.parse(parser, decode(file.read())), None
-    except parsers.IncompleteError as error:
+        text = read_end(file)
+        with time_limit():
+            metrics, problem = parsers.parse(parser, text), None
+    except (parsers.IncompleteError, InvalidError) as error:
         metrics, problem = error.metrics, str(error)
     if as_json:
         say_json({"metrics": metrics, "error": problem})

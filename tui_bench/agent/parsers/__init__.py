@@ -35,14 +35,18 @@ class IncompleteError(Exception):
 def parse(name: str, text: str) -> list[Metric]:
     """The metrics in `text`, at least one, or an IncompleteError that says what is missing."""
     module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-    # With no LF at all, CR ends lines, as in the CSV files of Excel for Mac.
-    text = plain(text if "\n" in text else text.replace("\r", "\n")).lstrip("\ufeff")
+    text = cleaned(text)
     if not text or text.isspace():
         raise IncompleteError("the output is empty")
     metrics = [_storable(metric) for metric in module.read(text)]
     if all(metric["value"] is None for metric in metrics):
         raise IncompleteError("the output holds no number", metrics)
     return metrics
+
+
+def cleaned(text: str) -> str:
+    """With no LF at all, CR ends lines, as in the CSV files of Excel for Mac."""
+    return plain(text if "\n" in text else text.replace("\r", "\n"))
 
 
 def finite(value: object) -> float | None:

@@ -6,6 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+NO_DECIMAL_COMMAS = "run the tool with LC_ALL=C"
+
 _NULLS = frozenset(
     ("", "-", "--", "–", "—", "na", "n/a", "#n/a", "[n/a]", "null", "none", "nan", "-nan", "inf", "-inf")
 )

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tui_bench.agent.metric import Metric
 from tui_bench.agent.parsers import IncompleteError
-from tui_bench.agent.parsers.cells import has_number, is_null
+from tui_bench.agent.parsers.cells import NO_DECIMAL_COMMAS, has_number, is_null
 from tui_bench.agent.parsers.complaint import incomplete
 from tui_bench.agent.parsers.rows import Row, names, to_metrics
 from tui_bench.agent.parsers.units import meaning
 
 _DELIMITERS = ";\t,"  # Commas come last, to lose a tie: they may be decimal marks.
 _MOST_LINES_IN_A_CELL = 20
+_COMMA_HINT = f"; if numbers have decimal commas, quote them or {NO_DECIMAL_COMMAS}"
 
 
 class _Record(NamedTuple):
@@ -52,7 +54,7 @@ def read_rows(text: str) -> tuple[list[Row], str]:
                 raise IncompleteError(f"line {line} is cut off inside a quoted cell")
             rows.append(Row(f"line {line}", dict(zip(titles, cells))))
         elif cut or (len(cells) > 1 and has_number(cells)):
-            hint = "; quote any cell with a decimal comma" if len(cells) > len(titles) else ""
+            hint = _COMMA_HINT if delimiter == "," and len(cells) > len(titles) else ""
             raise IncompleteError(
                 f"line {line} has {len(cells)} cells, but the header has {len(titles)}{hint}"
             )
@@ -80,7 +82,7 @@ def _records(lines: list[str], delimiter: str) -> Iterator[_Record]:
     while start < len(lines):
         cells, length = lines[start].split(delimiter), 1
         if '"' in lines[start]:
-            nearby = (f"{line}\n" for line in lines[start : start + _MOST_LINES_IN_A_CELL])
+            nearby = (f"{line.rstrip(' ')}\n" for line in lines[start : start + _MOST_LINES_IN_A_CELL])
             reader = csv.reader(nearby, delimiter=delimiter, skipinitialspace=True, strict=True)
             try:
                 cells, length = next(reader), reader.line_num
@@ -112,5 +114,6 @@ def _single_column(text: str) -> list[Row]:
     (_, title), *values = lines
     alone = not has_number([title]) and not set(title) & set(_DELIMITERS)
     if not (alone and values and all(is_null(cell) or has_number([cell]) for _, cell in values)):
-        raise incomplete("no CSV header with a row of numbers, and as many cells, under it", text)
+        hint = _COMMA_HINT if re.search(r"\d,\d", text) else ""
+        raise incomplete(f"no CSV header with a row of numbers, and as many cells, under it{hint}", text)
     return [Row(f"line {line}", {names([title])[0]: cell}) for line, cell in values]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tui_bench.agent.parsers import IncompleteError
+from tui_bench.agent.parsers.cells import NO_DECIMAL_COMMAS
 
 # Not "[1/6]" or "[INFO]". A document starts a line, or follows another one directly.
 _OPENING = re.compile(r'(?:^[ \t]*|(?<=[]}]))(\{\s*(?:"|\Z)|\[\s*(?:[{"]|\[\s*[-\d{"]|\Z))', re.MULTILINE)
@@ -38,8 +39,8 @@ def _decode(text: str, start: int) -> tuple[Any, int]:
         ):
             raise IncompleteError(f"the JSON is cut off at line {error.lineno}") from None
         found = rest[:60].partition("\n")[0]
-        raise IncompleteError(
-            f"the JSON breaks at line {error.lineno}, before '{found}': {error.msg}"
-        ) from None
+        in_number = re.fullmatch(r"\d,\d", text[error.pos - 2 : error.pos + 1])
+        cause = f"a number has a decimal comma; {NO_DECIMAL_COMMAS}" if in_number else error.msg
+        raise IncompleteError(f"the JSON breaks at line {error.lineno}, before '{found}': {cause}") from None
     except (RecursionError, ValueError):
         raise IncompleteError("the JSON is nested too deeply, or holds a number too long to read") from None

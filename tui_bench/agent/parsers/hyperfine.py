@@ -17,12 +17,13 @@ from tui_bench.agent.plan import Scalar
 _JSON = re.compile(r'(\{)\s*"results"')
 _HEADING = re.compile(r"^Benchmark #?\d+: (.*)", re.MULTILINE)
 _TIME = r" *(\d{1,30}(?:[.,]\d+)?) (s|ms|[uµμ]s|ns|min)\b"
+_SIGN = r"[^ \n]{1,3}"  # ±, σ, ≡ or …, which PowerShell may save as two or three characters
 # A line of the report, and the fields that its times stand for.
 _LINES = (
-    (re.compile(rf"Time \(mean . .\):{_TIME} .{_TIME}"), ("mean", "stddev")),
-    (re.compile(rf"Time \(abs .\):{_TIME}"), ("mean",)),
+    (re.compile(rf"Time \(mean {_SIGN} {_SIGN}\):{_TIME} {_SIGN}{_TIME}"), ("mean", "stddev")),
+    (re.compile(rf"Time \(abs {_SIGN}\):{_TIME}"), ("mean",)),
     (re.compile(rf"\[User:{_TIME}, System:{_TIME}\]"), ("user", "system")),
-    (re.compile(rf"Range \(min . max\):{_TIME} .{_TIME}"), ("min", "max")),
+    (re.compile(rf"Range \(min {_SIGN} max\):{_TIME} {_SIGN}{_TIME}"), ("min", "max")),
 )
 _RUNS = re.compile(r"s +(\d{1,9}) runs")
 
@@ -71,7 +72,7 @@ def _runs(result: dict[str, Any]) -> float | None:
 
 
 def _labels(result: dict[str, Any]) -> dict[str, Scalar]:
-    labels: dict[str, Scalar] = {"command": str(result.get("command"))}
+    labels: dict[str, Scalar] = {"command": str(result.get("command") or "")}
     parameters = result.get("parameters")
     for name, value in parameters.items() if isinstance(parameters, dict) else ():
         # hyperfine keeps every parameter as text. One is a number here if that loses nothing.

@@ -8,7 +8,7 @@ from typing import Any
 
 from tui_bench.agent.metric import Metric, metric
 from tui_bench.agent.parsers import IncompleteError, finite
-from tui_bench.agent.parsers.cells import printed
+from tui_bench.agent.parsers.cells import printed, quantity
 from tui_bench.agent.parsers.complaint import incomplete
 from tui_bench.agent.parsers.csv import read_rows
 from tui_bench.agent.parsers.documents import documents
@@ -17,13 +17,14 @@ from tui_bench.agent.parsers.table import barred_tables
 from tui_bench.agent.plan import Scalar
 
 # Rows are read one by one, since progress lines come between them.
-_JSON_ROW = re.compile(r'(\{)\s*"(?:build|avg|model|n)_')
+_JSON_ROW = re.compile(r'(\{)(?:\s*"build_|(?=[^{}]*"avg_ts")|\s*(?:"\w*\s*)?\Z)')
 _ARRAY_START = re.compile(r"^\[[ \t]*(?:$|\{)", re.MULTILINE)
 _ARRAY_END = re.compile(r"\n\][ \t]*(?:\n|$)|\}\s*\]")
 _PROGRESS = re.compile(r"llama-bench: benchmark \d{1,9}/(\d{1,9})")
 _FAILURE = re.compile(r"(?:main|llama.bench): error: ")
 _DECIMAL = r"\d{1,30}(?:[.,]\d+)?"
 _NUMBER = re.compile(rf"-?{_DECIMAL}")
+_RATE = re.compile(rf"({_DECIMAL})(?:\D+({_DECIMAL}))?")  # PowerShell may garble the ± between them.
 
 _MARKDOWN_NAMES = {
     "model": "model_type",
@@ -59,7 +60,7 @@ def read(text: str) -> list[Metric]:
         raise incomplete("the run stopped early", text, metrics)
     for row in rows:
         if finite(row.get("avg_ts")) is None:
-            raise IncompleteError(f"no avg_ts for {_test(row)}", metrics)
+            raise IncompleteError(f"no avg_ts for {_test(row) or 'a row'}, or it is not a number", metrics)
     return metrics
 
 
@@ -71,15 +72,23 @@ def _rows(text: str) -> Iterator[dict[str, Any]]:
     elif "avg_ts" in text:
         # llama-bench quotes every cell, which tells its rows from the lines that -v adds.
         lines = text.split("\n")
+        if lines[-1].endswith('",'):
+            raise IncompleteError(f"line {len(lines)} is cut off")
         if '\n"' in text:
             lines = [line if line.startswith('"') or "avg_ts" in line else "" for line in lines]
         for row in read_rows("\n".join(lines))[0]:
-            yield {name: _typed(cell) for name, cell in row.cells.items()}
+            yield {name: _from_csv(name, cell) for name, cell in row.cells.items()}
     elif "t/s" in text:
         rows = [row for table in barred_tables(text) for row in table if "t_per_s" in row.cells]
         yield from (_from_markdown(dict(row.cells)) for row in rows)
-        if rows and "\nbuild: " not in text[text.rfind("±") :]:
+        if rows and "\nbuild: " not in text[text.rfind("\n|") :]:
             raise IncompleteError("the table is cut off before its last line, 'build: …'")
+
+
+def _from_csv(name: str, cell: str) -> Scalar:
+    """A spreadsheet may have added thousands marks. Only a rate can have a fraction."""
+    found = quantity(cell) if name in _DETAILS or name.startswith("avg_") else None
+    return (min if name.endswith("_ts") else max)(found.readings.values()) if found else _typed(cell)
 
 
 def _typed(cell: str) -> Scalar:
@@ -89,8 +98,9 @@ def _typed(cell: str) -> Scalar:
 
 
 def _from_markdown(cells: dict[str, str]) -> dict[str, Any]:
-    rate, _, spread = cells.pop("t_per_s").partition("±")
-    row: dict[str, Any] = {"avg_ts": _typed(rate.strip()), "stddev_ts": _typed(spread.strip())}
+    found = _RATE.match(cells.pop("t_per_s"))
+    rate, spread = found.groups("") if found else ("", "")
+    row: dict[str, Any] = {"avg_ts": _typed(rate), "stddev_ts": _typed(spread)}
     for column, name in (("size", "model_size"), ("params", "model_n_params")):
         digits, _, scale = cells.pop(column, "").partition(" ")
         if _NUMBER.fullmatch(digits) and scale in _MARKDOWN_SCALES:

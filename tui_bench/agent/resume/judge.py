@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import json
-import math
 import os
 import re
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from tui_bench.agent import parsers
 from tui_bench.agent.errors import suggest
 from tui_bench.agent.expression import ExpressionError, UnknownNameError, evaluate, names_in
 from tui_bench.agent.metric import Metric, metric
 from tui_bench.agent.outcome import Outcome
+from tui_bench.agent.parsers.regex import search
 from tui_bench.agent.plan import Expression, Job, MetricRule, Scalar
-from tui_bench.agent.text import decode, plain
+from tui_bench.agent.text import decode
 
 TIME_LIMIT_SECONDS = 30
 MOST_BYTES = 64 << 20
@@ -46,11 +46,17 @@ def judge(job: Job, sources: Sequence[Sequence[str]], outcome: Outcome) -> list[
 def read_result(path: str) -> str:
     try:
         with open(path, "rb") as file:
-            # Of a huge log, the end holds the result.
-            file.seek(max(0, os.fstat(file.fileno()).st_size - MOST_BYTES) & ~1)
-            return decode(file.read(MOST_BYTES + 1))
+            return read_end(file)
     except OSError as error:
         raise InvalidError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_end(file: BinaryIO) -> str:
+    """Of a huge log, the end holds the result. The cut is at an even byte, for UTF-16."""
+    if not file.seekable():
+        return decode(file.read())
+    file.seek(max(0, file.seek(0, os.SEEK_END) - MOST_BYTES) & ~1)
+    return decode(file.read(MOST_BYTES + 1))
 
 
 def check_syntax(path: str) -> bool:
@@ -59,7 +65,7 @@ def check_syntax(path: str) -> bool:
         return False
     text = read_result(path)
     try:
-        for document in text.strip().split("\n") if path.endswith(".jsonl") else [text]:
+        for document in re.split(r"\n\s*", text.strip()) if path.endswith(".jsonl") else [text]:
             json.loads(document)
     except (ValueError, RecursionError):
         raise InvalidError("it is not whole JSON") from None
@@ -80,7 +86,7 @@ def _judge_text(job: Job, text: str, outcome: Outcome) -> list[Metric]:
     for name, rule in sorted(job.metrics.items(), key=lambda item: "expr" in item[1]):
         try:
             found = _apply(name, rule, text, metrics, measured)
-        except (ExpressionError, InvalidError) as error:
+        except (ExpressionError, InvalidError, parsers.IncompleteError) as error:
             raise InvalidError(f"metric '{name}': {error}", metrics) from error
         metrics = [other for other in metrics if other["name"] != name] + found
     if job.check:
@@ -101,28 +107,8 @@ def _apply(
             {**m, "name": name, "unit": unit or m["unit"], "better": better or m["better"], "detail": False}
             for m in found
         ]
-    values = (
-        _search(rule["regex"], plain(text)) if "regex" in rule else _compute(rule["expr"], metrics, measured)
-    )
+    values = search(rule["regex"], text) if "regex" in rule else _compute(rule["expr"], metrics, measured)
     return [metric(name, value, unit, better, labels=labels) for labels, value in values]
-
-
-def _search(regex: str, text: str) -> list[tuple[Mapping[str, Scalar], float | None]]:
-    """The last match counts. Named groups other than the value are labels, each set of them a row."""
-    pattern = re.compile(regex, re.MULTILINE)
-    group = pattern.groupindex.get("value", min(pattern.groups, 1))
-    names = [name for name, number in pattern.groupindex.items() if number != group]
-    last = {tuple(match[name] or "" for name in names): match[group] for match in pattern.finditer(text)}
-    if not last:
-        raise InvalidError(f"nothing in the output matches {regex}")
-    return [(dict(zip(names, labels)), _number(found or "")) for labels, found in last.items()]
-
-
-def _number(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(float(text)):
-            return float(text)
-    raise InvalidError(f"matched {text[:60]!r}, which is not a plain number")
 
 
 def _compute(
@@ -136,7 +122,7 @@ def _compute(
             if all(row.get(name, 0) is not None for name in names_in(expr["tree"])):
                 raise
             value = None  # What is computed from an unknown reading is unknown.
-        if value is not None and not (isinstance(value, (int, float)) and math.isfinite(value)):
+        if value is not None and not isinstance(value, bool) and parsers.finite(value) is None:
             raise InvalidError(f"{expr['text']} gives {value!r}, which is not a number")
         values.append((labels, None if value is None else float(value)))
     return values
@@ -183,18 +169,21 @@ def _measured(outcome: Outcome) -> dict[str, Any]:
     return {**figures, **{name: outcome.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}}
 
 
+class _OutOfTime(BaseException):
+    """No handler on its way may take it for a fault of the file, as one for OSError would a TimeoutError."""
+
+
 @contextlib.contextmanager
 def time_limit() -> Iterator[None]:
     def interrupt(*_signal: Any) -> None:
-        raise TimeoutError
+        raise _OutOfTime
 
     signal.signal(signal.SIGALRM, interrupt)
     signal.alarm(TIME_LIMIT_SECONDS)
     try:
         yield
-    except TimeoutError:
-        raise InvalidError(
-            f"reading the result took over {TIME_LIMIT_SECONDS} s; simplify the regex"
-        ) from None
+    except _OutOfTime:
+        cause = f"reading the result took over {TIME_LIMIT_SECONDS} s"
+        raise InvalidError(f"{cause}; simplify any regex, or give it less to read") from None
     finally:
         signal.alarm(0)

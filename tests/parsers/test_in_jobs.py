@@ -1,0 +1,48 @@
+"""However a result was saved, a job reads what `tui-bench parse` reads."""
+
+import pytest
+
+from tui_bench.agent.plan import Job
+from tui_bench.agent.resume import judge
+
+RESULT = "Café bench; v2\n\x1b[1mop;runtime_ms\x1b[0m\ncopié;1,25\n"
+SAVED = {
+    "bom": RESULT.encode("utf-8-sig"),
+    "powershell": RESULT.replace("\n", "\r\n").encode("utf-16"),
+    "windows": RESULT.replace("\n", "\r\n").encode("cp1252"),
+    "mac": RESULT.replace("\n", "\r").encode(),
+}
+
+
+def test_every_way_of_reading_gives_the_number(local):
+    for name, data in SAVED.items():
+        (local.work / f"é {name}").write_bytes(data)
+    local.profile(f"""
+        matrix.saved = {list(SAVED)}
+        [steps]
+        stdout = {{ run = "cat 'é {{{{ saved }}}}'", parse = "csv" }}
+        file = {{ run = "cp 'é {{{{ saved }}}}' 'r é'", parse = "csv", parse_from = "r é" }}
+        [steps.regex]
+        run = "cat 'é {{{{ saved }}}}'"
+        metrics.runtime_ms.regex = '^(?P<op>\\w+);(?P<value>[\\d,]+)$'
+    """)
+    results = [*local.run().values(), *(local.json("parse", "csv", f"é {name}") for name in SAVED)]
+    found = [[(m["name"], m["labels"], m["value"]) for m in result["metrics"]] for result in results]
+    assert found == [[("runtime_ms", {"op": "copié"}, 1.25)]] * 4 * len(SAVED)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_only_the_end_of_a_huge_file_is_read(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(judge, "MOST_BYTES", 101)
+    (tmp_path / "log").write_text("start" + " log" * 100 + " end", encoding)
+    text = judge.read_result(str(tmp_path / "log"))
+    assert (text.endswith(" log end"), "start" in text) == (True, False)
+
+
+@pytest.mark.timeout(method="thread")  # The usual method takes the alarm that is under test.
+def test_a_regex_that_never_ends_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(judge, "TIME_LIMIT_SECONDS", 1)
+    (tmp_path / "log").write_text("a" * 100)
+    job = Job("s", "s", "true", "/", metrics={"x": {"regex": "(a+)+b"}})
+    with pytest.raises(judge.InvalidError, match="took over 1 s"):
+        judge.judge(job, [[str(tmp_path / "log")]], {})
