@@ -26,10 +26,10 @@ _RESERVED = frozenset(
 
 
 class Launch(NamedTuple):
-    program: str
+    program: str  # may be relative to the job's folder
     arguments: list[str]
     stdout: str = ""  # a file to send it to
-    is_builtin: bool = False  # in bash, so no variable may bear on it, as the locale does on a program
+    is_builtin: bool = False  # It stands in for one of bash's, so it gets no environment.
 
 
 def in_shell(env: Mapping[str, str], *arguments: str) -> Launch:
@@ -44,21 +44,21 @@ def without_shell(command: str, cwd: str, env: Mapping[str, str]) -> Launch | No
     Leaving bash out saves a millisecond, which is also left out of the job's measured time.
     """
     match = _PLAIN.fullmatch(command)
-    if not match or "BASH_ENV" in env or "SHELLOPTS" in env or "BASHOPTS" in env or "PATH" not in env:
+    if not match or match[2] == "''" or "BASH_ENV" in env or "SHELLOPTS" in env or "BASHOPTS" in env:
+        return None
+    if "PATH" not in env or "~" in env["PATH"]:  # Bash has a default, and expands ~ as it searches.
         return None
     words = [word.replace("'", "") for word in _WORDS.findall(match[1])]
     name = words[0]
     if name in _RESERVED or "=" in name or name[:1] == "%" or f"BASH_FUNC_{name}%%" in env:
         return None
     if name == "echo":  # The program and the builtin differ only in options and escapes.
-        program = "" if "\\" in command or command.count(" -") or "'-" in command else "/bin/echo"
+        program = "" if any(word[:1] == "-" or "\\" in word for word in words) else "/bin/echo"
     else:
         program = find_executable(name, cwd, env["PATH"])
-    return (
-        Launch(program, words, (match[2] or "").replace("'", ""), name == "echo")
-        if program and match[2] != "''"
-        else None
-    )
+        if program and "/" in name:
+            program = name  # A script sees it as $0.
+    return Launch(program, words, (match[2] or "").replace("'", ""), name == "echo") if program else None
 
 
 def find_executable(name: str, cwd: str, search_path: str) -> str:
