@@ -61,6 +61,10 @@ PLACES = [
     "IFS= read -rd '' x <<EOF || true\nV\nEOF\nsay \"<${x%?}>\"",
     'x=.; say "<${x/./V}>"',
     "[[ V. =~ ^V\\.$ && V == V ]] && say '<'V'>'",
+    "say '<'$EMPTY\\\nV'>'",
+    "true <(:)#b; say '<'V'>'",
+    "((say '<'V'>') | cat)",
+    "say \"$((printf %s '<'V'>') )\"",
     'last() { say "<$1>"; }; last V>&1',
     "IFS= read -rd '' x < <(printf %s '<'V'>') || say \"$x\"",
 ]
@@ -87,10 +91,11 @@ def said(command):
 @example(value="a,b")
 @example(value='{"k": "a b"}')
 def test_a_value_stays_text_in_every_place(spelling, value):
-    script = "\n".join(place.replace("V", spelling) for place in PLACES)
-    assert list(zip(PLACES, said(render(script, v=value)), strict=True)) == [
-        (p, f"<{value}>") for p in PLACES
-    ]
+    places = [place for place in PLACES if not ('"<${' in place and set(value) & set("{}"))]  # may be refused
+    script = "\n".join(place.replace("V", spelling) for place in places)
+    assert dict(zip(places, said(render(script, v=value)), strict=True)) == dict.fromkeys(
+        places, f"<{value}>"
+    )
 
 
 @settings(max_examples=40)
@@ -107,6 +112,7 @@ def test_a_list_gives_a_word_for_each_item(values):
         ("make {{ v }}", "CC=gcc", "make CC=gcc"),
         ("echo {{ v }}", "done", "echo done"),
         ("ls {{ v }}/x", "bob's runs", "ls 'bob'\\''s runs'/x"),
+        ("ls {{ v.values() }} {{ v.keys() }}", {"a": 1, "b c": 2}, "ls 1 2 a 'b c'"),
         ("ls {{ v }}", "", "ls ''"),
         ("ls {{ v }}", True, "ls true"),
         ("ls {{ '-l' if v }}", False, "ls "),
@@ -147,6 +153,10 @@ def test_how_commands_read(source, value, command):
         ("echo ${a:{{ v }}}", "$(id)", "arithmetic"),
         ("echo `ls {{ v }}`", "a b", "backticks"),
         ("echo \"${a:-'{{ v }}'}\"", "$(id)", "single quotes"),
+        ('echo "${a:-{{ v }}}"', '{"a": 1, "b": 2}', "braces expand"),
+        ('echo {"${a:-{{ v }}}",c}', "a,b", "braces expand"),
+        ('echo "${a:-$B{{ v }}}"', "c", "straight after"),
+        ("echo $(( '{{ v }}' ))", "a[$(id)]", "arithmetic"),
         ("echo ${{ v }}", "HOME", "straight after"),
         ('echo "\\{{ v }}"', "x", "straight after"),
         ("cat <<{{ v }}", "EOF", "ends a heredoc"),

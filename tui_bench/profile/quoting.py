@@ -62,6 +62,12 @@ def _quote(value: str, slot: Slot) -> str:
     context = slot.context
     if slot in _UNFUSSY and _is_plain(value):
         return value
+    if slot.glued and (slot.exposed or context is Context.HEREDOC):
+        raise BadValueError("here, a value cannot stand straight after $NAME", "Write ${NAME}.")
+    if slot.exposed and _could_expand(value, in_braces=slot.touchy):
+        raise BadValueError(
+            f'{describe(value)} cannot stay text in "${{…}}", where braces expand', _SET_FIRST
+        )
     if slot.heredoc:
         _check_in_heredoc(value, slot, slot.heredoc)
     if context is Context.BARE:
@@ -91,6 +97,12 @@ def _in_double(value: str) -> str:
     return value.translate(_IN_DOUBLE).replace("<(", '<""(').replace(">(", '>""(')
 
 
+def _could_expand(value: str, in_braces: bool) -> bool:
+    if in_braces:
+        return bool(re.search(r"[{},']|\.\.", value))
+    return ("," in value or ".." in value) and ("{" in value or "}" in value)
+
+
 def _can_stand_bare(value: str, slot: Slot) -> bool:
     return bool(
         _is_plain(value)
@@ -102,8 +114,6 @@ def _can_stand_bare(value: str, slot: Slot) -> bool:
 
 
 def _check_in_heredoc(value: str, slot: Slot, heredoc: Heredoc) -> None:
-    if slot.glued and slot.context is Context.HEREDOC:
-        raise BadValueError("in a heredoc, a value cannot stand straight after $NAME", "Write ${NAME}.")
     if "\x01" in value or "\x7f" in value:  # Bash uses these as marks of its own, and can lose them here.
         raise BadValueError(
             f"{describe(value)} holds a control character that a heredoc may drop", _SET_FIRST

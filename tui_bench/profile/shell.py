@@ -2,7 +2,7 @@
 
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SLOT = "\0"  # stands for a value; no real command holds one
 
@@ -29,6 +29,7 @@ class Slot(NamedTuple):
     touchy: bool = False  # in [[ ]] or {a,b}, where punctuation that is plain elsewhere is syntax
     glued: bool = False  # after $NAME or ~, which letters would lengthen
     redirects: bool = False  # before < or >, where digits would name a descriptor
+    exposed: bool = False  # in "${X:-…}", whose inner quotes end no name and hide no brace
     heredoc: "Heredoc | None" = None
 
 
@@ -72,13 +73,13 @@ class _Reader:
                 continue
             if char == "#":
                 self._flat(Context.COMMENT, self._find("\n"))
-            elif self._take("(("):
-                self._arithmetic("(", ")", depth=2)
+            elif self._double_parentheses("(("):
+                pass
             elif heredoc := _HEREDOC.match(self.text, self.at):
                 delimiter = re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", heredoc[2])
                 self._pending.append(Heredoc(delimiter, delimiter != heredoc[2], bool(heredoc[1])))
                 self._flat(Context.DELIMITER, heredoc.end())
-            elif char in "\n;&|()<>":
+            elif self._ends_word():
                 self.at += 1
                 starts_command = starts_command or char not in "<>"
                 if char == "\n":
@@ -98,10 +99,11 @@ class _Reader:
                 starts_command = leads or (word == "in" and cases > 0)
 
     def _word(self, starts_command: bool, in_test: bool) -> str:
-        start = self.at
-        while self.at < len(self.text) and self.text[self.at] not in " \t\n;&|()<>":
-            char, before = self.text[self.at], self.text[start : self.at]
+        start, known = self.at, len(self.slots)
+        while self.at < len(self.text) and not self._ends_word():
+            char = self.text[self.at]
             if char == SLOT:
+                before = self.text[start : self.at]
                 self.slots.append(
                     Slot(
                         Context.BARE,
@@ -113,11 +115,22 @@ class _Reader:
                     )
                 )
                 self.at += 1
-            elif starts_command and _NAME.fullmatch(before) and self._take("["):
+            elif char == "[" and starts_command and _NAME.fullmatch(self.text, start, self.at):
+                self.at += 1
                 self._arithmetic("[", "]")
+            elif self._take("<(") or self._take(">("):
+                self.commands(nested=True)
             elif not self._quotes():
                 self._expansion(quoted=False)
-        return self.text[start : self.at]
+        word = self.text[start : self.at]
+        if word.count("{") > word.count("${"):
+            self.slots[known:] = [
+                slot._replace(touchy=slot.touchy or slot.exposed) for slot in self.slots[known:]
+            ]
+        return word
+
+    def _ends_word(self) -> bool:
+        return self.text[self.at] in " \t\n;&|()<>" and not self.text.startswith(("<(", ">("), self.at)
 
     def _quotes(self) -> bool:
         if self._take("'"):
@@ -138,9 +151,9 @@ class _Reader:
 
     def _expansion(self, quoted: bool) -> None:
         """Read one expansion, escape or plain character."""
-        if self._take("$(("):
-            self._arithmetic("(", ")", depth=2)
-        elif self._take("$("):
+        if self._double_parentheses("$(("):
+            return
+        if self._take("$("):
             self.commands(nested=True)
         elif self._take("$["):
             self._arithmetic("[", "]")
@@ -148,6 +161,9 @@ class _Reader:
             self._parameter(quoted)
         elif self._take("`"):
             self._escaped_until("`", Context.BACKTICKS)
+        elif self._take("\\\n"):
+            if self._name_end == self.at - 2:  # Bash joins the lines before it reads the name.
+                self._name_end = self.at
         elif self._take("\\"):
             self._flat(Context.ESCAPED, self.at + 1)
         elif self._take("$"):
@@ -165,16 +181,35 @@ class _Reader:
         if not self._skip(_OPERATOR):
             self._arithmetic("{", "}")
             return
+        known = len(self.slots)
         while self.at < len(self.text) and not self._take("}"):
             if quoted and self._take("'"):
                 self._flat(Context.TANGLED, self._find("'") + 1)
             elif not (self._slot(Context.PARAMETER) or self._quotes()):
                 self._expansion(quoted)
+        if quoted:
+            self._amend(known, exposed=True)
 
-    def _arithmetic(self, opening: str, closing: str, depth: int = 1) -> None:
+    def _double_parentheses(self, opening: str) -> bool:
+        """Read arithmetic, if it is that. In `((a) | b)` they close apart, and hold commands."""
+        start, known = self.at, len(self.slots)
+        if not self._take(opening):
+            return False
+        self._arithmetic("(", ")")
+        if self._take(")") or self.at >= len(self.text):
+            return True
+        self.at = start
+        del self.slots[known:]
+        return False
+
+    def _arithmetic(self, opening: str, closing: str) -> None:
+        depth = 1
         while depth and self.at < len(self.text):
             depth += (self.text[self.at] == opening) - (self.text[self.at] == closing)
-            if not self._slot(Context.ARITHMETIC):
+            known = len(self.slots)
+            if self._quotes():  # They hide brackets, but what is in them is still evaluated.
+                self._amend(known, context=Context.ARITHMETIC)
+            elif not self._slot(Context.ARITHMETIC):
                 self._expansion(quoted=True)
 
     def _escaped_until(self, end: str, context: Context) -> None:
@@ -202,6 +237,9 @@ class _Reader:
         if found := self._take(SLOT):
             self.slots.append(Slot(context, glued=glued, heredoc=self._heredoc))
         return found
+
+    def _amend(self, first: int, **fields: Any) -> None:
+        self.slots[first:] = [slot._replace(**fields) for slot in self.slots[first:]]
 
     def _flat(self, context: Context, end: int) -> None:
         """Read up to `end`, with nothing special on the way."""
