@@ -24,6 +24,9 @@ class ThisMachine:
         self.asked.append("info")
         return HostInfo("/home/ada", {"ON_HOST": "yes"}, sys.executable)
 
+    def gpus(self):
+        return 0
+
     def default_workdir(self):
         return str(self.folder)
 

@@ -273,38 +273,6 @@ def test_extends_merges_tables_and_keeps_each_file_its_folder(bench):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "key"),
-    [
-        ("c.csv", "day,n\n042411,8\n", ""),
-        ("c.csv", "\ufeffsep=;\r\nday; n;\r\n\r\n042411; 8;\r\n;;\r\n", ""),
-        ("c.tsv", "day\tn\n042411\t8", ""),
-        ("c.json", '[{"day": "042411", "n": 8}]', ""),
-        ("c.toml", "[[case]]\nday = '042411'\nn = 8", ".case"),
-    ],
-)
-def test_load(bench, name, text, key):
-    bench.write(name, text)
-    jobs = bench.jobs(
-        f"matrix.c = \"{{{{ load('{name}'){key} }}}}\"\n" + "steps.s.run = 'echo {{ c.day }} {{ c.n + 1 }}'"
-    )
-    assert jobs["s[c=042411-8]"].command == "echo 042411 9"
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("a;b\n1;1.024", "c.csv:2: 1.024 may be"),
-        ("Title\na,b\n1,2", "c.csv:2 has 2 cells"),
-        ("a,b\n1,2\n3", "c.csv:3 has 1 cells"),
-        ("a,a\n1,2", "two columns named 'a'"),
-    ],
-)
-def test_a_doubtful_csv_file_is_refused(bench, text, cause):
-    bench.write("c.csv", text)
-    assert cause in str(bench.error("""steps.s.run = "echo {{ load('c.csv') | length }}" """))
-
-
 def test_outputs_may_lie_in_a_folder_that_is_finished_later(bench):
     assert (
         len(

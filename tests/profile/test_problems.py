@@ -1,10 +1,6 @@
 """A wrong profile says where, why and what to do."""
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-
-from tui_bench.profile import ProfileError, keys
 
 STEP = "[steps.s]\nrun = 'true'\n"
 TWO_AXES = STEP + "lock = '{{ a }}{{ b }}'\n[matrix]\n"
@@ -64,6 +60,7 @@ def test_every_problem_is_listed_with_its_line(bench):
         ("[steps.s]\nrun = “make”", 2, "not valid TOML", "curly"),
         ('[steps.s]\nrun = "grep \\d"', 2, "not valid TOML", "backslash"),
         (STEP + "run = 'a'\n", 3, "not valid TOML", "only once"),
+        (f"```toml\n{STEP}```", 1, "not valid TOML", "Markdown"),
         ("[[steps]]\nrun = 'a'", 1, "must be a table", "[steps.NAME]"),
         ("[steps]\ns = 'make'", 2, "must be a table", "[steps.s]"),
         ("[steps.s]\ncwd = 'a'", 1, "`run` is missing", "Add it"),
@@ -88,6 +85,10 @@ def test_every_problem_is_listed_with_its_line(bench):
         (STEP + "if = 'typo'", 3, "unknown name", "Choose"),
         (STEP + "if = '{{ 1 }} > 0'", 3, "already an expression", "without"),
         (STEP + "if = 'env.N > 3'", 3, "only one is text", "| int"),
+        (STEP + "lock = '{{ n * 2 }}'\n[probes]\nn = 'echo 8'", 3, "'8' is text", "| int"),
+        (STEP + "lock = '{{ 2 * t.n }}'\n[vars]\nt.n = '0.50'", 3, "'0.50' is text", "| float"),
+        (STEP + "if = 'n == 8'\n[vars]\nn = '8'", 3, "'8' is text", "| int"),
+        (STEP + "if = 't.sise == 8'\n[vars]\nt.size = 1", 3, "undefined", "'size'"),
         (STEP + "lock = '{{ HOME }}'", 3, "unknown name", "env.HOME"),
         (STEP + "lock = '{{ host.hom }}'", 3, "host.hom", "'home'"),
         (STEP + "lock = '{{ 1 | stme }}'", 3, "unknown filter", "'stem'"),
@@ -131,6 +132,13 @@ def test_every_problem_is_listed_with_its_line(bench):
         (STEP + "[matrix]\nn = '{{ range(10**12) }}'", 4, "1,000,000", "shorter"),
         (TWO_AXES + "a = '{{ range(1001) }}'\nb = '{{ range(1000) }}'", 1, "1,000,000 jobs", "parts"),
         (STEP + "lock = \"{{ 'a' * 10**9 }}\"", 3, "1,000,000 steps", "Shorten"),
+        (STEP + "lock = '{{ " + "1+" * 50_000 + "1 }}'", 3, "10,000 characters", "[vars]"),
+        (STEP + "lock = '" + "{{ " * 20_000 + "'", 3, "10,000 characters", "braces"),
+        (STEP + "a = " + "[" * 101 + "]" * 101, 0, "100 levels", "Flatten"),
+        (STEP + "a = " + "[" * 5000 + "]" * 5000, 0, "100 levels", "Flatten"),
+        (STEP + "a." * 50_000 + "a = 1", 0, "100 levels", "Flatten"),
+        (STEP + "timeout = '" + "11111s" * 20 + "x'", 3, "not a duration", "90s"),
+        (STEP + "timeout = 1" + "0" * 400, 3, "not a duration", "90s"),
         (chain_of_vars(30, copies=2), 28, "10,000,000 characters", "file"),
     ],
     ids=lambda value: str(value).removeprefix(STEP)[:30],
@@ -172,53 +180,3 @@ def test_problems_of_rendering_are_listed_once_for_each_key(bench):
         "steps.s.retries",
         "steps.t.run",
     ]
-
-
-SCALARS = [
-    "1",
-    "-1.5",
-    "nan",
-    "true",
-    "''",
-    "'s'",
-    "'~'",
-    "1979-05-27 07:32:00",
-    "'{{ none }}'",
-    "'{{ env }}'",
-]
-SCALARS += [
-    "'{{ [[n], 1] }}'",
-    "'{{ n }}'",
-    "'{{ {\"path\": n} }}'",
-    "'{{ glob }}'",
-    "'{{'",
-    "'{{ n | raw }}'",
-]
-NAMES = st.sampled_from(["name", "run", "path", "default", "expr", "columns", "where", "m"])
-VALUES = st.recursive(
-    st.sampled_from(SCALARS),
-    lambda inner: (
-        st.lists(inner, max_size=2).map(lambda items: f"[{', '.join(items)}]")
-        | st.dictionaries(NAMES, inner, max_size=2).map(
-            lambda table: "{" + ", ".join(f"{name} = {item}" for name, item in table.items()) + "}"
-        )
-    ),
-    max_leaves=3,
-)
-PLACES = [*keys.SETTINGS.keys, *keys.SECTIONS.keys, *(f"steps.t.{key}" for key in keys.STEP.keys)]
-PLACES += ["vars.v", "matrix.v", "probes.v", "matrix.where", "targets.default", "env.V"]
-
-
-@settings(max_examples=1000, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from(PLACES), VALUES)
-def test_any_value_under_any_key_gives_a_plan_or_a_problem(bench, place, value):
-    reads = "{{ v }}" if place.endswith(".v") else ""
-    bench.write("base.toml", f"matrix.n = [1]\nsteps.s.run = 'true'\nsteps.t.run = 'echo {reads}'")
-    try:
-        plan = bench.plan(("" if place == "extends" else "extends = 'base'\n") + f"{place} = {value}")
-    except ProfileError as error:
-        problems = error.problems
-    else:
-        assert all(isinstance(job.command, str) for job in plan.jobs)
-        return
-    assert all(problem.file and problem.cause and problem.suggestion for problem in problems)

@@ -4,31 +4,64 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tui_bench.profile.files import parse_toml, read_text
+from tui_bench.agent.plan import Scalar
+from tui_bench.profile.files import check_depth, parse_toml, read_text, too_deep
 from tui_bench.profile.problems import BadValueError, Source
 from tui_bench.profile.values import freeze, guess
 
-_is_grouped = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch
+_is_comma_number = re.compile(r"-?(?:[0-9]+,[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]+)?)").fullmatch
 
 
-def load_cases(path: Path) -> Any:
-    readers = {".json": _json, ".toml": parse_toml, ".csv": _rows, ".tsv": _rows}
-    if path.suffix.lower() not in readers:
+def load_cases(path: Path, decimal: Any = None) -> Any:
+    """`decimal` is a CSV file's decimal mark, for one that leaves it in doubt."""
+    if decimal not in (None, ".", ","):
+        raise BadValueError("`decimal` must be '.' or ','", "Write load(path, decimal=',').")
+    ending = path.suffix.lower()
+    if ending not in (".json", ".toml", ".csv", ".tsv"):
         raise BadValueError(f"load() cannot tell the format of {path.name}", "Name it .json, .toml or .csv.")
-    return freeze(readers[path.suffix.lower()](Source(path, read_text(path))))
+    source = Source(path, read_text(path))
+    if ending == ".toml":
+        return freeze(parse_toml(source))
+    return freeze(_json(source) if ending == ".json" else _rows(source, decimal))
 
 
 def _json(source: Source) -> Any:
     try:
-        return json.loads(source.text)
-    except (ValueError, RecursionError) as error:
-        raise BadValueError(f"{source.shown} is not valid JSON: {error}", "Mend that file.") from error
+        return check_depth(json.loads(source.text), source)
+    except RecursionError as error:
+        raise too_deep(source) from error
+    except ValueError as error:
+        advice = "It must be one document, with no comments and no comma after a last item."
+        raise BadValueError(f"{source.shown} is not valid JSON: {error}", advice) from error
 
 
-def _rows(source: Source) -> list[dict[str, Any]]:
+def _rows(source: Source, decimal: str | None) -> list[dict[str, Scalar]]:
+    delimiter, lines = _lines(source)
+    names = lines[0][1] if lines else []
+    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise BadValueError(f"{source.shown} has two columns named '{twice[0]}'", "Rename one.")
+    rows = []
+    for number, cells in lines[1:]:
+        place = f"{source.shown}:{number}"
+        if not decimal:
+            _refuse_doubtful_numbers(place, cells, delimiter)
+        named = {name: _typed(cell, decimal) for name, cell in zip(names, cells, strict=False) if name}
+        unnamed = [cell for column, cell in enumerate(cells) if cell and not any(names[column : column + 1])]
+        if unnamed or any(names[len(cells) :]):
+            advice = "Start the file with the columns' names, and give each row a cell for each."
+            raise BadValueError(
+                f"{place} has {len(cells)} cells, which do not match the header's names", advice
+            )
+        rows.append(named)
+    return rows
+
+
+def _lines(source: Source) -> tuple[str, list[tuple[int, list[str]]]]:
+    """The delimiter, and the number and cells of each line that has any."""
     text = source.text
     heading = text.lstrip().partition("\n")[0]
     delimiter = max(",;\t|", key=heading.count)
@@ -39,23 +72,20 @@ def _rows(source: Source) -> list[dict[str, Any]]:
         lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except csv.Error as error:
         raise BadValueError(f"{source.shown}:{reader.line_num}: {error}", "Check its quotes.") from error
-    names = lines[0][1] if lines else []
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise BadValueError(f"{source.shown} has two columns named '{twice[0]}'", "Rename one.")
-    rows = []
-    for number, cells in lines[1:]:
-        # Semicolons go with decimal commas, where a point groups thousands.
-        if delimiter == ";" and (grouped := next(filter(_is_grouped, cells), "")):
-            cause = f"{source.shown}:{number}: {grouped} may be a fraction or a whole number"
-            raise BadValueError(
-                cause, "Save the file without thousands separators, or with commas between cells."
-            )
-        named = {name: guess(cell) for name, cell in zip(names, cells, strict=False) if name}
-        unnamed = [cell for place, cell in enumerate(cells) if cell and not any(names[place : place + 1])]
-        if unnamed or len(named) < len(list(filter(None, names))):
-            cause = f"{source.shown}:{number} has {len(cells)} cells, which do not match the header's names"
-            raise BadValueError(
-                cause, "Start the file with the columns' names, and give each row a cell for each."
-            )
-        rows.append(named)
-    return rows
+    return delimiter, lines
+
+
+def _refuse_doubtful_numbers(place: str, cells: list[str], delimiter: str) -> None:
+    """Semicolons and tabs go with decimal commas, but 0,1 may as well be two GPUs."""
+    for cell in cells if delimiter in ";\t" else ():
+        if _is_comma_number(cell) and ("," in cell or delimiter == ";"):
+            other = "a list" if "," in cell else "a whole number"
+            advice = "Write load(path, decimal=',') if the file has decimal commas, or else decimal='.'."
+            raise BadValueError(f"{place}: {cell} may be a fraction or {other}", advice)
+
+
+def _typed(cell: str, decimal: str | None) -> Scalar:
+    if decimal == "," and _is_comma_number(cell):
+        cell = cell.replace(".", "").replace(",", ".")
+    # A spreadsheet saves false as FALSE, which as text would count as true.
+    return guess(cell.lower() if cell.lower() in ("true", "false") else cell)

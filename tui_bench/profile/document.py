@@ -19,7 +19,7 @@ def read_layers(path: Path) -> list[Entry]:
     """The file and those that it extends, the furthest first."""
     layers: list[Entry] = []
     seen = [path]
-    asker = Origin(None, ("--profile",))
+    asker = Origin(None, (path.name,))
     while True:
         try:
             source = Source(path, read_text(path))

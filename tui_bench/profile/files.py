@@ -8,10 +8,14 @@ from typing import Any
 
 from tui_bench.profile.problems import BadValueError, Problem, ProfileError, Source
 
+_MAX_DEPTH = 100
 _MAX_BYTES = 64 * 2**20
+# Sought beforehand, since tomllib takes quadratic time over such a key.
+_DEEP_KEY = re.compile(rf"(?m)^[ \t\[]*(?:[\w-]+\.){{{_MAX_DEPTH + 1}}}")
 
 # The first pattern that the line or tomllib's message matches gives the advice.
 _SYNTAX_ADVICE = (
+    (r" ```", "Remove the ``` lines, which belong to Markdown."),
     (r"[“”‘’]", "Replace the curly quotes with straight ones."),
     (r"[\u00a0\u200b\u202f\u3000\ufeff]", "The line holds an invisible character; type its spaces again."),
     (r"Unescaped '\\'|Invalid hex", "Double the backslash, or put the text in 'single quotes'."),
@@ -45,10 +49,14 @@ def read_text(path: Path) -> str:
         raise BadValueError(f"line {line} of {path.name} is not UTF-8", "Save the file as UTF-8.") from error
 
 
-def parse_toml(source: Source) -> dict[str, Any]:
+def parse_toml(source: Source) -> Any:
     try:
-        return tomllib.loads(source.text)
-    except (ValueError, RecursionError) as error:
+        if _DEEP_KEY.search(source.text):
+            raise too_deep(source)
+        return check_depth(tomllib.loads(source.text), source)
+    except RecursionError as error:
+        raise too_deep(source) from error
+    except ValueError as error:
         cause, _, place = str(error).partition(" (at ")
         number = re.search(r"\d+", place)
         line = int(number[0]) if number else source.text.rstrip().count("\n") + 1
@@ -56,3 +64,18 @@ def parse_toml(source: Source) -> dict[str, Any]:
         advice = next(advice for sign, advice in _SYNTAX_ADVICE if re.search(sign, f"{cause} {text}"))
         problem = Problem(source.shown, line, "", text, f"not valid TOML: {cause}", advice)
         raise ProfileError([problem]) from error
+
+
+def check_depth(document: Any, source: Source) -> Any:
+    level: list[Any] = [[document]]
+    for _ in range(_MAX_DEPTH + 1):
+        inside = (value.values() if isinstance(value, dict) else value for value in level)
+        level = [item for items in inside for item in items if isinstance(item, (dict, list))]
+        if not level:
+            return document
+    raise too_deep(source)
+
+
+def too_deep(source: Source) -> ProfileError:
+    cause = f"lists and tables are nested too deeply; the limit is {_MAX_DEPTH} levels"
+    return ProfileError([Problem(source.shown, 0, "", "", cause, "Flatten them.")])

@@ -1,5 +1,6 @@
 """The host as templates see it. Each question is put once, and only when a template asks it."""
 
+import os
 import posixpath
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -15,7 +16,7 @@ class Host:
     def __init__(self, facts: HostFacts, luggage: Luggage) -> None:
         self._facts = facts
         self._info = cache(facts.info)
-        self.gpus = cache(lambda: facts.gpus())
+        self.gpus = cache(facts.gpus)
         self._probes: dict[tuple[object, ...], ProbeResult] = {}
         self.default_workdir = cache(facts.default_workdir)
         self.here = cache(lambda folder: facts.place(folder, luggage.files_in(folder)))
@@ -46,8 +47,8 @@ class Host:
     def which(self, cwd: str, name: Any) -> str:
         return self._which(self.expand(text(name)), cwd)
 
-    def load(self, folder: Path, path: Any) -> Any:
-        return self._load(folder / Path(text(path)).expanduser())
+    def load(self, folder: Path, path: Any, decimal: Any = None) -> Any:
+        return self._load(folder / os.path.expanduser(text(path)), decimal)
 
     def probe(self, command: str, cwd: str, env: Mapping[str, str]) -> ProbeResult:
         key = (command, cwd, *env.items())
@@ -60,7 +61,7 @@ class Host:
         return any(result.exit_code for result in self._probes.values())
 
 
-def _load(path: Path) -> Any:
+def _load(path: Path, decimal: Any) -> Any:
     from tui_bench.profile.cases import load_cases
 
-    return load_cases(path)
+    return load_cases(path, decimal)

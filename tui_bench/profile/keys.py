@@ -1,6 +1,7 @@
 """Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
 
 from tui_bench.agent import parsers
+from tui_bench.profile.counts import REPEAT, Either
 from tui_bench.profile.kinds import (
     Anything,
     Command,
@@ -12,7 +13,6 @@ from tui_bench.profile.kinds import (
     RowExpression,
     TableOf,
 )
-from tui_bench.profile.resources import REPEAT, Either
 from tui_bench.profile.scalars import (
     CELL,
     DURATION,

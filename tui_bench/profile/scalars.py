@@ -11,7 +11,7 @@ from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import describe, flag, label, text
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_SPAN = r"([0-9]+\.?[0-9]*|\.[0-9]+)\s*(ms|s|min|m|h|d)\s*"
+_SPAN = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*(ms|s|min|m|h|d)\s*"
 _MAX_NAME_BYTES = 255
 
 
@@ -39,14 +39,13 @@ def _path(value: Any) -> str:
 def _duration(value: Any) -> float:
     written = label(value) if not isinstance(value, (list, dict, bool)) else "?"
     try:
-        seconds = float(written)
+        seconds = float(str(written))
     except ValueError:
         spans = re.findall(_SPAN, str(written)) if re.fullmatch(f"(?:{_SPAN})+", str(written)) else ()
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in spans) if spans else math.nan
     if not 0 <= seconds < math.inf:
-        raise BadValueError(
-            f"{describe(value)} is not a duration", 'Write seconds, or "90s", "5m" or "1h30m".'
-        )
+        advice = 'Write seconds, or "90s", "5m" or "1h30m".'
+        raise BadValueError(f"{describe(value)} is not a duration", advice)
     return seconds
 
 

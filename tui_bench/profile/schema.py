@@ -3,8 +3,8 @@
 from typing import Any
 
 from tui_bench.profile import keys
+from tui_bench.profile.counts import Either
 from tui_bench.profile.kinds import Anything, Command, Kind, ListOf, Record, TableOf
-from tui_bench.profile.resources import Either
 from tui_bench.profile.scalars import Choice
 
 Schema = dict[str, Any]
