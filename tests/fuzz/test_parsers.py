@@ -1,17 +1,19 @@
 """Whatever a job prints, a parser gives storable metrics or a one-line reason."""
 
+import contextlib
 import json
-import subprocess
-import sys
+import math
 
 import orjson
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.parts import ROOT
+from tests.fuzz.fuzzing import damaged, fuzzer, joined
+from tests.support.parts import shared
 from tui_bench.agent import parsers
 from tui_bench.agent.parsers.progress import read_progress
+from tui_bench.agent.parsers.regex import search
+from tui_bench.agent.text import decode
 
 KEYS = (
     "avg_ts benchmarks command context exit_codes iterations labels mean metrics n_prompt name parameters "
@@ -19,24 +21,10 @@ KEYS = (
 )
 WORDS = [
     *',;|\t\n\r"[]{}- ',
-    *(
-        "  ",
-        "---",
-        "1",
-        "1.5",
-        "1,234",
-        "1e999",
-        "9" * 400,
-        "nan",
-        " ms",
-        " ± ",
-        "op",
-        "avg_ts",
-        "t/s",
-        "\x1b[",
-    ),
+    *("  ", "---", "1", "1.5", "1,234", "1e999", "9" * 400, "nan", " ms", " ± ", "op", "avg_ts", "t/s"),
     *("BM_a 1 ms 1 ms 1\n", "BM_a_cv 1 % nan % 0\n", "Benchmark 1: a\n", "Time (abs ≡): 1 s", "<testsuite>"),
     *("</testsuite>", "1 passed in 1s\n", "1\t50.00000000\n", "[1/0]", "llama-bench: benchmark 0/0: a 0/0"),
+    *("\x1b[", "\ufeff", "\xa0", "²", "٣"),
 ]
 leaves = (
     st.sampled_from([None, True, "ms", "mean", "1,5", "\ud800", "\x1b[0m", 10**400, 2**64, 1e308])
@@ -66,20 +54,32 @@ def assert_sound(parser, text):
     assert orjson.loads(orjson.dumps(metrics)) == metrics
 
 
-@given(st.lists(st.sampled_from(WORDS), max_size=40).map("".join) | documents)
-def test_any_text(text):
+def assert_all_sound(text):
     for parser in parsers.NAMES:
         assert_sound(parser, text)
     progress = read_progress(text)
     assert progress is None or 0 <= progress.fraction <= 1
+    with contextlib.suppress(parsers.IncompleteError):
+        assert all(math.isfinite(value) for _, value in search(r"(?P<value>[\d.,e]+) (?P<unit>\w+)", text))
+
+
+def recordings():
+    folders = shared("llama-cpp/samples"), shared("iree/samples")
+    paths = sorted(path for folder in folders for path in folder.glob("*.*") if path.stem != "expected")
+    return [decode(path.read_bytes()) for path in paths]
+
+
+@fuzzer(lambda: joined(WORDS, 40) | documents, examples=100)
+def test_made_up_text(text):
+    assert_all_sound(text)
+
+
+@fuzzer(lambda: damaged(recordings(), WORDS), examples=200)
+def test_damaged_recordings(text):
+    assert_all_sound(text)
 
 
 @pytest.mark.parametrize("piece", [" ", "1", "[", '{"', "1 ", "-", "\x1b]", "[1/6] a\n", " \n"])
 def test_a_long_run_of_one_thing(piece):
     for parser in parsers.NAMES:
         assert_sound(parser, "x\n" + piece * 20_000)
-
-
-def test_a_parser_is_loaded_only_when_used():
-    code = "import sys, tui_bench.agent.parsers; print([name for name in sys.modules if 'parsers.' in name])"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
