@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tui_bench.agent import provenance
 from tui_bench.agent.engine import Engine
 from tui_bench.agent.errors import UserError
-from tui_bench.agent.plan import Job
+from tui_bench.agent.plan import read_jobs
 from tui_bench.agent.protocol import Message
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def examine(
             if plan["slurm"]:
                 from tui_bench.agent.slurm.admission import check
 
-                check(map(_job, specs), env, engine.folder, digest)
+                check(read_jobs(specs), env, engine.folder, digest)
         except UserError as error:
             return {"error": str(error)}
         return {**found, "provenance": provenance.describe(plan["workdir"], env)}
@@ -58,16 +57,12 @@ def examine(
         go_on()
 
 
-def _job(spec: str) -> Job:
-    return Job.from_json(json.loads(spec))
-
-
 def _check_gpus(monitor: Monitor, specs: Sequence[str], env: Mapping[str, str]) -> int:
     from tui_bench.agent.gpus.masks import visible
     from tui_bench.agent.gpus.request import Request, ShortageError
 
     seen = set()
-    for job in map(_job, specs) if monitor.devices else ():
+    for job in read_jobs(specs) if monitor.devices else ():
         key = repr((job.wanted_gpus(), job.env, job.service and job.service.get("env")))
         if job.wanted_gpus() and not (job.skip or job.elsewhere) and key not in seen:
             seen.add(key)

@@ -69,6 +69,9 @@ class OwnKeeper:
     def stop(self) -> None:
         self._channel.send({"op": "stop"})
 
+    def dismiss(self) -> None:
+        self._channel.close()
+
     def _heard(self, message: Message, _body: bytes) -> None:
         if self._on_news and "news" in message:
             self._on_news(message["news"])
@@ -144,6 +147,11 @@ class KeeperPool:
             self.borrow(context).ask(context, request, on_reply)
         except OSError:
             self.loop.later(0, lambda: on_reply(None))
+
+    def dismiss_the_idle(self) -> None:
+        """Memory that a keeper has freed is given back only when it ends."""
+        for keeper in [keeper for keeper in self.idle if not keeper.service]:
+            keeper.dismiss()
 
     def journals(self) -> set[str]:
         return set(os.listdir(self._folder))

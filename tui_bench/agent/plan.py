@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from sys import intern
 from typing import Any, TypedDict, Union
+
+MANY_JOBS = 10_000  # A larger plan is worth some care for memory and time.
 
 Scalar = Union[str, int, float, bool]
 
@@ -123,6 +128,15 @@ _REQUIRED = frozenset(f.name for f in fields(Job) if f.default is MISSING and f.
 for _field in fields(Job):
     if _field.default_factory is not MISSING:  # So that the class holds every default.
         setattr(Job, _field.name, _field.default_factory())
+
+
+def read_jobs(specs: Iterable[str]) -> Iterator[Job]:
+    """From each one's JSON. A batch is read much faster, and its jobs share their keys' strings."""
+    remaining = iter(specs)
+    while batch := ",".join(itertools.islice(remaining, 1000)):
+        for given in json.loads(f"[{batch}]"):
+            given["step"], given["cwd"] = intern(given["step"]), intern(given["cwd"])
+            yield Job.from_json(given)
 
 
 def gpu_count(gpus: int | Sequence[int]) -> int:

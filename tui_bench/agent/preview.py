@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+import json
+from array import array
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
 
 from tui_bench.agent.context import current_context
 from tui_bench.agent.outcome import DONE, FAILED, KEPT, RUNNING, SKIPPED, Outcome, Success
-from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.plan import Plan, read_jobs
 from tui_bench.agent.resume.decision import decide
 from tui_bench.agent.run import Entry, Options, Run
 from tui_bench.agent.scheduler import Scheduler
@@ -18,29 +20,41 @@ _ACTIONS = {DONE: "run", KEPT: "keep"}
 
 
 def preview(
-    header: Mapping[str, Any],
-    jobs: list[dict[str, Any]],
-    last: list[Success | None],
-    options: Options,
-    host: str,
-    logs: str,
+    header: Mapping[str, Any], path: str, options: Options, host: str, logs: str
 ) -> list[tuple[str, str, float | None]]:
-    """For each job: its action, the reason, and how long it took last time."""
-    plan = Plan(jobs=[Job.from_json(job) for job in jobs], **{**header, "fail_fast": False})
-    run = Run("", 0, plan, current_context(), options)
-    scheduler = Scheduler()
-    scheduler.add(run)
-    while entry := scheduler.take():
-        scheduler.move(entry, *_foresee(entry, last[entry.position], host, logs))
-        scheduler.release(entry)
+    """For each job: its action, the reason, and how long it took last time.
+
+    The file has two lines of JSON a job, itself and its last success, since all of those would fill memory.
+    """
+    with open(path, "rb") as file:
+        offsets = array("Q")
+        jobs = list(read_jobs(_specs(file, offsets)))
+        run = Run("", 0, Plan(jobs=jobs, **{**header, "fail_fast": False}), current_context(), options)
+        scheduler = Scheduler()
+        scheduler.add(run)
+        told: dict[int, tuple[str, float | None]] = {}
+        while entry := scheduler.take():
+            file.seek(offsets[entry.position])
+            last = json.loads(file.readline())
+            scheduler.move(entry, *_foresee(entry, last, host, logs))
+            told[entry.position] = entry.outcome["reason"], last and last["outcome"].get("seconds")
+            entry.shed_outcome()
+            scheduler.release(entry)
     return [
         (
             _ACTIONS.get(entry.state, "skip"),
-            entry.outcome.get("reason", "it waits for another host"),
-            (old or {}).get("outcome", {}).get("seconds"),
+            *told.get(entry.position, (entry.outcome.get("reason", "it waits for another host"), None)),
         )
-        for entry, old in zip(run.entries, last)
+        for entry in run.entries
     ]
+
+
+def _specs(file: BinaryIO, offsets: array[int]) -> Iterator[str]:
+    """Notes where each one's last success begins."""
+    for spec in file:
+        offsets.append(file.tell())
+        file.readline()
+        yield spec.decode()
 
 
 def _foresee(entry: Entry, last: Success | None, host: str, logs: str) -> tuple[str, Outcome]:

@@ -64,7 +64,7 @@ class Entry:
         self.recall: tuple[str, str] | None = None  # the state and reason to end with, unless it starts first
 
         self.needs: Sequence[Entry] = ()
-        self.dependants: list[Entry] = []
+        self.dependants: Sequence[Entry] = ()
         self.groups: Sequence[Group] = ()  # that it is a member of
         self.waiting = 0  # jobs and groups
         self.ticket = 0
@@ -144,16 +144,18 @@ class Run:
         self.unfinished = sum(entry.state in UNFINISHED for entry in self.entries)
         self.groups = [Group([by_id[name] for name in names]) for names in self.plan.groups]
         for entry in self.entries:
-            entry.dependants, entry.groups = [], ()
+            entry.groups = ()
             entry.waiting = int(entry.job.elsewhere)  # Such a job only ends when a client says that it has.
         for group in self.groups:
             for member in group.members:
                 member.groups = (*member.groups, group)
+        dependants: dict[Entry, list[Entry]] = {}
         for entry in self.entries:
             if entry.job.needs:
                 entry.needs = [by_id[name] for name in entry.job.needs]
             for need in entry.needs:
-                need.dependants.append(entry)
+                need.dependants = dependants.setdefault(need, [])
+                dependants[need].append(entry)
                 entry.waiting += need.state in UNFINISHED
             for number in entry.job.after:
                 self.groups[number].followers.append(entry)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.outcome import KEPT, UNCHANGED, Outcome, Success
-from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.plan import Plan, read_jobs
 from tui_bench.agent.protocol import from_json, to_json
 from tui_bench.agent.resume.outputs import sync
 from tui_bench.agent.run import Entry, Run
@@ -196,14 +196,16 @@ class Store:
         return [{"repeat": row[0], "attempt": row[1], "state": row[2], **json.loads(row[3])} for row in rows]
 
     def last_success(self, key: str) -> Success | None:
-        row = self._db.execute(
-            "SELECT command, success, outcome FROM successes WHERE key = ?", (key,)
-        ).fetchone()
-        if row is None:
-            return None
-        success: Success = from_json(f'{row[1][:-1]},"outcome":{row[2]}}}')
-        success["command"] = row[0].decode(errors="replace")
+        success: Success | None = from_json(self.last_success_as_json(key))
         return success
+
+    def last_success_as_json(self, key: str) -> str:
+        query = "SELECT command, success, outcome FROM successes WHERE key = ?"
+        for command, success, outcome in self._db.execute(query, (key,)):
+            return (
+                f'{success[:-1]},"outcome":{outcome},"command":{to_json(command.decode(errors="replace"))}}}'
+            )
+        return "null"
 
     def save_success(self, key: str, success: Success, outcome: Outcome, command: str) -> None:
         """`success` is without its outcome."""
@@ -271,9 +273,7 @@ class Store:
             "SELECT id, cancelled FROM runs WHERE number = ?", (number,)
         ).fetchone()
         request = self.request_of(number)
-        # One call reads a batch much faster, and its jobs share their keys' strings.
-        batches = (json.loads(f"[{','.join(specs[at : at + 1000])}]") for at in range(0, len(specs), 1000))
-        plan = Plan(jobs=[Job.from_json(spec) for batch in batches for spec in batch], **request["plan"])
+        plan = Plan(jobs=list(read_jobs(specs)), **request["plan"])
         run = Run(run_id, number, plan, request["context"], request["options"])
         run.gpus, run.cancelled = request["gpus"], bool(cancelled)
         return run

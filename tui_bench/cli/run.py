@@ -68,8 +68,8 @@ def _planned(choices: dict[str, Any], waits: bool, foresees: bool) -> Sweep:
     sweep = prepare_sweep(**choices)
     for prepared in sweep.plans.values() if waits else ():
         refuse_to_wait_for_oneself(prepared.host)
-    if foresees:
-        sweep.foresee()  # It gives the time left.
+    if foresees and not sweep.is_large:  # It gives the time left, which a large run's first jobs soon tell.
+        sweep.foresee()
     sweep.drop(sweep.unmet())
     return sweep
 

@@ -1,5 +1,6 @@
 """A host's queue. Every request is safe to repeat, so a lost agent or link is simply reached again."""
 
+import io
 import os
 import threading
 import time
@@ -14,7 +15,7 @@ from tui_bench.hosts.local import LocalTransport, local_transport
 from tui_bench.hosts.transport import Transport
 
 if TYPE_CHECKING:
-    from tui_bench.agent.plan import Plan
+    from tui_bench.agent.plan import Job, Plan
     from tui_bench.agent.run import Options
     from tui_bench.profile import Choices, Profile
 
@@ -183,12 +184,15 @@ class Host:
 
     def _send_plan(self, op: str, plan: "Plan", options: "Options", **more: Any) -> tuple[Message, bytes]:
         header = {name: value for name, value in vars(plan).items() if name != "jobs"}
-        body = bytearray()  # Not a list to join: each result of orjson keeps a kilobyte.
-        for job in plan.jobs:
-            body += dump(job.to_json()) + b"\n"
-        return self.request(
-            op, bytes(body[:-1]), plan=header, context=self.transport.context(), options=options, **more
-        )
+        context = self.transport.context()
+        return self.request(op, _lines(plan.jobs), plan=header, context=context, options=options, **more)
+
+
+def _lines(jobs: Sequence["Job"]) -> bytes:
+    body = io.BytesIO()  # Not a list to join: each result of orjson keeps a kilobyte.
+    for job in jobs:
+        body.write(dump(job.to_json()) + b"\n")
+    return body.getvalue()
 
 
 def new_run_id() -> str:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from tui_bench.hosts.planning import Prepared
 
 _T = TypeVar("_T")
-_MANY_JOBS = 10_000
 
 
 class Share(NamedTuple):
@@ -48,6 +47,12 @@ class Sweep:
         sweep = cls({}, {})
         sweep.shares.append(share)
         return sweep
+
+    @property
+    def is_large(self) -> bool:
+        from tui_bench.agent.plan import MANY_JOBS
+
+        return sum(len(prepared.plan.jobs) for prepared in self.plans.values()) > MANY_JOBS
 
     def foresee(self) -> None:
         """Find out what each job would do."""
@@ -91,7 +96,7 @@ class Sweep:
 
     def tend(self) -> None:
         """Begin what only an attached client can do. Here that is nothing, so the plans' jobs may go."""
-        is_large = sum(share.jobs for share in self.shares) > _MANY_JOBS
+        is_large = self.is_large
         for prepared in self.plans.values():
             prepared.plan.jobs = []
         if is_large:

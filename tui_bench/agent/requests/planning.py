@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import os
 from collections.abc import Callable
 from typing import Any
 
 from tui_bench.agent import host_facts, shell
 from tui_bench.agent.context import Context
-from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.plan import MANY_JOBS, Plan, read_jobs
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.run import Options
 from tui_bench.agent.session import Session
@@ -28,11 +28,21 @@ def ask(session: Session, question: str, calls: list[list[Any]]) -> None:
 
 
 def preview(session: Session, plan: Message, context: Context, options: Options) -> None:
-    engine = session.engine
-    jobs = json.loads(b"[%s]" % session.body.replace(b"\n", b","))
-    header = Plan(jobs=[], **plan)
-    last = [engine.store.last_success(result_key(header, Job.from_json(job))) for job in jobs]
-    request = {"op": "preview", "header": plan, "jobs": jobs, "last": last, "options": options}
-    request.update(host=engine.host, logs=engine.folder.logs)
-    died = {"error": f"the keeper process ended while planning; see {engine.folder.agent_log}"}
-    engine.pool.ask_any(context, request, lambda reply: session.channel.send(reply or died))
+    """The body has a job a line."""
+    engine, header = session.engine, Plan(jobs=[], **plan)
+    specs = session.body.decode().split("\n")[:-1]
+    is_large = len(specs) > MANY_JOBS
+    path = os.path.join(engine.folder.path, f"preview-{os.urandom(6).hex()}")
+    with open(path, "w", encoding="utf-8") as file:
+        for spec, job in zip(specs, read_jobs(specs)):
+            file.write(f"{spec}\n{engine.store.last_success_as_json(result_key(header, job))}\n")
+
+    def answer(reply: Message | None) -> None:
+        os.unlink(path)
+        if is_large:
+            engine.once_stored(engine.pool.dismiss_the_idle)
+        died = f"the keeper process ended while planning; see {engine.folder.agent_log}"
+        session.channel.send(reply or {"error": died})
+
+    request = {"op": "preview", "header": plan, "path": path, "options": options}
+    engine.pool.ask_any(context, {**request, "host": engine.host, "logs": engine.folder.logs}, answer)

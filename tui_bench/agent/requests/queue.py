@@ -20,7 +20,7 @@ def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -
     engine, text = session.engine, session.body.decode()
     masks = sorted(item for item in request["context"]["env"].items() if item[0].endswith("_VISIBLE_DEVICES"))
     digest = digest_text(to_json([request["plan"], request["options"], masks, alone and id]) + text)
-    specs = text.split("\n") if text else []
+    specs = text.split("\n")[:-1]
     since = time.time() - age
 
     def attach() -> bool:

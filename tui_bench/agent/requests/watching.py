@@ -13,7 +13,7 @@ from tui_bench.agent.protocol import Message
 from tui_bench.agent.session import Session
 from tui_bench.agent.store import RunRow
 
-_PAGE_JOBS = 5000
+_PAGE_JOBS = 2500  # A client takes ten times a page's size to parse it.
 
 
 def runs(session: Session) -> None:

@@ -1,6 +1,7 @@
 """For a pipe or CI: plain lines, with no control codes."""
 
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tui_bench.agent.outcome import CANCELLED, DONE, KEPT, QUEUED, RUNNING, UNCHANGED
@@ -21,7 +22,8 @@ class LinePrinter(Printer):
 
     def __init__(self, sweep: Sweep) -> None:
         self.pending: list[str] = []
-        self.finished: dict[tuple[str, int], str] = {}  # run and position to state
+        self.counts: Counter[str] = Counter()  # of the finished jobs, by state
+        self._states: defaultdict[str, dict[int, str]] = defaultdict(dict)  # theirs, by run and position
         self._shares = sweep.shares
         self._names_hosts = len(sweep.plans) > 1
         self._names_lines = self._names_hosts or any(each.plan.limit > 1 for each in sweep.plans.values())
@@ -45,7 +47,7 @@ class LinePrinter(Printer):
             self._state_line(QUEUED, job, job["reason"])
 
     def started(self, job: JobView) -> None:
-        self.finished.pop((job["run"], job["position"]), None)
+        self._uncount(job)
         if job["state"] == RUNNING or job["log_bytes"]:  # Otherwise its last line says it all.
             again = f"{'run' if job['repeats'] else 'attempt'} {job['attempts']}"
             self._state_line(RUNNING, job, job["why_run"] if job["attempts"] == 1 else again)
@@ -57,7 +59,9 @@ class LinePrinter(Printer):
             self.flush_if_large()
 
     def ended(self, job: JobView) -> None:
-        self.finished[job["run"], job["position"]] = job["state"]
+        self._uncount(job)
+        self._states[job["run"]][job["position"]] = job["state"]
+        self.counts[job["state"]] += 1
         if job["state"] == CANCELLED and not job["attempts"]:  # The first speaks for the rest.
             if self._is_new(f"{job['run']} cancelled", job["reason"]):
                 self._state_line(CANCELLED, job, job["reason"])
@@ -105,12 +109,17 @@ class LinePrinter(Printer):
             sys.stdout.flush()
             self.pending = []
 
+    def _uncount(self, job: JobView) -> None:
+        if state := self._states[job["run"]].pop(job["position"], None):  # Someone has retried it.
+            self.counts[state] -= 1
+
     def _is_new(self, subject: str, text: str) -> bool:
         last, self._told[subject] = self._told.get(subject), text
         return text != last
 
     def _state_line(self, state: str, job: JobView, note: str) -> None:
-        count = paint(f"[{len(self.finished):{len(str(self.total))}}/{self.total}]", "dim")
+        total = self.total
+        count = paint(f"[{self.counts.total():{len(str(total))}}/{total}]", "dim")
         name = paint(self.name_of(job), "header" if state == RUNNING else "")
         self.pending.append(f"{count} {paint(f'{state:7}', state)} {name}  {paint(printable(note), 'dim')}")
 

@@ -3,7 +3,6 @@
 import re
 import sys
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 from tui_bench.agent.protocol import Message
@@ -32,7 +31,6 @@ class LivePrinter(LinePrinter):
         super().__init__(sweep)
         self._time_left: dict[str, TimeLeft] = {}  # by run
         self._keeps_colour = wants_colour()
-        self._counts: Counter[str] = Counter()
         self._footer: list[str] = []
         self._drawn: list[str] = []
         self._began = time.monotonic()
@@ -44,14 +42,8 @@ class LivePrinter(LinePrinter):
         for job in filter(stands_in, jobs):
             self._time_left[run["id"]].ended(job)
 
-    def started(self, job: JobView) -> None:
-        self._uncount(job)
-        super().started(job)
-
     def ended(self, job: JobView) -> None:
-        self._uncount(job)
         super().ended(job)
-        self._counts[job["state"]] += 1
         self._time_left[job["run"]].ended(job)
 
     def moved(self, job: JobView) -> None:
@@ -94,16 +86,13 @@ class LivePrinter(LinePrinter):
         sys.stdout.flush()
         self.pending, self._drawn = [], self._footer
 
-    def _uncount(self, job: JobView) -> None:
-        if state := self.finished.get((job["run"], job["position"])):  # Someone has retried it.
-            self._counts[state] -= 1
-
     def _bar(self, scenes: Sequence[Scene], width: int) -> str:
         started = sum(job["progress"]["fraction"] for s in scenes for job in s.running if job["progress"])
-        fraction = (len(self.finished) + started) / max(self.total, 1)
+        finished = self.counts.total()
+        fraction = (finished + started) / max(self.total, 1)
         estimates = (self._time_left[scene.share.run_id].seconds(scene.running) for scene in scenes)
         left = max((seconds for seconds in estimates if seconds is not None), default=None)
-        parts = [f"{len(self.finished):,}/{self.total:,}", tally(self._counts) if self.finished else ""]
+        parts = [f"{finished:,}/{self.total:,}", tally(self.counts) if finished else ""]
         parts.append(paint(clock(time.monotonic() - self._began), "dim"))
         parts.append("" if left is None else f"about {clock(left)} left")
         text = "  ".join(filter(None, parts))
