@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import stat
@@ -16,13 +17,37 @@ def state_home(env: Mapping[str, str]) -> str:
     return os.path.abspath(os.path.expanduser(env.get("TUI_BENCH_HOME") or os.path.join(xdg, "tui-bench")))
 
 
+def own_folder(path: str) -> str:
+    """Makes it, private whatever the umask. Raises OSError if another user could have put anything in it."""
+    if not os.path.lexists(path):
+        _make_private(os.path.abspath(path))
+    link, found = os.lstat(path), os.stat(path)
+    if not stat.S_ISDIR(found.st_mode):
+        raise NotADirectoryError(0, "it is not a folder", path)
+    if found.st_uid != os.geteuid() or link.st_uid not in (0, found.st_uid):
+        raise PermissionError(0, "it belongs to another user", path)
+    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(0, "other users may write to it (`chmod go-w` ends that)", path)
+    return path
+
+
+def _make_private(path: str) -> None:
+    """`os.makedirs` would leave the parents to the umask."""
+    if not os.path.lexists(os.path.dirname(path)):
+        _make_private(os.path.dirname(path))
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(path, 0o700)
+
+
 class StateFolder:
     def __init__(self, path: str) -> None:
         self.path = path
+        self.home = os.path.dirname(path)  # which other machines may share
         self.store = os.path.join(path, "store.sqlite")
         self.logs = os.path.join(path, "logs")
         self.keepers = os.path.join(path, "keepers")
         self.code = os.path.join(path, "code")
+        self.checkouts = os.path.join(path, "checkouts")
         self.lock = os.path.join(path, "agent.lock")
         self.agent_log = os.path.join(path, "agent.log")
         # Holds the socket's path. The socket itself needs a short path on a local disk.
@@ -33,16 +58,12 @@ class StateFolder:
         """This machine's folder under `home`, private to the user because it holds job environments."""
         folder = cls(os.path.join(home, machine_folder()))
         try:
-            os.makedirs(home, mode=0o700, exist_ok=True)
-            os.makedirs(folder.path, mode=0o700, exist_ok=True)
-            found = os.stat(folder.path)
-            if found.st_uid != os.geteuid():
-                raise PermissionError(0, "it belongs to another user")
-            if stat.S_IMODE(found.st_mode) != 0o700:
+            own_folder(home)
+            if os.stat(own_folder(folder.path)).st_mode & 0o777 != 0o700:
                 os.chmod(folder.path, 0o700)
         except OSError as error:
             raise HostError(
-                f"cannot use the state folder {folder.path}: {error.strerror}. "
+                f"cannot use the state folder {error.filename}: {error.strerror}. "
                 "Set TUI_BENCH_HOME to a folder of your own."
             ) from error
         return folder

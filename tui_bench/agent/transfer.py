@@ -1,6 +1,7 @@
 """Both ends of copying files between hosts. A client calls these itself for its own machine.
 
-Files travel in batches of pieces, so that many small ones cost few round trips. Links travel as links.
+Files travel in batches of pieces, so that many small ones cost few round trips. A path that is asked for
+is read through a link, and the links inside a folder travel as links.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from tui_bench.agent.outcome import Success
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
-from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, stamp, walk
+from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_text, stamp, walk
 
 Reply = Tuple[Message, bytes]
 
@@ -51,7 +52,7 @@ def survey(body: bytes, paths: Sequence[str]) -> Reply:
         if whole is None:
             found.append(None)
             continue
-        facts = os.lstat(path)
+        facts = os.stat(path)
         inside = walk(path) if stat.S_ISDIR(facts.st_mode) else [(path, facts)]
         files = (_describe(inner, inner[len(path) + 1 :], own) for inner, own in inside)
         found.append((whole[0], [tuple(file) for file in files if file.digest != "special"]))
@@ -60,8 +61,7 @@ def survey(body: bytes, paths: Sequence[str]) -> Reply:
 
 def compare(body: bytes, places: Sequence[Sequence[str]]) -> Reply:
     """Whether each (root, name, digest) is there already."""
-    stamps = (stamp(os.path.join(root, name)) for root, name, _ in places)
-    return {"same": [bool(found and found[0] == place[2]) for found, place in zip(stamps, places)]}, b""
+    return {"same": [_holds(os.path.join(root, name), digest) for root, name, digest in places]}, b""
 
 
 def read(body: bytes, ranges: Sequence[Sequence[Any]]) -> Reply:
@@ -82,9 +82,11 @@ def write(body: bytes, pieces: Sequence[Sequence[Any]], source: str, keeps_old: 
         file, output = File(*piece.file), _output(_inside(piece.root, piece.name))
         draft = output.shelf("arriving")
         data, at = body[at : at + piece.length], at + piece.length
-        found = stamp(output.path) if piece.offset + piece.length == file.size else None
-        if found and found[0] == file.digest:  # A request that was repeated after a lost link.
+        is_last = piece.offset + piece.length == file.size
+        if is_last and _holds(output.path, file.digest):  # A request that was repeated after a lost link.
             continue
+        if os.path.isdir(output.path) and not os.path.islink(output.path):
+            raise UserError(f"{output.path} is a folder, and on {source} it is a file. Move it away first.")
         os.makedirs(os.path.dirname(draft), exist_ok=True)
         if not piece.offset and os.path.lexists(draft):
             os.unlink(draft)
@@ -94,7 +96,7 @@ def write(body: bytes, pieces: Sequence[Sequence[Any]], source: str, keeps_old: 
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "wb") as target:
                 target.seek(piece.offset)
                 target.write(data)
-        if piece.offset + piece.length == file.size and _put_in_place(output, file, source, keeps_old):
+        if is_last and _put_in_place(output, file, source, keeps_old):
             set_aside.append(piece.name)
     return {"set_aside": set_aside}, b""
 
@@ -115,9 +117,15 @@ def perform(call: str, body: bytes, arguments: dict[str, Any]) -> Reply:
     except UserError as error:
         return {"error": str(error)}, b""
     except OSError as error:
-        return {
-            "error": f"cannot copy {error.filename2 or error.filename or 'a file'}: {error.strerror}"
-        }, b""
+        path = error.filename2 or error.filename or "a file"
+        return {"error": f"cannot copy {path}: {error.strerror}"}, b""
+    except (ValueError, OverflowError) as error:  # A name or a time that no file can have.
+        return {"error": f"cannot copy a file: {error}"}, b""
+
+
+def check_name(root: str, name: str) -> None:
+    if {"", ".", "..", BOOKKEEPING} & set(name.split("/")):
+        raise UserError(f"{name} would be written outside {root} or into its bookkeeping, so it was refused.")
 
 
 def _output(path: str) -> Output:
@@ -126,19 +134,29 @@ def _output(path: str) -> Output:
 
 def _describe(path: str, name: str, facts: os.stat_result) -> File:
     link = os.readlink(path) if stat.S_ISLNK(facts.st_mode) else ""
-    digest = (stamp(path) or ("special",))[0]
+    digest = _link_digest(link) if link else (stamp(path) or ("special",))[0]
     return File(name, digest, 0 if link else facts.st_size, facts.st_mode & 0o777, facts.st_mtime_ns, link)
 
 
+def _link_digest(link: str) -> str:
+    return digest_text(f"link to {link}")
+
+
+def _holds(path: str, digest: str) -> bool:
+    """Whether this file, or this link, is there."""
+    if os.path.islink(path) and _link_digest(os.readlink(path)) == digest:
+        return True
+    found = stamp(path) if os.path.isfile(path) else None
+    return found is not None and found[0] == digest
+
+
 def _inside(root: str, name: str) -> str:
-    """The path, unless the name or a link on the way to it, or to its shelves, leads out of `root`."""
-    path, real_root = os.path.join(root, name), os.path.join(os.path.realpath(root), "")
+    """The path, unless a link lies on the way to it or to its shelves: an earlier copy may have left one."""
+    check_name(root, name)
+    path = os.path.join(os.path.realpath(root), name)
     shelves = (_output(path).shelf(kind) for kind in ("arriving", "replaced", "receipts"))
-    folders = (os.path.realpath(os.path.dirname(place)) + "/" for place in (path, *shelves))
-    if {"", ".", "..", BOOKKEEPING} & set(name.split("/")) or not all(
-        f.startswith(real_root) for f in folders
-    ):
-        raise UserError(f"{name} would be written outside {root}, through a link or '..', so it was refused.")
+    if any(os.path.realpath(folder) != folder for folder in map(os.path.dirname, shelves)):
+        raise UserError(f"{name} was refused, as a link on its way could lead outside {root}.")
     return path
 
 
@@ -146,19 +164,22 @@ def _put_in_place(output: Output, file: File, source: str, keeps_old: bool) -> b
     """Returns whether an old file was set aside."""
     draft = output.shelf("arriving")
     if not file.link:
-        os.chmod(draft, file.mode)
+        os.chmod(draft, file.mode & 0o755)  # No host may make a file here set-uid, or writable by others.
         os.utime(draft, ns=(file.mtime_ns, file.mtime_ns))
-    if file.size <= LARGE_BYTES and (stamp(draft) or ("",))[0] != file.digest:
+    if file.size <= LARGE_BYTES and not _holds(draft, file.digest):
         os.unlink(draft)
         raise UserError(f"{output.name} changed on {source} while it was being copied. Try again.")
-    old, receipt = stamp(output.path), output.receipt() or {}
-    is_our_copy = receipt.get("host") == _copier(source) and old and old[0] == receipt["outputs"][""][0]
-    sets_aside = old is not None and (keeps_old or not is_our_copy)
+    sets_aside = os.path.lexists(output.path) and (keeps_old or not _is_copy_from(source, output))
     if sets_aside:
         shelve(output.path, output.shelf("replaced"))
     _vouch(output, source, file.digest)
     os.replace(draft, output.path)
     return sets_aside
+
+
+def _is_copy_from(source: str, output: Output) -> bool:
+    receipt = output.receipt() or {}
+    return receipt.get("host") == _copier(source) and _holds(output.path, receipt["outputs"][""][0])
 
 
 def _vouch(output: Output, source: str, digest: str) -> None:

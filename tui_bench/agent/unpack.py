@@ -1,23 +1,26 @@
-"""Receives the agent's copy on a new host. It is sent as `python -c`, so it imports nothing of ours."""
+"""Fills a folder whole or not at all. As `python -c`, it receives the agent's copy on a new host.
+
+So it imports nothing of ours.
+"""
+
+from __future__ import annotations
 
 import json
 import os
 import shutil
 import sys
 import zlib
+from collections.abc import Callable, Mapping
 
 
-def unpack(target: str) -> None:
-    draft = f"{target}.{os.urandom(4).hex()}"
-    os.makedirs(draft, 0o700)
+def fill_once(target: str, fill: Callable[[str], None]) -> None:
+    """Unless `target` is there, `fill` is given an empty folder, which then takes its name."""
+    if os.path.isdir(target):
+        return
+    draft = os.path.join(os.path.dirname(target), os.urandom(4).hex())
+    os.makedirs(draft)
     try:
-        print("\n@tui-bench send", flush=True)
-        packed = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
-        for name, text in json.loads(zlib.decompress(packed)).items():
-            path = os.path.join(draft, name)
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, "wb") as file:
-                file.write(text.encode())
+        fill(draft)
         os.rename(draft, target)
     except OSError:
         if not os.path.isdir(target):  # Otherwise another client was quicker.
@@ -26,11 +29,25 @@ def unpack(target: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def write_files(files: Mapping[str, bytes], folder: str) -> None:
+    for name, data in files.items():
+        path = os.path.join(folder, name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(data)
+
+
+def _receive(folder: str) -> None:
+    print("\n@tui-bench send", flush=True)
+    packed = sys.stdin.buffer.read(int(sys.stdin.buffer.readline()))
+    write_files({name: text.encode() for name, text in json.loads(zlib.decompress(packed)).items()}, folder)
+
+
 if __name__ == "__main__":
     _state_home, _target = sys.argv[1:]
+    os.umask(0o077)
     try:
-        os.makedirs(_state_home, 0o700, exist_ok=True)
-        unpack(_target)
+        fill_once(_target, _receive)
     except OSError as _error:
-        print(f"\n@tui-bench unwritable {_state_home}: {_error.strerror}")
+        print(f"\n@tui-bench bad-state {_state_home}: {_error.strerror}")
         sys.exit(1)

@@ -1,6 +1,7 @@
 """How this process reaches SSH hosts, whom it asks for secrets, and how each link stands."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from tui_bench.agent.errors import HostError
 
@@ -48,9 +49,24 @@ class Access:
         self.profile: str | None = None  # whose [hosts] tables count, when `open_host` is given none
         self.prompter = Prompter()
         self.on_link: Callable[[LinkState], None] = lambda link: None  # for a change on any host
+        self.reached: set[str] = set()  # the hosts that have been logged in to
 
 
 access = Access()
+
+
+@contextlib.contextmanager
+def distrusting_replies() -> Iterator[None]:
+    """A reply of the wrong shape fails wherever it is read. This turns that into a message."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        if not access.reached:
+            raise
+        raise HostError(
+            f"a reply from {' or '.join(sorted(access.reached))} cannot be read: {error!r:.200}. "
+            "Either what answers there is not tui-bench's agent, or this is a bug to report."
+        ) from error
 
 
 class LinkState:

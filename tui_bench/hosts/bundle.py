@@ -3,9 +3,10 @@
 import hashlib
 import importlib.util
 import os
-import shutil
+from functools import partial
 
 import tui_bench
+from tui_bench.agent.unpack import fill_once, write_files
 
 START_SCRIPT = "tui_bench/agent/start.py"
 
@@ -37,16 +38,5 @@ def install(folder: str) -> str:
     """Put the copy under `folder`, unless it is there. Returns its start script."""
     files = agent_files()
     target = os.path.join(folder, digest_of(files))
-    if not os.path.isdir(target):
-        draft = f"{target}.{os.getpid()}"
-        try:
-            for name, data in files.items():
-                os.makedirs(os.path.dirname(os.path.join(draft, name)), exist_ok=True)
-                with open(os.path.join(draft, name), "wb") as file:
-                    file.write(data)
-            os.rename(draft, target)
-        except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
-            if not os.path.isdir(target):  # Otherwise another client was quicker.
-                raise
+    fill_once(target, partial(write_files, files))
     return os.path.join(target, START_SCRIPT)

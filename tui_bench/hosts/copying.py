@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.resume.stamps import digest_text
-from tui_bench.agent.transfer import File, Piece, Reply, perform
+from tui_bench.agent.transfer import File, Piece, Reply, check_name, perform
 from tui_bench.hosts.host import LOCAL, Host, open_host
 
 _BATCH_BYTES = 1 << 22
@@ -29,7 +29,7 @@ class Delivery:
         found = _call(source, "survey", paths=[parcel.path for parcel in parcels])[0]["found"]
         present = {parcel: about for parcel, about in zip(parcels, found, strict=True) if about}
         self.digests: dict[Parcel, str] = {parcel: digest for parcel, (digest, _) in present.items()}
-        self.contents = {parcel: [File(*each) for each in files] for parcel, (_, files) in present.items()}
+        self.contents = {parcel: _listed(parcel, files) for parcel, (_, files) in present.items()}
         self.missing = [parcel for parcel in parcels if parcel not in self.contents]
         self.copied: list[str] = []
         self.copied_bytes = 0
@@ -54,6 +54,8 @@ class Delivery:
         for batch in _batches(wanted):
             ranges = [(path, piece.offset, piece.length) for path, piece in batch if piece.length]
             _, data = _call(self._source, "read", ranges=ranges)
+            if len(data) != sum(length for _, _, length in ranges):
+                raise ValueError("other bytes came than were asked for")
             pieces = [tuple(piece) for _, piece in batch]
             reply, _ = _call(
                 self._target, "write", data, pieces=pieces, source=self._source.name, keeps_old=keeps_old
@@ -67,7 +69,7 @@ def send_luggage(host: Host, folder: Path, names: Sequence[str]) -> str:
     parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
     delivery = Delivery(open_host(LOCAL), host, parcels)
     digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
-    root = posixpath.join(host.request("health.folders")[0]["state_home"], "files", digest[:16])
+    root = posixpath.join(host.request("transfer.luggage")[0]["folder"], digest[:16])
     delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
     delivery.deliver()
     return root
@@ -80,6 +82,19 @@ def _call(host: Host, call: str, body: bytes = b"", **arguments: Any) -> Reply:
     if "error" in reply:
         raise UserError(reply["error"])
     return reply, data
+
+
+def _listed(parcel: Parcel, listing: Sequence[Sequence[Any]]) -> list[File]:
+    """The source's word is checked before any of it reaches the target."""
+    files = [File(*fields) for fields in listing]
+    check_name(parcel.root, parcel.name)
+    for file in files:
+        is_typed = list(map(type, file)) == [str, str, int, int, int, str]
+        # Only a folder holds links, and they have no size.
+        if not is_typed or file.size < 0 or (file.link and (file.size or not file.name)):
+            raise ValueError(f"no file is like {file}")
+        check_name(parcel.root, _below(parcel.name, file))
+    return files
 
 
 def _below(path: str, file: File) -> str:

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tui_bench.agent.errors import UserError
-from tui_bench.agent.state_folder import state_home
+from tui_bench.agent.state_folder import own_folder, state_home
 from tui_bench.hosts.access import access
 
 if TYPE_CHECKING:
@@ -28,9 +28,8 @@ def look_up(name: str | None, profile: "Profile | None", choices: "Choices | Non
         from tui_bench.profile.hosts import default_host
 
         name = default_host(profile, os.environ, choices)
-    if name in (None, "local"):
+    if name is None or name == "local":
         return None
-    assert name is not None
 
     from tui_bench.hosts.ssh.transport import SshTransport
 
@@ -48,9 +47,8 @@ def remember(name: str) -> None:
     fields = {key: getattr(own, key) for key in _REMEMBERED if getattr(own, key) != getattr(common, key)}
     known = _remembered()
     if known.get(name, {}) != fields:
-        draft = f"{_memory()}.{os.getpid()}"
         with contextlib.suppress(OSError):  # The run does not need it.
-            os.makedirs(os.path.dirname(draft), 0o700, exist_ok=True)
+            draft = f"{_memory()}.{os.getpid()}"
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
                 json.dump({**known, name: fields}, file, indent=2)
             os.replace(draft, _memory())
@@ -77,7 +75,8 @@ def _profile_given() -> "Profile | None":
 
 
 def _memory() -> str:
-    return os.path.join(state_home(os.environ), "hosts.json")
+    """It holds `setup` lines, which must be nobody else's."""
+    return os.path.join(own_folder(state_home(os.environ)), "hosts.json")
 
 
 def _remembered() -> dict[str, dict[str, Any]]:

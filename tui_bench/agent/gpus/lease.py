@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import stat
 from collections.abc import Mapping
 from typing import Any
 
 from tui_bench.agent.machine import read_text
+from tui_bench.agent.state_folder import own_folder
 
 NO_DEVICE = "unseen"  # stands for the GPUs of a host where none can be seen
 
@@ -58,9 +58,7 @@ def holder_of(device_id: str, env: Mapping[str, str]) -> dict[str, Any] | None:
 
 def _path(device_id: str, env: Mapping[str, str]) -> str:
     folder = env.get("TUI_BENCH_LEASES") or f"/tmp/tui-bench-gpus-{os.geteuid()}"
-    with contextlib.suppress(FileExistsError):
-        os.mkdir(folder, 0o700)
-    found = os.lstat(folder)
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o022:
-        raise PermissionError(0, "it is not a folder of your own; name one in TUI_BENCH_LEASES", folder)
-    return os.path.join(folder, device_id)
+    try:
+        return os.path.join(own_folder(folder), device_id.replace("/", "-"))
+    except OSError as error:
+        raise OSError(f"cannot use {folder}: {error.strerror}. Name another in TUI_BENCH_LEASES") from error

@@ -18,7 +18,7 @@ from tui_bench.agent.machine import read_text
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.processes import HAS_PROC
 from tui_bench.agent.protocol import Message
-from tui_bench.agent.requests.git import CHECKOUTS
+from tui_bench.agent.requests.git import checkouts_in_use
 from tui_bench.agent.session import Session
 from tui_bench.agent.situation import result_key
 from tui_bench.agent.state_folder import StateFolder
@@ -54,16 +54,15 @@ def collect(session: Session, age: float, everything: bool, checkouts: bool, dry
             engine.loop.later(0, step)
             return
         old = {run_id: logs for run_id, logs in wanted.items() if run_id not in engine.runs}
-        workdirs = [f"{run.plan.workdir}/" for run in engine.runs.values()]
+        in_use = checkouts_in_use(engine)
         # A pending Slurm job names its copy of the agent in a script that only Slurm has.
         submits = any(run.plan.slurm for run in engine.runs.values())
 
         def items() -> Iterator[_Item]:
             yield from _logs(folder.logs, old, everything, began)
             yield from () if submits else _copies(folder, began - max(age, _STARTING_SECONDS))
-            for path in _entries(os.path.join(folder.path, CHECKOUTS)):
-                in_use = any(workdir.startswith(f"{path}/") for workdir in workdirs)
-                yield _Item("checkouts", path, in_use or not checkouts)
+            for path in _entries(folder.checkouts):
+                yield _Item("checkouts", path, path.startswith(in_use) or not checkouts)
 
         session.reply_from_thread(lambda: _free(items(), dry_run))
 
@@ -92,7 +91,7 @@ def _logs(folder: str, runs: dict[str, set[str]], everything: bool, before: floa
 
 
 def _copies(folder: StateFolder, before: float) -> Iterator[_Item]:
-    home, paths = os.path.dirname(folder.path), _entries(folder.code)
+    home, paths = folder.home, _entries(folder.code)
     # Machines that share a home share the copies that came over SSH, and their processes cannot be seen.
     if len(glob.glob(os.path.join(glob.escape(home), "*", os.path.basename(folder.store)))) == 1:
         paths += _entries(os.path.join(home, f"code-{os.getuid()}"))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping
+from weakref import WeakKeyDictionary
 
+from tui_bench.agent.engine import Engine
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.session import Session
-
-CHECKOUTS = "checkouts"  # in the state folder
+from tui_bench.agent.unpack import fill_once
 
 # A hook that runs tui-bench has these set to the user's own repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+_bisecting: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()  # each client's repositories
 
 
 class _Git:
@@ -64,21 +66,13 @@ def commits(session: Session, folder: str, workdir: str, good: str, bad: str, en
 
 def checkout(session: Session, top: str, commit: str, env: Mapping[str, str]) -> None:
     """The clone borrows the repository's objects, and leaves no trace in it as a worktree would."""
-    parent = os.path.join(session.engine.folder.path, CHECKOUTS, f"{digest_text(top)[:8]}-{commit[:12]}")
+    repository = digest_text(top)[:8]
+    _bisecting.setdefault(session, set()).add(repository)
+    parent = os.path.join(session.engine.folder.checkouts, f"{repository}-{commit[:12]}")
     target = os.path.join(parent, os.path.basename(top))
 
     def work() -> Message:
-        if not os.path.isdir(target):
-            draft = os.path.join(parent, os.urandom(4).hex())
-            os.makedirs(draft)
-            try:
-                _clone(top, commit, draft, env)
-                os.rename(draft, target)
-            except OSError:
-                if not os.path.isdir(target):  # Otherwise another client was quicker.
-                    raise
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+        fill_once(target, lambda draft: _clone(top, commit, draft, env))
         return {"folder": target}
 
     session.reply_from_thread(work)
@@ -97,6 +91,15 @@ def furnish(session: Session, top: str, folder: str, reads: list[str], writes: l
         return {"strays": [path for path in writes if _is_within(path, top) and not _is_within(path, folder)]}
 
     session.reply_from_thread(work)
+
+
+def checkouts_in_use(engine: Engine) -> tuple[str, ...]:
+    """How their paths start. A bisect comes back to earlier commits, so all of its repository's count."""
+    start = os.path.join(engine.folder.checkouts, "")
+    repositories = {name for session, own in _bisecting.items() if not session.channel.closed for name in own}
+    workdirs = (run.plan.workdir for run in engine.runs.values())
+    repositories.update(path[len(start) :].partition("-")[0] for path in workdirs if path.startswith(start))
+    return tuple(f"{start}{name}-" for name in repositories)
 
 
 def _resolve(git: _Git, name: str, top: str) -> str:

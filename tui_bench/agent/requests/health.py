@@ -19,10 +19,6 @@ from tui_bench.agent.shell import find_executable
 _LOGIND_FOLDERS = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd")
 
 
-def folders(session: Session) -> None:
-    session.reply({"state_home": os.path.dirname(session.engine.folder.path)})
-
-
 def examine(session: Session, workdir: str, search_path: str) -> None:
     state = session.engine.folder.path
 

@@ -8,6 +8,7 @@ from typing import Any
 from tui_bench.agent.logs import read_log
 from tui_bench.agent.outcome import SUCCEEDED
 from tui_bench.agent.session import Session
+from tui_bench.agent.state_folder import own_folder
 from tui_bench.agent.transfer import files_of, perform
 
 
@@ -16,6 +17,12 @@ def files(session: Session, call: str, arguments: dict[str, Any]) -> None:
     session.engine.loop.in_thread(
         lambda: perform(call, body, arguments), lambda reply: session.channel.send(*reply)
     )
+
+
+def luggage(session: Session) -> None:
+    """Where the copies of profiles' `files` go."""
+    home = session.engine.folder.home
+    session.reply_from_thread(lambda: {"folder": own_folder(os.path.join(home, "files"))})
 
 
 def logs(session: Session, ranges: list[tuple[str, int, int]]) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.machine import machine_name, read_text
 from tui_bench.agent.plan import Job
-from tui_bench.agent.slurm.commands import SlurmError, options_for, sbatch
-from tui_bench.agent.state_folder import StateFolder
+from tui_bench.agent.slurm.commands import NoSlurmError, SlurmError, options_for, sbatch
+from tui_bench.agent.state_folder import StateFolder, own_folder
 
 _MOST_TESTED = 20  # distinct requests; the rest are refused, if at all, when their turn comes
 
@@ -31,7 +31,7 @@ def check(jobs: Iterable[Job], env: Mapping[str, str], folder: StateFolder, dige
         try:
             sbatch(["--test-only", *options], "#!/bin/sh\n", env)
         except SlurmError as error:
-            if "not on the PATH" in str(error):
+            if isinstance(error, NoSlurmError):
                 way_out = "Use a login node, here or with --host; its `setup` can load Slurm's module."
                 raise UserError(f"{error}. {way_out}") from None
             if not error.may_pass:
@@ -40,7 +40,7 @@ def check(jobs: Iterable[Job], env: Mapping[str, str], folder: StateFolder, dige
                     f"Slurm refuses {name} ({asked}): {error}. Change its `slurm` table."
                 ) from None
     with contextlib.suppress(OSError):
-        os.makedirs(os.path.dirname(marker), exist_ok=True)
+        own_folder(os.path.dirname(marker))
         with open(marker, "w") as file:
             file.write(f"{machine_name()}\n{folder.path}")
 
@@ -52,4 +52,4 @@ def forget(folder: StateFolder, digest: str) -> None:
 
 def _marker(folder: StateFolder, digest: str) -> str:
     """Beside the machines' own folders, where every login node looks."""
-    return os.path.join(os.path.dirname(folder.path), "slurm-runs", digest)
+    return os.path.join(folder.home, "slurm-runs", digest)

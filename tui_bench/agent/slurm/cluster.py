@@ -17,8 +17,8 @@ from tui_bench.agent.resume.decision import Decision
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.slurm import admission, commands, verdict
 from tui_bench.agent.slurm.commands import SlurmError, Task
-from tui_bench.agent.slurm.mailbox import Mailbox
-from tui_bench.agent.slurm.submitter import Batch, Submitter, wait_for_sbatch
+from tui_bench.agent.slurm.mailbox import LATE_SECONDS, Mailbox
+from tui_bench.agent.slurm.submitter import NODES_SEE_STATE, Batch, Submitter, wait_for_sbatch
 
 if TYPE_CHECKING:
     from tui_bench.agent.engine import Engine
@@ -26,13 +26,12 @@ if TYPE_CHECKING:
 _NEWS_SECONDS = 0.25
 # Between calls of squeue: at first and when an end needs explaining; then; and while it fails.
 _URGENT_SECONDS, _ROUTINE_SECONDS, _FAILING_SECONDS = 3.0, 30.0, 120.0
-_LATE_SECONDS = 60  # NFS may show a node's files this long after they were written
 
 
 class _Flight:
     """An attempt that is in Slurm's hands, or may be."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, is_revoked: bool) -> None:
         self.entry = entry
         self.task = entry.keeper
         self.since = time.monotonic()  # only a later `squeue` can speak of it
@@ -40,7 +39,7 @@ class _Flight:
         self.over_at: float | None = None  # when Slurm was first seen to be done with it
         self.last_state = ""
         self.cancel_sent = False
-        self.is_revoked = False  # by us, before it started
+        self.is_revoked = is_revoked  # by this agent or an earlier one, before it started
 
 
 class Cluster:
@@ -84,26 +83,20 @@ class Cluster:
             self._mailbox.remove_batch(batch.name)
 
     def _follow(self, entry: Entry) -> None:
-        self._flights[entry.keeper] = _Flight(entry)
+        self._flights[entry.keeper] = _Flight(entry, self._mailbox.is_revoked(entry.keeper))
         self._unlanded[_batch_of(entry.keeper)] += 1
         if not self._ticking:
             self._ticking, self._pause = True, _URGENT_SECONDS
             self._engine.loop.later(0, self._tick)
 
     def _tick(self) -> None:
-        for task, event in sorted(self._mailbox.news(), reverse=True):
+        for task, event in sorted(self._mailbox.news(), reverse=True):  # "started" before "ended"
             if task in self._flights:
                 self._heard(self._flights[task], event)
             elif _batch_of(task) != self._submitter.under_way:
                 self._mailbox.clear_news(task)
-        to_cancel = [flight for flight in self._flights.values() if self._is_unwanted(flight)]
-        waited = time.monotonic() - self._asked_at
-        urgent = self._urgent and self._pause <= _ROUTINE_SECONDS and waited > _URGENT_SECONDS
-        if (
-            self._flights
-            and not self._asking
-            and (urgent or waited > self._pause or (to_cancel and waited > 1))
-        ):
+        to_cancel = [flight for flight in self._flights.values() if self._revoke_if_unwanted(flight)]
+        if self._flights and not self._asking and self._is_time_to_ask(bool(to_cancel)):
             self._asking, self._urgent, self._asked_at = True, False, time.monotonic()
             env = next(iter(self._flights.values())).entry.run.context["env"]
             adopted, self._adopted = self._adopted, set()
@@ -115,9 +108,20 @@ class Cluster:
         if self._ticking:
             self._engine.loop.later(_NEWS_SECONDS, self._tick)
 
-    def _is_unwanted(self, flight: _Flight) -> bool:
+    def _is_time_to_ask(self, has_cancels: bool) -> bool:
+        waited = time.monotonic() - self._asked_at
+        is_urgent = (
+            self._urgent and self._pause <= _ROUTINE_SECONDS
+        )  # A longer pause is for a failing squeue.
+        return (
+            waited > self._pause or (is_urgent and waited > _URGENT_SECONDS) or (has_cancels and waited > 1)
+        )
+
+    def _revoke_if_unwanted(self, flight: _Flight) -> bool:
+        """Returns whether Slurm has yet to be told to cancel it."""
         entry = flight.entry
-        if (entry.stopping or entry.recall) and entry.state == QUEUED and not flight.is_revoked:
+        must_not_start = entry.stopping or entry.recall or self._engine.scheduler.paused
+        if must_not_start and entry.state == QUEUED and not flight.is_revoked:
             flight.is_revoked = self._mailbox.revoke(flight.task)
         return (
             (entry.stopping or flight.is_revoked) and not flight.cancel_sent and "slurm_id" in entry.outcome
@@ -128,7 +132,7 @@ class Cluster:
         try:
             if to_cancel:
                 commands.scancel(to_cancel, env)
-            return commands.squeue(env, str(os.getuid()))
+            return commands.squeue(env, os.getuid())
         except SlurmError:
             return None
 
@@ -164,8 +168,8 @@ class Cluster:
         entry = flight.entry
         if entry.state == QUEUED:
             self._show(entry, RUNNING, reason=entry.outcome["why_run"], started=time.time())
-            if not self._engine.store.setting("nodes see the state folder"):
-                self._engine.store.save_setting("nodes see the state folder", True)
+            if not self._engine.store.setting(NODES_SEE_STATE):
+                self._engine.store.save_setting(NODES_SEE_STATE, True)
                 self._submitter.is_scouting = False
                 self._submitter.go_on()
         report = self._notes(flight).get("report") if event == "ended" and not flight.report else None
@@ -179,7 +183,7 @@ class Cluster:
         entry, notes, state = flight.entry, self._notes(flight), flight.last_state
         flight.over_at = flight.over_at or time.monotonic()
         given = entry.run.context["env"].get("TUI_BENCH_LATE_SECONDS", "")
-        late = int(given) if given.isdecimal() else _LATE_SECONDS
+        late = int(given) if given.isdecimal() else LATE_SECONDS
         never_submitted = not state and "slurm_id" not in entry.outcome  # The agent died before sbatch.
         if "report" in notes:
             report = notes["report"]

@@ -28,6 +28,10 @@ class SlurmError(Exception):
         return bool(_PASSING.search(str(self)))
 
 
+class NoSlurmError(SlurmError):
+    """Its commands cannot be found."""
+
+
 class Task(NamedTuple):
     id: str
     state: str
@@ -59,19 +63,24 @@ def sbatch(
     return said.strip().rpartition("\n")[2].partition(";")[0]
 
 
-def squeue(env: Mapping[str, str], user: str) -> dict[str, Task]:
+def squeue(env: Mapping[str, str], user: int) -> dict[str, Task]:
     """The user's array tasks, by "NAME/INDEX", including those that ended in the last few minutes."""
-    plain = {name: value for name, value in env.items() if not name.startswith("SQUEUE_")}
     flags = ["--noheader", "--all", "--array", "--states=all", f"--user={user}", "--format=%F|%K|%T|%j|%r"]
-    rows = (line.split("|", 4) for line in _run(["squeue", *flags], plain).splitlines())
-    return {f"{r[3]}/{r[1]}": Task(f"{r[0]}_{r[1]}", r[2], r[4].strip()) for r in rows if len(r) == 5}
+    lines = _run(["squeue", *flags], _without("SQUEUE_", env)).splitlines()
+    rows = (line.split("|", 4) for line in lines if line.count("|") >= 4)
+    return {
+        f"{name}/{index}": Task(f"{array}_{index}", state, reason.strip())
+        for array, index, state, name, reason in rows
+    }
 
 
 def scancel(ids: Sequence[str], env: Mapping[str, str]) -> None:
-    _run(
-        ["scancel", "--quiet", *ids],
-        {name: value for name, value in env.items() if not name.startswith("SCANCEL_")},
-    )
+    _run(["scancel", "--quiet", *ids], _without("SCANCEL_", env))
+
+
+def _without(prefix: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The user's defaults for a command would narrow what it acts on."""
+    return {name: value for name, value in env.items() if not name.startswith(prefix)}
 
 
 def _run(command: list[str], env: Mapping[str, str], text: str = "", keep_open: Sequence[int] = ()) -> str:
@@ -80,7 +89,7 @@ def _run(command: list[str], env: Mapping[str, str], text: str = "", keep_open: 
             command, env=env, input=text.encode(), capture_output=True, timeout=_SECONDS, pass_fds=keep_open
         )
     except FileNotFoundError:
-        raise SlurmError(f"{command[0]} is not on the PATH") from None
+        raise NoSlurmError(f"{command[0]} is not on the PATH") from None
     except subprocess.TimeoutExpired:
         raise SlurmError(f"{command[0]} timed out") from None
     except OSError as error:

@@ -2,7 +2,8 @@
 
 BATCH/orders       a line for each task of one job array
 BATCH/lock         held while sbatch runs, even if the agent has died
-BATCH/INDEX        the keeper's journal. Making it is the right to run, so no task runs twice
+BATCH/INDEX        the keeper's journal. Making it is the right to run, so no task runs twice.
+                   The agent revokes a task by putting a link there first
 BATCH/INDEX.out    what Slurm and the keeper print
 news/BATCH-INDEX.started and .ended, so that one listing tells what has happened to all
 """
@@ -12,6 +13,8 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+
+LATE_SECONDS = 60  # NFS may show another machine's file this long after it was written
 
 
 class Mailbox:
@@ -27,7 +30,7 @@ class Mailbox:
             os.makedirs(folder, exist_ok=True)
 
     def claim(self, task: str) -> int | None:
-        """The task's journal, unless its keeper or the agent has made it already."""
+        """The task's journal, unless it has run already or been revoked."""
         try:
             return os.open(self.file(task), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         except FileExistsError:
@@ -36,12 +39,15 @@ class Mailbox:
     def revoke(self, task: str) -> bool:
         """Whether the task had not started. If so, it now never will."""
         try:
-            journal = self.claim(task)
+            os.symlink("revoked", self.file(task))
+        except FileExistsError:
+            return self.is_revoked(task)
         except FileNotFoundError:
-            return True
-        if journal is not None:
-            os.close(journal)
-        return journal is not None
+            pass  # The batch has gone, or was never written.
+        return True
+
+    def is_revoked(self, task: str) -> bool:
+        return os.path.islink(self.file(task))
 
     def announce(self, task: str, event: str) -> None:
         os.close(os.open(self._notice(task, event), os.O_WRONLY | os.O_CREAT, 0o600))

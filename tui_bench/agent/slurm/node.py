@@ -13,9 +13,7 @@ from tui_bench.agent.keeper.premises import Premises
 from tui_bench.agent.keeper.supervisor import Supervisor
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import from_json
-from tui_bench.agent.slurm.mailbox import Mailbox
-
-_LATE_SECONDS = 60  # NFS may show a new file this long after it was written
+from tui_bench.agent.slurm.mailbox import LATE_SECONDS, Mailbox
 
 
 def main(folder: str, batch: str) -> None:
@@ -26,6 +24,7 @@ def main(folder: str, batch: str) -> None:
     if file is None:
         return
     reset_signals()
+    os.umask(request["umask"])  # Slurm hands on the agent's, and not that of whoever queued the run.
     job, order, journal = Job.from_json(request["job"]), request["order"], Journal(file)
     order["outcome"].update(started=time.time(), slurm_id=f"{os.environ['SLURM_ARRAY_JOB_ID']}_{index}")
     premises = Premises(Supervisor(), journal)
@@ -45,7 +44,7 @@ def main(folder: str, batch: str) -> None:
 
 
 def _read_order(path: str, index: int) -> str:
-    deadline = time.monotonic() + _LATE_SECONDS
+    deadline = time.monotonic() + LATE_SECONDS
     while True:
         try:
             with open(path) as file:

@@ -23,6 +23,8 @@ from tui_bench.agent.slurm.mailbox import Mailbox
 if TYPE_CHECKING:
     from tui_bench.agent.engine import Engine
 
+NODES_SEE_STATE = "nodes see the state folder"  # a setting in the store
+
 _GATHER_SECONDS = 0.05
 _CALL_SECONDS, _BURST = 3.0, 10  # on average one sbatch in so long, after a burst of so many
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 120.0
@@ -72,7 +74,8 @@ class Submitter:
         lines = []
         for index, entry in enumerate(entries):
             order = engine.begin(entry, self.ready.pop(entry), f"{name}/{index}", QUEUED)
-            lines.append(to_json({"job": entry.job.to_json(), "order": order}))
+            umask = entry.run.context["settings"]["umask"]
+            lines.append(to_json({"job": entry.job.to_json(), "order": order, "umask": umask}))
         self._paid_until = max(self._paid_until, time.monotonic()) + _CALL_SECONDS
         work = partial(self._call_sbatch, name, entries, options, lines)
         engine.once_stored(partial(engine.loop.in_thread, work, self._submitted))
@@ -85,7 +88,7 @@ class Submitter:
         if first is None:
             return [], ()
         options = commands.options_for(first.job)
-        self.is_scouting = not self._engine.store.setting("nodes see the state folder")
+        self.is_scouting = not self._engine.store.setting(NODES_SEE_STATE)
         alike = [e for e in self.ready if e.run is first.run and commands.options_for(e.job) == options]
         return alike[: 1 if self.is_scouting else self._most_tasks], options
 

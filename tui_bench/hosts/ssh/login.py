@@ -80,7 +80,7 @@ class Login:
                     self.setup_failure = detail
                 case "ready":
                     return self._unread
-                case "no-bash" | "no-python" | "unwritable":
+                case "no-bash" | "no-python" | "bad-state":
                     raise self._lack(detail)
 
     def _next_report(self, seconds: float) -> tuple[str, str]:
@@ -122,11 +122,11 @@ class Login:
         name, table = self._name, f"[hosts.{self._name}]"
         if self._stage == "no-bash":
             return LackError("bash", f"{name} has no bash on its PATH, and jobs need it. Install it there.")
-        if self._stage == "unwritable":
+        if self._stage == "bad-state":
             return LackError(
                 "state",
-                f"cannot write the state folder on {name}, {detail}. "
-                f"Set `state_dir` in {table} to a folder that you can write.",
+                f"cannot use the state folder on {name}, {detail}. "
+                f"Set `state_dir` in {table} to a folder of your own.",
             )
         given = self._settings.python
         seen = detail or (f"there is no {given}" if given else "none was found")

@@ -20,6 +20,22 @@ _tb_find_python() {
     exit 1
 }
 
+# Whoever else can write to one of these folders could have put their own code in the agent's place.
+_tb_check_own() {
+    local folder fault
+    for folder; do
+        if [[ ! -O $folder || $(find "$folder" -prune ! -user $UID ! -user 0) ]]; then
+            fault="it belongs to another user"
+        elif [[ $(find "$folder/" -prune \( -perm -020 -o -perm -002 \)) ]]; then
+            fault='other users may write to it (`chmod go-w` ends that)'
+        else
+            continue
+        fi
+        _tb_tell bad-state "$folder: $fault"
+        exit 1
+    done
+}
+
 _tb_start() {
     trap - ERR EXIT
     set +eux
@@ -27,7 +43,7 @@ _tb_start() {
     local copy=$_tb_state/code-$UID/$_tb_digest site=
     local script=$copy/tui_bench/agent/start.py
     [[ -f $script ]] || "$_tb_python" -I -S -c "$_tb_unpack" "$_tb_state" "$copy" <&7 >&8 || exit
-    [[ -O $copy ]] || { _tb_tell unwritable "$copy: it belongs to another user"; exit 1; }
+    _tb_check_own "$_tb_state" "${copy%/*}" "$copy"
     [[ -d /proc/self ]] && site=-S
     export -n "${!_tb_@}" # `setup` may have used `set -a`.
     exec "$_tb_python" -I $site -X utf8 "$script" relay "$_tb_state" "${LC_CTYPE-}" <&7 >&8 7<&- 8>&-
