@@ -151,6 +151,29 @@ def test_pending_jobs_are_recalled(cluster, slurm, key, state):
     assert not slurm("squeue", "-h", "--states=PENDING")
 
 
+@pytest.mark.parametrize("agent_dies", [False, True])
+def test_pause_takes_pending_jobs_back_and_resume_submits_them_again(cluster, slurm, agent_dies):
+    if agent_dies:  # Between cancelling them in Slurm and storing that.
+        wrap(cluster, "scancel", '$real "$@"; [ -e died ] || { touch died; kill -9 $PPID; }')
+    cluster.profile("""
+        matrix.n = [1, 2, 3]
+        [steps.job]
+        run = "echo {{ n }} >> ran; echo $$ > pid; until [ -e go ]; do sleep 0.05; done"
+        exclusive = true
+    """)
+    cluster("--profile", "p", "--detach")
+    eventually(lambda: len(slurm("squeue", "-h", "--array", "--states=PENDING").splitlines()) == 2)
+    cluster("pause")
+    eventually(lambda: not slurm("squeue", "-h", "--states=PENDING"))
+    cluster.write("go", "")
+    wanted = [("done", 1), ("queued", 0), ("queued", 0)]
+    eventually(lambda: [(job["state"], job["attempts"]) for job in cluster.jobs().values()] == wanted)
+    assert cluster.lines("ran") == ["1"]
+    cluster("resume")
+    cluster("wait")
+    assert sorted(cluster.lines("ran")) == ["1", "2", "3"]
+
+
 def test_slurms_word_on_memory_is_taken(cluster):
     """The test cluster has no cgroups, so only squeue's answer is staged."""
     wrap(cluster, "squeue", '$real "$@" | sed s/FAILED/OUT_OF_MEMORY/')

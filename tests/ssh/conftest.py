@@ -8,9 +8,9 @@ def either(request):
 
 
 @pytest.fixture
-def remote(request):
+def remote(over_system_ssh):
     """For what lies above the carrier. The system's ssh starts faster."""
-    return request.getfixturevalue("over_system_ssh")
+    return over_system_ssh
 
 
 @pytest.fixture

@@ -42,6 +42,27 @@ def test_it_copies_what_is_missing_and_sets_aside_what_differs(made):
     assert (again["copied"], again["bytes"], len(again["skipped"])) == ([], 0, 5)
 
 
+def test_links_in_a_folder_stay_links_and_an_output_is_read_through_one(remote):
+    remote.plan_flags = []
+    remote.profile("""
+        [steps.s]
+        run = '''
+        mkdir -p lib; echo code > lib/so.1; ln -s so.1 lib/so; ln -s gone lib/dangling; ln -s . lib/self
+        echo weights > cached; ln -s cached model
+        '''
+        outputs = ["lib/", "model"]
+    """)
+    remote.run()
+    remote("pull")
+    links = [os.readlink(remote.work / "lib" / name) for name in ("so", "dangling", "self")]
+    assert (links, remote.read("lib/so"), remote.read("model")) == (
+        ["so.1", "gone", "."],
+        "code\n",
+        "weights\n",
+    )
+    assert remote.json("pull")["pulls"][0]["copied"] == []
+
+
 def test_it_never_writes_through_a_link(made):
     outside = made.root / "outside"
     outside.mkdir()

@@ -1,7 +1,6 @@
 """The same sweep on each host, `--spread`, and `on`."""
 
 import json
-from types import SimpleNamespace
 
 from tests.support.bench import eventually
 from tests.support.ssh.server import free_port
@@ -36,14 +35,14 @@ BUILD_HERE = """
 """
 
 
-def ended(done):
+def ended(printed):
     """(host, id) to state."""
-    events = map(json.loads, done.stdout.splitlines())
+    events = map(json.loads, printed.splitlines())
     return {(event["host"], event["id"]): event["state"] for event in events if event["event"] == "end"}
 
 
 def sweep(bench, *args, **options):
-    return ended(bench("--profile", "p", "--json", *args, **options))
+    return ended(bench("--profile", "p", "--json", *args, **options).stdout)
 
 
 def release(*accounts):
@@ -78,7 +77,7 @@ def test_one_bad_host_does_not_stop_the_others(pair):
     for flags in ([], ["--spread"]):
         done = pair("--profile", "p", "--json", *BOTH, *flags, code=255)
         assert "cannot reach box" in done.stderr
-        assert ended(done) == {("other", "s[n=1]"): "done", ("other", "s[n=2]"): "done"}
+        assert ended(done.stdout) == {("other", "s[n=1]"): "done", ("other", "s[n=2]"): "done"}
 
 
 def test_spread_moves_work_to_the_idle_host_and_keeps_what_any_has_finished(pair):
@@ -89,7 +88,7 @@ def test_spread_moves_work_to_the_idle_host_and_keeps_what_any_has_finished(pair
     release(pair.box)
     out, err = client.communicate()
     assert (client.returncode, err) == (0, "")
-    first = ended(SimpleNamespace(stdout=out))
+    first = ended(out)
     assert len(first) == 14
     assert {job for host, job in first if host == "box"} == {"fetch", "build[n=1]", "bench[n=1]"}
     assert sweep(pair, "--host", "other", "--host", "box", "--spread") == dict.fromkeys(first, "kept")

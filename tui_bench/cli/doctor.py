@@ -5,6 +5,7 @@ import click
 from tui_bench.agent.errors import HostError, UserError
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import paint, say, say_json
+from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding, examine
 from tui_bench.hosts.host import open_hosts
 from tui_bench.hosts.sweep import as_one, side_by_side
@@ -17,6 +18,7 @@ _ROLES = {OK: "done", WARNING: "warning", FAILED: "failed"}
 @profile_option(required=False)
 @hosts_option
 @json_option
+@distrusting_replies()
 def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool) -> int:
     """Check the login, Python, the state folder, free disk, GPUs and logind, and say how to mend each.
 

@@ -7,6 +7,7 @@ import click
 
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
+from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.host import open_host
 from tui_bench.results.text import counted, printable
 from tui_bench.results.units import notation
@@ -44,6 +45,7 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> fl
 @click.option("--checkouts", is_flag=True, help="Also bisect's checkouts, with what was built in them.")
 @click.option("--dry-run", "-n", is_flag=True, help="Only say what would be freed.")
 @json_option
+@distrusting_replies()
 def gc(
     host_name: str | None, age: float, everything: bool, checkouts: bool, dry_run: bool, as_json: bool
 ) -> None:

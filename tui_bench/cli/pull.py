@@ -9,6 +9,7 @@ import click
 from tui_bench.agent.errors import UserError
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import complain, say, say_json
+from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.copying import Delivery, Parcel
 from tui_bench.hosts.host import LOCAL, Host, open_host
 from tui_bench.hosts.results import chosen_jobs
@@ -27,6 +28,7 @@ _MOST_LISTED = 10
 @click.option("--workdir", metavar="D", help="Take the profile's runs in this folder on the host.")
 @click.option("--to", type=click.Path(file_okay=False), default=".", metavar="D", help="Where to put them.")
 @json_option
+@distrusting_replies()
 def pull(
     profile_name: str | None,
     words: tuple[str, ...],

@@ -21,10 +21,8 @@ class Board:
         self.queued: dict[str, dict[str, JobView]] = {}  # not yet started; by host, then job id
         self.busy: set[str] = set()  # hosts that have work
         self.occupied: dict[str, bool] = {}  # by host: whether something keeps it from starting a job
-        self.expected: dict[
-            str, dict[str, float]
-        ] = {}  # by host: runs that work has moved to, and until when
-        self.fetching: set[str] = set()
+        self.expected: dict[str, dict[str, float]] = {}  # by host: runs that work moved to, and until when
+        self.fetching: set[str] = set()  # hosts that are taking work from another
         self.stranded: dict[str, str] = {}  # jobs of hosts that cannot be followed any more, and why not
         self.has_failure = False
         self.is_stopped = False

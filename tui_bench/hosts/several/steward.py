@@ -10,7 +10,7 @@ from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.outcome import FAILED, QUEUED, SUCCEEDED
 from tui_bench.agent.stand_ins import ELSEWHERE, stands_in
 from tui_bench.agent.views import JobView
-from tui_bench.hosts.access import CONNECTED, UnreachableError
+from tui_bench.hosts.access import CONNECTED, UnreachableError, distrusting_replies
 from tui_bench.hosts.copying import Delivery, Parcel
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
@@ -170,8 +170,9 @@ class Steward(threading.Thread):
         self, source: Host, pairs: Sequence[tuple[JobView, JobView]]
     ) -> list[tuple[JobView, str, dict[str, Any]]]:
         parcels = [_parcels(stand_in, job) if job["state"] in SUCCEEDED else [] for stand_in, job in pairs]
-        delivery = Delivery(source, self._host, [parcel for own in parcels for parcel in own])
-        delivery.deliver()
+        with distrusting_replies():
+            delivery = Delivery(source, self._host, [parcel for own in parcels for parcel in own])
+            delivery.deliver()
         ends = []
         for (stand_in, job), own in zip(pairs, parcels, strict=True):
             if missing := next((parcel for parcel in own if parcel not in delivery.contents), None):

@@ -61,8 +61,8 @@ class Link:
     def _listen(self) -> None:
         try:
             cause = self._share_out()
-        except ProtocolError:
-            cause = "something else wrote into the channel"
+        except ProtocolError as error:
+            cause = f"something else wrote into the channel ({error})"
         self.failure = f"the link to {self._host} was lost: {cause}."
         self._wire.close()
         for stream in list(self._streams.values()):

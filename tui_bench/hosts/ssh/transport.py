@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tui_bench.agent.context import Context
 from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.protocol import Message, decode
+from tui_bench.agent.protocol import Message, ProtocolError, decode
 from tui_bench.hosts.access import LinkState, UnreachableError, access
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.link import Link, LinkStream
@@ -116,15 +116,29 @@ class SshTransport:
             link = Link(
                 self.settings.name, wire, login.finish(config.connect_seconds, self._with_login_files)
             )
-            self._greeting = decode(link.greeting.recv(0))
+            self._greeting = self._read_greeting(link)
             link.greeting.close()
         except BaseException:
             wire.close()
             raise
         finally:
             self._has_asked = login.has_asked
+        access.reached.add(self.settings.name)
         self._setup_failure = login.setup_failure and "\n  ".join([login.setup_failure, *wire.last_words(3)])
         return link
+
+    def _read_greeting(self, link: Link) -> Message:
+        with contextlib.suppress(ProtocolError):
+            match decode(link.greeting.recv(0)):
+                case {
+                    "home": str(),
+                    "python": str(),
+                    "context": {"env": dict(), "settings": dict()},
+                } as found:
+                    return found
+        raise HostError(
+            f"what answers on {self.settings.name} is not tui-bench's agent: its greeting is wrong."
+        )
 
     def _tell(self, text: str) -> None:
         if text not in self._told:
