@@ -62,13 +62,19 @@ def test_repeats_go_round_within_one_instance(local):
 
 def test_a_service_that_dies_fails_its_job_and_is_restarted(local):
     local.profile(SERVED)
-    then = "then=if [ ! -e killed ]; then touch killed; kill -9 $(cat server); fi"
-    jobs = local.run("--set", "model=a", "--set", then, code=1)
-    first, second = jobs.values()
-    assert (first["cause"], second["state"]) == ("invalid", "done")
-    assert first["reason"].startswith("its service web was killed by SIGKILL while the job ran")
-    assert not (local.work / "a1.txt").exists()
-    assert local.lines("events") == ["start a", "job a1", "start a", "job a2"]
+    then = "then=if grep -q a2 events && [ ! -e killed ]; then touch killed; kill -9 $(cat server); fi"
+    first, second, third = local.run(
+        "--set", "model=a", "--sweep", "users=1,2,3", "--set", then, code=1
+    ).values()
+    assert (first["state"], second["cause"], second["exit_code"], third["state"]) == (
+        "done",
+        "invalid",
+        0,
+        "done",
+    )
+    assert second["reason"].startswith("its service web was killed by SIGKILL while the job ran")
+    assert not (local.work / "a2.txt").exists()
+    assert local.lines("events") == ["start a", "job a1", "job a2", "start a", "job a3"]
     assert none_left(local)
 
 
@@ -83,6 +89,20 @@ def test_a_service_that_never_comes_up(local, service, reason):
     local.profile(f"[services.web]\n{service}\n[steps.job]\nservice = 'web'\nrun = 'touch ran'")
     assert local.run(code=1)["job"]["reason"] == f"its service web {reason}"
     assert not (local.work / "ran").exists()
+
+
+def test_a_service_is_ended_though_its_keeper_dies_while_ending_it(local):
+    local.profile("""
+        steps.job = { service = "s", run = "true" }
+        [services.s]
+        run = '''
+            echo $$ >> pids; trap 'trap - TERM; kill -9 $PPID' TERM; echo up
+            for _ in {1..1000}; do sleep 0.05 || :; done
+        '''
+        ready.log = "up"
+    """)
+    local.run()
+    assert none_left(local)
 
 
 @pytest.mark.parametrize("victims", ["cancel", "keeper", "both keepers", "agent and both keepers"])

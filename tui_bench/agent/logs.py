@@ -38,11 +38,8 @@ def glance(folder: str, name: str) -> dict[str, Any]:
     # A tool says at the start how much there is to do, and at the end how far it has got.
     size, start, text = read_log(folder, name, -_PROGRESS_BYTES, _PROGRESS_BYTES)
     if start:
-        text = (
-            read_log(folder, name, 0, min(start, _PROGRESS_BYTES))[2]
-            + b"\n" * (start > _PROGRESS_BYTES)
-            + text
-        )
+        head = read_log(folder, name, 0, min(start, _PROGRESS_BYTES))[2]
+        text = head + b"\n" * (start > _PROGRESS_BYTES) + text
     progress = read_progress(decode(text)) if text else None
     figures = {"log_bytes": size, "progress": progress._asdict() if progress else None}
     with contextlib.suppress(ValueError):  # It is absent, or being written.

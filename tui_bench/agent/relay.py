@@ -66,7 +66,10 @@ class Relay:
         stream = self._streams[number] if body else self._streams.pop(number)
         if stream and not self._sends_log(number, body):
             with contextlib.suppress(OSError):  # Its own thread reports the end.
-                stream.sendall(body) if body else stream.shutdown(socket.SHUT_RDWR)
+                if body:
+                    stream.sendall(body)
+                else:
+                    stream.shutdown(socket.SHUT_RDWR)
 
     def _sends_log(self, number: bytes, request: bytes) -> bool:
         """Answers a request for a log here, which spares the agent, and so its jobs, the copying."""

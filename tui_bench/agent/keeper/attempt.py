@@ -91,9 +91,8 @@ class Attempt:
             *map(self._job.path, self._job.inputs),
             *self._order["success"]["fingerprint"].get("upstream", ()),
         ]
-        return f"{path}/".startswith(tuple(f"{other}/" for other in read)) or not path.startswith(
-            self._job.cwd
-        )
+        is_outside = not path.startswith(os.path.join(self._job.cwd, ""))
+        return is_outside or f"{path}/".startswith(tuple(f"{other}/" for other in read))
 
     def _parsed_file_shortcut(self) -> str:
         with contextlib.suppress(OSError):

@@ -58,7 +58,7 @@ class Execution:
         launches = self._enter(job.command)
         streams = self._open_streams()
         watch = self._watch_gpus() if recorded and premises.gpus else None
-        recorder = Recorder(premises.journal, self._log * recorded, watch, premises.service)
+        recorder = Recorder(premises.journal, self._log if recorded else "", watch, premises.service)
         try:
             ending = premises.supervisor.run(launches, self._env, streams, job.timeout, recorder)
         finally:
@@ -136,14 +136,13 @@ class Execution:
     def _open_streams(self) -> Streams:
         job = self._job
         piped = "/" in job.command and any(name in job.command for name in _STREAM_NAMES)
-        if not (job.stdout or job.stderr or keeps_streams_apart(job)):
+        apart = keeps_streams_apart(job)
+        if not (job.stdout or job.stderr or apart):
             return Streams(create(self._log, afresh=False), tty=job.tty, piped=piped)
         out, err = stream_copies(self._log)
-        apart = keeps_streams_apart(job)
         # A `stdout` file serves as the copy, unless the next repeat is going to replace it.
-        stdout = [self.partial_stdout] * bool(job.stdout) + [out] * (
-            apart and bool(job.repeat or not job.stdout)
-        )
+        needs_copy = apart and bool(job.repeat or not job.stdout)
+        stdout = [self.partial_stdout] * bool(job.stdout) + [out] * needs_copy
         if job.stdout and job.stderr == job.stdout:
             stderr = stdout
         else:

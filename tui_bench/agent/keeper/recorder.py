@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from tui_bench.agent.series import Series
 
 _SERIES_AFTER_SECONDS = 0.1  # A shorter job has no history worth a file.
+_LONGEST_STEP_SECONDS = 0.9
 
 
 class Recorder:
     def __init__(
         self, journal: Journal, log: str = "", gpus: GpuWatch | None = None, service: Service | None = None
-    ):
+    ) -> None:
         """Without a `log`, it notes only what is needed to find the command's processes again."""
         self.kills_before: str | None = None
         self._journal = journal
@@ -39,11 +40,8 @@ class Recorder:
         if self.kills_before is None:
             self.kills_before = kernel_kills()
         # CPU time comes in ticks of 10 ms, so a short step would show mostly rounding.
-        if (
-            self._log
-            and tree
-            and seconds - self._last[0] >= min(max(_SERIES_AFTER_SECONDS, seconds / 4), 0.9)
-        ):
+        step = min(max(_SERIES_AFTER_SECONDS, seconds / 4), _LONGEST_STEP_SECONDS)
+        if self._log and tree and seconds - self._last[0] >= step:
             self._record(seconds, tree)
         if self._gpus and self._gpus.read():
             self._publish({"gpu": self._gpus.so_far()})

@@ -90,8 +90,7 @@ class Service:
         """Returns once its whole tree has gone."""
         self._link.close()
         self._process.wait()
-        if self._ending == "was lost":
-            processes.end_strays(self._marker)
+        processes.end_strays(self._marker)  # Its keeper may have been killed first.
 
     def _answers(self) -> bool:
         ready = self.spec.get("ready", {})
@@ -107,19 +106,16 @@ class Service:
 
     def _url(self) -> str:
         url = self._with_port(self.spec["ready"]["http"])
-        return (
-            f"http://127.0.0.1:{self.port}{url}"
-            if url.startswith("/")
-            else url
-            if "://" in url
-            else f"http://{url}"
-        )
+        if url.startswith("/"):
+            return f"http://127.0.0.1:{self.port}{url}"
+        return url if "://" in url else f"http://{url}"
 
     def _address(self) -> tuple[str, int]:
         from urllib.parse import urlsplit
 
         ready = self.spec.get("ready", {})
-        written = self._with_port(ready.get("port", "true")).replace("true", self.port)
+        port = ready.get("port", "true")
+        written = self.port if port == "true" else self._with_port(port)
         try:
             url = urlsplit(self._url() if "http" in ready else f"//localhost:{written}")
             return url.hostname or "localhost", url.port or (443 if url.scheme == "https" else 80)
