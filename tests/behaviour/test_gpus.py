@@ -1,6 +1,7 @@
 """Leases, samples and warnings, with the real pynvml on a stand-in for the driver's library."""
 
 import os
+import re
 from pathlib import Path
 
 import psutil
@@ -38,6 +39,65 @@ def test_a_sweep_fills_every_gpu_and_shares_none(bench, with_gpus):
     """)
     jobs = bench.run("--jobs", "8")
     assert {job["gpu"]["devices"][0]["index"] for job in jobs.values()} == {0, 1, 2}
+
+
+def test_jobs_that_allocate_late_never_share_a_device_that_looks_free(local, tmp_path):
+    local.set_host_env(Nvidia.build(tmp_path / "nvidia").env)
+    local.profile("""
+        matrix.n = [1, 2]
+        [steps.job]
+        gpus = 1
+        run = "echo start >> events; sleep 0.7; use-gpu --seconds 0.1; echo end >> events # {{ n }}"
+    """)
+    local.run("--jobs", "2")
+    assert local.lines("events") == ["start", "end"] * 2
+
+
+@pytest.mark.parametrize(("gpus", "index"), [("1", 0), ("[0]", 0), ("[1]", 1)])
+def test_samples_follow_the_card_in_use_though_the_runtime_counts_the_other_way(local, tmp_path, gpus, index):
+    """As CUDA does, the job takes a UUID at its word, and counts from the fastest card unless told not to."""
+    cards = Nvidia.build(tmp_path / "nvidia", 2)
+    cards.set(0, name="NVIDIA T4", total_mib=15360)
+    local.set_host_env(cards.env)
+    local.profile(f"""
+        [steps.job]
+        gpus = {gpus}
+        run = '''
+            number=${{CUDA_VISIBLE_DEVICES-{index}}}
+            case $number,${{CUDA_DEVICE_ORDER-}} in
+                GPU-*) use-gpu --mib 1234 --seconds 1.5 ;;
+                *,PCI_BUS_ID) use-gpu --mib 1234 --seconds 1.5 --device $number ;;
+                *) use-gpu --mib 1234 --seconds 1.5 --device $((1 - number)) ;;
+            esac
+        '''
+    """)
+    gpu = local.run()["job"]["gpu"]
+    assert (local("logs").stdout, gpu["devices"][0]["index"], gpu["peak_vram_mib"]) == (
+        f"{index}\n",
+        index,
+        1234,
+    )
+
+
+def test_memory_that_cannot_be_read_is_unknown_and_not_zero(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia")
+    cards.set(0, total_mib=None, hides_process_memory=1)
+    local.set_host_env(cards.env)
+    local.profile("steps.job = { gpus = 1, run = 'use-gpu --seconds 1.2 --set util_pct=80' }")
+    gpu = local.run()["job"]["gpu"]
+    assert (gpu["peak_vram_mib"], gpu["mean_util_pct"] > 0) == (None, True)
+    assert local.json("gpus")["gpus"][0]["mem_used_mib"] is None
+    for command in ("gpus", "report", "status"):
+        assert not re.search(r"\b0(\.0*)? ?(/|[MG]iB)", local(command).stdout)
+
+
+def test_memory_of_unknown_pids_is_labelled_as_the_devices(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia")
+    cards.set(0, hides_process_memory=1)
+    local.set_host_env(cards.env)
+    local.profile("steps.job = { gpus = 1, run = 'use-gpu --mib 1234 --seconds 1.5 --host-pid 5000000' }")
+    gpu = local.run()["job"]["gpu"]
+    assert (gpu["peak_vram_mib"], gpu["vram_source"]) == (1234, "device")
 
 
 def test_a_jobs_peak_is_recorded_shown_and_logged(bench, with_gpus):

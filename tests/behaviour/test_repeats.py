@@ -3,6 +3,8 @@
 import re
 import signal
 
+import pytest
+
 COUNTING = """
     jobs = 1
     [vars]
@@ -29,6 +31,21 @@ def test_repeats_go_back_and_forth_and_more_can_be_added(bench):
     assert bench.read("a.txt").split() == ["value", "5"]
     assert set(bench.states().values()) == {"kept"}
     assert samples(bench.run("--set", "times=4")["job[name=a]"]) == [1, 4, 5, 7]
+
+
+def test_a_command_that_slows_with_every_call_wins_nothing_by_going_first(local):
+    local.profile("""
+        matrix.name = ["a", "b"]
+        [steps.job]
+        run = "echo {{ name }} >> ran; awk 'END { print 100 * 1.01 ^ NR }' ran"
+        metrics.time = { regex = '[\\d.]+', unit = "ms", better = "lower" }
+        repeat = 20
+    """)
+    local.run()
+    assert "".join(local.lines("ran")) == "abba" * 10
+    (row,) = local.json("compare", "--profile", "p", "--across", "name")["rows"]
+    assert row["verdict"] in ("same", "unsure")
+    assert row["ratio"] == pytest.approx(1, abs=0.005)
 
 
 def test_force_starts_the_count_afresh(local):

@@ -53,6 +53,19 @@ def test_only_what_a_change_affects_runs_again(bench):
     assert (states["build[n=1]"], states["bench[n=1]"]) == ("done", "kept")
 
 
+def test_an_edited_flag_runs_its_step_and_what_that_changes_and_no_other(local):
+    profile = """
+        steps.fetch = { run = "echo source", stdout = "source" }
+        steps.build = { run = "cat source; echo -O2", needs = "fetch", stdout = "bin" }
+        steps.bench = { run = "wc bin", needs = "build", stdout = "result" }
+        steps.lint = { run = "wc source", needs = "fetch", stdout = "remarks" }
+    """
+    local.profile(profile)
+    local.run()
+    local.profile(profile.replace("-O2", "-O3"))
+    assert local.states() == {"fetch": "kept", "build": "done", "bench": "done", "lint": "kept"}
+
+
 def test_an_edit_that_keeps_size_and_time_is_noticed(bench):
     bench.profile(CHAIN)
     source = bench.write("source", "aaaa")
@@ -227,10 +240,10 @@ def test_one_bad_cell_does_not_end_the_sweep(bench):
         parse = "json"
     """)
     assert bench.run(code=134)["bench[cell=2]"]["cause"] == "signal"
-    assert not (bench.work / "2.json").exists()
+    assert sorted(path.name for path in bench.work.glob("*.json")) == ["1.json", "3.json", "4.json"]
     bench.write("mended", "")
     bench.run()
-    assert sorted(bench.lines("ran")) == ["1", "2", "2", "3", "4"]
+    assert bench.lines("ran")[4:] == ["2"]
 
 
 @pytest.mark.parametrize("change", ["input", "output", "another run"])

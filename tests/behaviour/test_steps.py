@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import sys
 
 import pytest
@@ -89,6 +90,15 @@ def test_a_timeout_ends_the_whole_tree_and_finally_still_runs(bench):
     assert bench.run(code=124)["job"]["cause"] == "timeout"
     assert [alive(int(pid)) for pid in bench.lines("pids")] == [False] * 3
     assert bench.read("ended") == "failed 124\n"
+
+
+def test_cancelling_ends_the_whole_tree(local):
+    local.profile(f"[steps.job]\nrun = '''{TREE}\necho $$ > pid; sleep 300'''")
+    local("--profile", "p", "--detach")
+    pids = [local.pid_in("pid"), *map(int, local.lines("pids"))]
+    assert list(map(alive, pids)) == [True] * 4
+    local("cancel", "--all")
+    assert list(map(alive, pids)) == [False] * 4
 
 
 def test_a_job_that_succeeds_leaves_nothing_behind(local):
@@ -179,15 +189,15 @@ def test_a_job_inherits_from_its_own_client_only(local):
     """)
 
     def odd_settings():
-        import signal
-
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         os.umask(0o077)
         resource.setrlimit(resource.RLIMIT_NOFILE, (300, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-    local.run(env={"X": "1"}, preexec_fn=odd_settings)
-    local.run(preexec_fn=lambda: (os.umask(0o002), os.nice(3)))
+    gate = "until [ -e go ]; do sleep 0.02; done"  # It keeps this client's agent for both runs.
+    local("add", "--jobs", "2", gate, env={"X": "1"}, preexec_fn=odd_settings)
+    local.run("--jobs", "2", env={"X": "1"}, preexec_fn=odd_settings)
+    local.run("--jobs", "2", preexec_fn=lambda: (os.umask(0o002), os.nice(3)))
     files, nice = resource.getrlimit(resource.RLIMIT_NOFILE)[0], os.nice(0)
     assert local.lines("seen") == [
         f"1 0077 {nice} 300 1",
