@@ -5,6 +5,7 @@ CHAOS_FAULTS and CHAOS_SEED set the length and the choices; the timing is the ma
 
 import contextlib
 import itertools
+import json
 import os
 import random
 import signal
@@ -12,147 +13,228 @@ import time
 from collections import Counter
 
 import psutil
+import pytest
 
 from tests.support.bench import alive, eventually
 from tests.support.gpus.nvidia import Nvidia
 
-# A lock that a job's processes hold for life shows any overlap, whoever started them.
+FAULTS = int(os.environ.get("CHAOS_FAULTS", 18))
+SEED = int(os.environ.get("CHAOS_SEED", 1))
+KINDS = ("client", "agent", "keeper", "idle keeper", "service", "job", "power cut", "link", "commands")
+MOST_IN_A_SWEEP = 8
+JOBS = 6
+
+# The jobs are their own witnesses. Each holds locks, and leaves a child that holds them until tui-bench ends
+# it, so any later copy or any other user of its GPU finds them taken. `finally` runs once a result has been
+# accepted, and notes that in the job's history, whether or not an agent or a client is there to see it.
 SWEEP = """
     jobs = 3
     [vars]
     round = 0
     name = "{{ round }}-{{ n }}"
+    witness = '''
+        hold() { exec {file}> $1; flock -n -E 99 $file || { [ $? = 99 ]; echo "$2" >> violations; }; }
+        hold $1.lock "two of $1"; echo start >> $1.history; '''
     [matrix]
     n = [1, 2, 3]
     [env]
     CHAOS = "{{ workdir }}"
     [services.server]
-    run = "echo up {{ name }}; setsid sleep 300 & sleep 300"
+    run = "setsid sleep 300 & echo up {{ name }}; sleep 300"
     ready.log = "up"
     [steps.build]
     run = '''
-        exec 9> build-{{ name }}.lock; flock -n 9 || echo two of build {{ name }} >> violations
-        echo $TUI_BENCH_ATTEMPT >> build-{{ name }}.starts
-        printf half > {{ name }}.bin; setsid sleep 0.3 & sleep 0.3; printf ' and whole' >> {{ name }}.bin
+        set -- build-{{ name }}; {{ witness | raw }}
+        setsid sleep 300 &
+        printf half > {{ name }}.bin; sleep 0.3; printf ' and whole' >> {{ name }}.bin
     '''
     outputs = "{{ name }}.bin"
+    finally = 'echo "$TUI_BENCH_STATE" >> build-{{ name }}.history'
     [steps.bench]
     needs = "build"
     service = "server"
     gpus = 1
     repeat = 2
     run = '''
-        exec 9> bench-{{ name }}.lock; flock -n 9 || echo two of bench {{ name }} >> violations
-        exec 8> $CUDA_VISIBLE_DEVICES; flock -n 8 || echo shared GPU in {{ name }} >> violations
-        [ "$(cat {{ name }}.bin)" = 'half and whole' ] || echo cut input in {{ name }} >> violations
-        echo $TUI_BENCH_ATTEMPT >> bench-{{ name }}.starts
-        printf '{"nonce": %s' $RANDOM; sleep 0.2; echo '}'
+        set -- bench-{{ name }}; {{ witness | raw }}
+        hold $CUDA_VISIBLE_DEVICES "$1 shared its GPU"; setsid sleep 300 &
+        read -r built < {{ name }}.bin || :
+        [ "$built" = 'half and whole' ] || echo "$1 was given a cut-off input" >> violations
+        echo nonce 1$RANDOM$RANDOM; sleep 0.2; echo whole
     '''
-    stdout = "{{ name }}.json"
-    parse = "json"
+    stdout = "{{ name }}.txt"
+    metrics.nonce.regex = 'nonce (\\d+)'
+    finally = '''
+        [ $TUI_BENCH_STATE != done ] || read -r _ nonce < {{ name }}.txt
+        echo "$TUI_BENCH_STATE" ${nonce-} >> bench-{{ name }}.history
+    '''
 """
 
 
-class Chaos:
-    def __init__(self, bench, seed):
-        self.bench = bench
-        self.relay = bench.relay()
-        self.choose = random.Random(seed)
+class Saboteur:
+    """Deals the kinds of fault like cards, so that even a short run has them all."""
+
+    def __init__(self, bench, choose):
         self.faults = Counter()
-        self.client = None
-        self.command = ()
+        self._bench = bench
+        self._relay = bench.relay()
+        self._choose = choose
+        self._deck = []
 
-    def finish_round(self, number, most_faults):
-        self.command = ("--profile", "p", "--quiet", "--set", f"round={number}")
-        recorded, self.client = {}, self.bench.start(*self.command)
-        while True:
-            time.sleep(self.choose.uniform(0, 0.9))
-            if self.client.poll() is None and self.faults.total() < most_faults:
-                self.inject()
-                if self.choose.random() < 0.5:
-                    self.check_against(recorded, number)
-            elif self.client.poll() is not None:
-                error = self.client.communicate()[1]
-                assert "Traceback" not in error, error
-                if self.client.returncode == 0:
-                    break
-                self.client = self.bench.start(*self.command)
-        self.check_against(recorded, number)
-        assert len(recorded) == 6
-        for n in (1, 2, 3):
-            assert self.bench.read(f"{number}-{n}.bin") == "half and whole"
-            assert self.bench.read(f"{number}-{n}.json").endswith("}\n")
+    def strike(self, client, command):
+        """The first kind that has a victim just now. Returns whether there was one."""
+        self._deck = self._deck or self._choose.sample(KINDS, len(KINDS))
+        kind = next((kind for kind in self._deck if self._inject(kind, client, command)), None)
+        if kind:
+            self._deck.remove(kind)
+            self.faults[kind] += 1
+        return bool(kind)
 
-    def check_against(self, recorded, number):
-        """What has once been seen to be finished stays as it was, and does not start again."""
-        for run in self.bench.json("status")["runs"]:
-            for job in run["jobs"]:
-                if job["state"] in ("done", "kept") and job["outputs"][0].startswith(f"{number}-"):
-                    starts = self.bench.lines(f"{job['step']}-{number}-{job['params']['n']}.starts")
-                    now = ([m["samples"] for m in job["metrics"]], starts)
-                    assert recorded.setdefault(job["id"], now) == now, job["id"]
-        assert not self.bench.read("violations")
-
-    def inject(self):
-        kind = self.choose.choice(["client", "agent", "keeper", "job", "power cut", "link", "commands"])
-        ours = self.processes()
+    def _inject(self, kind, client, command):
+        ours = processes_of(self._bench)
         roles = {process: role_of(process) for process in ours}
-        victims = {
-            "agent": [p for p in ours if roles[p] == "agent"],
-            "keeper": [p for p in ours if roles[p] in ("keeper", "service")],
-            "job": [p for p in ours if roles[p] == "job"],
-        }
-        if kind in victims:
-            if not victims[kind]:
-                return
-            end([self.choose.choice(victims[kind])])
-        if kind in ("client", "power cut"):
-            self.client.kill()
-        if kind == "power cut":
-            end(ours, signal.SIGSTOP)
-            while ours := self.processes():
-                end(ours)
         if kind == "link":
-            self.relay.drop()
+            return "relay" in roles.values() and self._relay.drop()
         if kind == "commands":
-            commands = [("pause",), ("top", "n=3"), ("retry",), (*self.command, "--detach"), ("status",)]
-            for other in [self.bench.start(*command) for command in self.choose.sample(commands, 3)]:
-                assert "Traceback" not in other.communicate()[1]
-            self.bench("resume")
-        self.faults[kind] += 1
+            self._command_together(command)
+        elif kind == "client":
+            client.kill()
+        elif kind == "power cut":
+            if "job" not in roles.values():
+                return False
+            client.kill()
+            end(ours, signal.SIGSTOP)
+            while ours := processes_of(self._bench):
+                end(ours)
+        else:
+            victims = [process for process in ours if roles[process] == kind]
+            return bool(victims) and end([self._choose.choice(victims)])
+        return True
 
-    def processes(self):
-        """Only those that this test started: they run from its state folder, or carry its variable."""
-        found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                is_ours = str(self.bench.host_home) in " ".join(process.cmdline())
-                if is_ours or process.environ().get("CHAOS") == str(self.bench.work):
-                    found.append(process)
-        return [process for process in found if alive(process.pid)]
+    def _command_together(self, command):
+        again = (*command, "--detach")
+        commands = [("pause",), ("top", "n=3"), ("retry",), ("cancel", "n=2"), ("status",), again, again]
+        clients = [self._bench.start(*each) for each in self._choose.sample(commands, 4)]
+        for pausing in (client for client in clients if "pause" in client.args):
+            pausing.wait()
+            self._bench("resume")
+        for client in clients:
+            assert "Traceback" not in (said := client.communicate()[1]), said
+
+
+class Auditor:
+    """Holds one sweep to all that has ever been said of it."""
+
+    def __init__(self, bench, number):
+        self.finished = {}  # by job id: its samples and its starts, when it was first said to have finished
+        self._bench = bench
+        self._number = number
+        self._stored = set()  # (run, job id) that have been shown as finished
+
+    def hear(self, jobs):
+        for job in self._finished_among(jobs):
+            name = f"{self._number}-{job['params']['n']}"
+            history = [line.split() for line in self._bench.lines(f"{job['step']}-{name}.history")]
+            samples = next((each["samples"] for each in job["metrics"] if each["name"] == "nonce"), [])
+            now = (samples, history.count(["start"]))
+            assert self.finished.setdefault(job["id"], now) == now, f"{job['id']} changed or ran again"
+            output = self._bench.read(job["outputs"][0])
+            assert output.rstrip().endswith("whole"), f"{job['id']} was accepted with {output!r}"
+            if job["step"] == "build":
+                assert ["done"] not in history[:-1], f"{job['id']} ran again: {history}"
+            else:
+                accepted = {int(words[1]) for words in history if words[0] == "done"}
+                assert accepted <= {*samples}, f"{job['id']} lost a repeat: {history}, {samples}"
+                assert (len(samples) <= 2, int(output.split()[1])) == (True, samples[-1]), history
+        assert not self._bench.read("violations")
+
+    def look(self):
+        """At the host's store."""
+        runs = self._bench.json("status", "--all")["runs"]
+        stored = {(run["id"], job["id"]) for run in runs for job in self._finished_among(run["jobs"])}
+        assert stored >= self._stored, f"lost: {self._stored - stored}"
+        self._stored = stored
+        self.hear(job for run in runs for job in run["jobs"])
+
+    def _finished_among(self, jobs):
+        ours = f"{self._number}-"
+        return [
+            job for job in jobs if job["state"] in ("done", "kept") and job["outputs"][0].startswith(ours)
+        ]
+
+
+def processes_of(bench):
+    """Only those that this test started: they run from its state folder, or carry its variable."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            is_ours = str(bench.host_home) in " ".join(process.cmdline())
+            if is_ours or process.environ().get("CHAOS") == str(bench.work):
+                found.append(process)
+    return [process for process in found if alive(process.pid)]
 
 
 def role_of(process):
+    """A job's processes include those of its service's command. A `service` is that command's keeper."""
     with contextlib.suppress(psutil.Error):
         words = process.cmdline()
-        return next((role for word, role in itertools.pairwise(words) if word.endswith("start.py")), "job")
+        role = next((role for word, role in itertools.pairwise(words) if word.endswith("start.py")), None)
+        if role == "keeper" and "job" not in map(role_of, process.children()):
+            return "idle keeper"
+        return role or ("job" if "CHAOS" in process.environ() else None)
     return None
 
 
 def end(processes, number=signal.SIGKILL):
+    """Returns whether any was still there."""
+    reached = False
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.send_signal(number)
+            reached = True
+    return reached
 
 
+def finish_sweep(bench, number, saboteur, choose):
+    command = ("--profile", "p", "--json", "--quiet", "--set", f"round={number}")
+    auditor = Auditor(bench, number)
+    most_faults = min(FAULTS, saboteur.faults.total() + MOST_IN_A_SWEEP)
+    while True:
+        client, was_struck = bench.start(*command), False
+        while client.poll() is None:
+            time.sleep(choose.uniform(0, 0.9))
+            if client.poll() is None and saboteur.faults.total() < most_faults:
+                was_struck |= saboteur.strike(client, command)
+                if choose.random() < 0.3:  # Not always, as a look starts an agent that the command should.
+                    auditor.look()
+        out, said = client.communicate()
+        assert "Traceback" not in said, said
+        events = [json.loads(line) for line in out.splitlines(keepends=True) if line.endswith("\n")]
+        ended = [event for event in events if event["event"] == "end"]
+        auditor.hear(ended)
+        if client.returncode == 0 and len(auditor.finished) == JOBS:
+            break
+        # One that attaches reports what an earlier fault did to that run.
+        assert was_struck or events[0]["attached"], f"the same command did not finish the sweep: {ended}"
+    bench("wait", code=None)  # A command that came with others may have queued it once more.
+    auditor.look()
+    eventually(lambda: "job" not in map(role_of, processes_of(bench)))
+    return auditor
+
+
+@pytest.mark.timeout(180 + 10 * FAULTS)
 def test_nothing_is_lost_and_nothing_runs_twice(over_asyncssh, tmp_path):
-    bench = over_asyncssh
+    bench, choose = over_asyncssh, random.Random(SEED)
     bench.set_host_env({**Nvidia.build(tmp_path / "nvidia", 2).env, "TUI_BENCH_LEASES": tmp_path / "leases"})
     bench.profile(SWEEP)
-    chaos = Chaos(bench, int(os.environ.get("CHAOS_SEED", 1)))
-    wanted, rounds = int(os.environ.get("CHAOS_FAULTS", 15)), 0
-    while chaos.faults.total() < wanted:
-        rounds += 1
-        chaos.finish_round(rounds, min(wanted, chaos.faults.total() + 8))
-    eventually(lambda: not chaos.processes())
-    print(f"{rounds} sweeps finished through {chaos.faults.total()} faults: {dict(chaos.faults)}")
+    saboteur, auditors = Saboteur(bench, choose), []
+    try:
+        while saboteur.faults.total() < FAULTS:
+            auditors.append(finish_sweep(bench, len(auditors) + 1, saboteur, choose))
+        for auditor in auditors:
+            auditor.look()
+        eventually(lambda: not processes_of(bench))
+    finally:
+        end(processes_of(bench))
+    assert len(saboteur.faults) == min(FAULTS, len(KINDS))
+    print(f"{len(auditors)} sweeps finished through {FAULTS} faults: {dict(saboteur.faults)}")

@@ -22,8 +22,10 @@ class Relay:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def drop(self):
+        """Returns whether there had been a connection since the last time."""
         sockets, self._sockets = self._sockets, []
         _shut(sockets)
+        return bool(sockets)
 
     def freeze(self):
         """Nothing passes and nothing closes, as when a laptop sleeps."""
