@@ -3,7 +3,6 @@
 import hashlib
 import json
 import sys
-from dataclasses import asdict
 
 import pytest
 
@@ -68,7 +67,7 @@ def test_every_step_key_reaches_the_job(bench):
         check={"text": "tps > n", "tree": [">", ["name", "tps"], ["name", "n", 2]]},
         index={"path": "runs.csv", "columns": {"n": 2, "text": "n2"}},
     )
-    assert json.dumps(asdict(job), sort_keys=True) == json.dumps(asdict(expected), sort_keys=True)
+    assert json.dumps(job.to_json(), sort_keys=True) == json.dumps(expected.to_json(), sort_keys=True)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def _after_repeat(entry: Entry, outcome: Outcome, scheduler: Scheduler) -> None:
     # A job that changes its own inputs starts its count afresh each time, so rounds are bounded too.
     if is_enough(repeats, rule) or entry.rounds >= rule["max"]:
         if repeats["done"]:
+            outcome["reason"] = describe(repeats, rule)
             warn(outcome, *shortfalls(repeats, rule))
         scheduler.move(entry, DONE if repeats["done"] else FAILED, outcome)
     elif entry.stopping or entry.run.halted:
@@ -74,7 +75,7 @@ def _after_repeat(entry: Entry, outcome: Outcome, scheduler: Scheduler) -> None:
         )
     else:
         waiting: Outcome = {"reason": describe(repeats, rule), "repeats": repeats}
-        scheduler.move(entry, QUEUED, {**waiting, "log": outcome["log"]})
+        scheduler.move(entry, QUEUED, {**waiting, "log": outcome["log"], "why_run": entry.outcome["why_run"]})
 
 
 def _at_least_as_large(failed: Entry) -> Iterator[Entry]:

@@ -38,7 +38,7 @@ from tui_bench.agent.scheduler import Scheduler
 from tui_bench.agent.situation import has_new_inputs, result_key, situation_of, was_overwritten
 from tui_bench.agent.state_folder import StateFolder
 from tui_bench.agent.store import Store
-from tui_bench.agent.views import job_view
+from tui_bench.agent.views import JobView, job_view
 
 if TYPE_CHECKING:
     from tui_bench.agent.gauges import Gauges
@@ -177,6 +177,8 @@ class Engine:
         outcome.update({"started": round(time.time(), 4), "log": f"{entry.attempt_name}.log"})
         if entry.failures:
             warn(outcome, f"it took {entry.failures + 1} tries")
+        if entry.rounds and "why_run" in before:
+            outcome["why_run"] = before["why_run"]
         if job.repeat and "repeats" not in outcome:
             outcome["repeats"] = {
                 "done": 0,
@@ -212,11 +214,7 @@ class Engine:
         if entry.job.gather:
             order["env"] = {"TUI_BENCH_GATHERED": f"{log}.gathered.json"}
             with open(create(f"{log}.gathered.json"), "w") as file:
-                file.write(
-                    to_json(
-                        [job_view(e.job.to_json(), e.state, e.outcome, self.host) for e in entry.gathered()]
-                    )
-                )
+                file.write(to_json([self._view(other) for other in entry.gathered()]))
         return order
 
     def settle(self, entry: Entry, report: Report) -> None:
@@ -258,6 +256,10 @@ class Engine:
         if until and self.cooling.get(entry) == until:
             del self.cooling[entry]
             self.scheduler.release(entry)
+
+    def _view(self, entry: Entry) -> JobView:
+        standing = entry.run.id, entry.position, entry.state, entry.attempts
+        return job_view(self.host, *standing, entry.job.to_json(), entry.outcome)
 
     def _executor(self, entry: Entry) -> Executor:
         return self.cluster if entry.run.plan.slurm else self.dispatcher

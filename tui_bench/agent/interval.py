@@ -31,13 +31,22 @@ def centre(samples: Sequence[float]) -> float:
     return kept[0] if kept[0] == kept[-1] else math.fsum(sample / len(kept) for sample in kept)
 
 
+def deviation(samples: Sequence[float]) -> float | None:
+    """The standard deviation, if there are two samples or more and a float can hold it."""
+    if len(samples) < 2:
+        return None
+    mean = math.fsum(sample / len(samples) for sample in samples)
+    found = math.hypot(*((sample - mean) / math.sqrt(len(samples) - 1) for sample in samples))
+    return found if math.isfinite(found) else None
+
+
 def estimate(samples: Sequence[float], low: int, high: int) -> Estimate:
     """Without this many of the lowest and highest. The error is Yuen's: they count as the nearest kept."""
     kept = sorted(samples)[low : len(samples) - high]
     offsets = [sample - kept[0] for sample in (*kept, *kept[:1] * low, *kept[-1:] * high)]
-    mean, count = math.fsum(offsets) / len(offsets), len(kept)
+    mean, count = math.fsum(offset / len(offsets) for offset in offsets), len(kept)
     scatter = math.hypot(*(offset - mean for offset in offsets))
-    middle = kept[0] + math.fsum(offsets[:count]) / count
+    middle = kept[0] + math.fsum(offset / count for offset in offsets[:count])
     return Estimate(middle, scatter / math.sqrt(count * (count - 1)), count - 1)
 
 

@@ -17,7 +17,7 @@ class Metric(TypedDict):
     unit: str | None
     better: str | None  # "higher" or "lower"
     samples: list[float]  # raw, in `unit`
-    stddev: float | None  # the spread that the tool states
+    stddev: float | None  # as the tool states it, or between repeats
     detail: bool  # supporting figure: in JSON and CSV, but left out of tables
 
 

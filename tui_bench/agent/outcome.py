@@ -22,6 +22,7 @@ UNFINISHED = frozenset({QUEUED, RUNNING})
 SUCCEEDED = frozenset({DONE, KEPT})
 UNSUCCESSFUL = frozenset({BLOCKED, FAILED, CANCELLED})
 UNCHANGED = "nothing changed since it succeeded"
+IN_TURN = "waiting for its turn"
 
 # What a result depends on, part by part so that a difference can be named. Texts are hashed: a receipt
 # lies in the work folder, and a command or a variable may hold a secret.

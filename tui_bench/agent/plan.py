@@ -6,13 +6,15 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
 from sys import intern
-from typing import Any, TypedDict, Union
+from typing import Any, NamedTuple, TypedDict, Union
 
 MANY_JOBS = 10_000  # A larger plan is worth some care for memory and time.
 
 Scalar = Union[str, int, float, bool]
+
+_REQUIRED = frozenset({"id", "step", "command", "cwd"})
+_EMPTY: Mapping[str, Any] = {}
 
 
 class Expression(TypedDict):
@@ -54,16 +56,18 @@ class Service(TypedDict, total=False):
     gpus: int | Sequence[int]
 
 
-@dataclass
 class Job:
-    """One step for one combination of axes. `cwd` is absolute; other paths are as written, relative to it."""
+    """One step for one combination of axes. `cwd` is absolute; other paths are as written, relative to it.
+
+    The class holds the defaults, which would triple a large plan if each job stored them.
+    """
 
     id: str
     step: str
     command: str
     cwd: str
-    params: Mapping[str, Scalar] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, Scalar] = _EMPTY
+    env: Mapping[str, str] = _EMPTY
     tty: bool = False
 
     needs: Sequence[str] = ()  # job ids
@@ -88,7 +92,7 @@ class Job:
 
     parse: str = ""
     parse_from: str = ""
-    metrics: Mapping[str, MetricRule] = field(default_factory=dict)
+    metrics: Mapping[str, MetricRule] = _EMPTY
     check: Expression | None = None
     index: IndexRow | None = None
 
@@ -98,10 +102,17 @@ class Job:
     repeat: Repeat | None = None
     warmup: int = 0
     service: Service | None = None
-    slurm: Mapping[str, Scalar] = field(default_factory=dict)
+    slurm: Mapping[str, Scalar] = _EMPTY
 
     on: str = ""  # the host that it must run on, when that is not the run's
     elsewhere: bool = False  # it runs on another host, and stands here for the jobs that wait on it
+
+    def __init__(self, id: str, step: str, command: str, cwd: str, **fields: Any) -> None:
+        vars(self).update(id=id, step=step, command=command, cwd=cwd, **fields)
+
+    def but(self, **changes: Any) -> Job:
+        """A copy with these fields changed."""
+        return Job.from_json({**vars(self), **changes})
 
     def path(self, name: str) -> str:
         """The absolute form of one of the job's paths, without a folder's final slash."""
@@ -114,7 +125,7 @@ class Job:
 
     @staticmethod
     def from_json(given: dict[str, Any]) -> Job:
-        """Takes the dictionary over, and stores no defaults, which would triple a large plan."""
+        """Takes the dictionary over."""
         job = Job.__new__(Job)
         job.__dict__ = given
         return job
@@ -122,12 +133,6 @@ class Job:
     def to_json(self) -> dict[str, Any]:
         """The fields that are set, which `from_json` takes back. Every default is false or empty."""
         return {name: value for name, value in vars(self).items() if value or name in _REQUIRED}
-
-
-_REQUIRED = frozenset(f.name for f in fields(Job) if f.default is MISSING and f.default_factory is MISSING)
-for _field in fields(Job):
-    if _field.default_factory is not MISSING:  # So that the class holds every default.
-        setattr(Job, _field.name, _field.default_factory())
 
 
 def read_jobs(specs: Iterable[str]) -> Iterator[Job]:
@@ -143,8 +148,7 @@ def gpu_count(gpus: int | Sequence[int]) -> int:
     return gpus if isinstance(gpus, int) else len(set(gpus))
 
 
-@dataclass
-class Plan:
+class Plan(NamedTuple):
     """Jobs in the order that a nested shell loop would run them, and what they share."""
 
     profile: str  # the short name
@@ -152,10 +156,10 @@ class Plan:
     workdir: str
     jobs: list[Job]
     # Sets of job ids that other jobs wait for as a whole. They keep N jobs after M from costing N x M.
-    groups: list[list[str]] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)  # all of the profile's, selected or not
+    groups: Sequence[Sequence[str]] = ()
+    steps: Sequence[str] = ()  # all of the profile's, selected or not
     limit: int = 1  # jobs at once
     fail_fast: bool = False
     slurm: bool = False
-    files: dict[str, str] = field(default_factory=dict)  # the profile's `files`: name to SHA-256
-    probes: dict[str, str] = field(default_factory=dict)  # "name" or "name[axis=value]" to what it printed
+    files: Mapping[str, str] = _EMPTY  # the profile's `files`: name to SHA-256
+    probes: Mapping[str, str] = _EMPTY  # "name" or "name[axis=value]" to what it printed

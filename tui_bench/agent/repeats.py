@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tui_bench.agent.interval import FEWEST_TO_STOP, centre, is_tight
+from tui_bench.agent.interval import FEWEST_TO_STOP, centre, deviation, is_tight
 from tui_bench.agent.metric import Metric, metric
 from tui_bench.agent.outcome import Outcome, Repeats
 from tui_bench.agent.plan import Repeat
@@ -49,7 +49,8 @@ def fold(earlier: Sequence[Metric], new: Sequence[Metric]) -> list[Metric]:
             *(folded[key]["samples"] if key in folded else ()),
             *([] if m["value"] is None else [m["value"]]),
         ]
-        folded[key] = {**m, "value": centre(samples) if samples else None, "samples": samples, "stddev": None}
+        value = centre(samples) if samples else None
+        folded[key] = {**m, "value": value, "samples": samples, "stddev": deviation(samples)}
         folded[key]["repeats"] = len(samples)  # type: ignore[typeddict-unknown-key]
     return list(folded.values())
 

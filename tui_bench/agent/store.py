@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.outcome import KEPT, UNCHANGED, Outcome, Success
-from tui_bench.agent.plan import Plan, read_jobs
+from tui_bench.agent.plan import Job, Plan, read_jobs
 from tui_bench.agent.protocol import from_json, to_json
 from tui_bench.agent.resume.outputs import sync
 from tui_bench.agent.run import Entry, Run
@@ -28,11 +28,6 @@ class RunRow(NamedTuple):
     ended: float | None
     cancelled: int
     counts: str
-
-
-class JobRow(NamedTuple):
-    attempts: int
-    spec: str
 
 
 _RUN_ROWS = f"SELECT {', '.join(RunRow._fields)} FROM runs"
@@ -256,9 +251,9 @@ class Store:
         """Each job's revision, and its position, state, attempts, spec and outcome as a JSON array."""
         return self._db.execute(_CHANGES, (run, revision, most)).fetchall()
 
-    def jobs_since(self, run: int, revision: int, most: int) -> list[JobRow]:
-        query = "SELECT attempts, spec FROM jobs WHERE run = ? AND revision > ? ORDER BY revision LIMIT ?"
-        return list(map(JobRow._make, self._db.execute(query, (run, revision, most))))
+    def attempted_jobs(self, run: int) -> Iterator[Job]:
+        rows = self._db.execute("SELECT spec FROM jobs WHERE run = ? AND attempts", (run,))
+        return read_jobs(spec for (spec,) in rows.fetchall())
 
     def _encode(self, outcome: Outcome) -> str:
         """A plain success is written to three tables, and never changes in between."""

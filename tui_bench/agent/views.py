@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from sys import intern
 from typing import Any, Dict
 
+from tui_bench.agent.outcome import IN_TURN
+
 JobView = Dict[str, Any]
 
 # Shared, like the interned texts, since a client may hold a million views. Never change them in place.
@@ -18,7 +20,15 @@ def attempt_log(job: JobView, attempt: int) -> str:
     return f"{job['run']}/{job['position']}-{attempt}.log"
 
 
-def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], host: str) -> JobView:
+def job_view(
+    host: str,
+    run: str,
+    position: int,
+    state: str,
+    attempts: int,
+    spec: Mapping[str, Any],
+    outcome: Mapping[str, Any],
+) -> JobView:
     """`spec` is `Job.to_json()`. What is not known is null."""
     known = outcome.get
     return {
@@ -28,7 +38,7 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
         "host": host,
         "state": intern(state),
         "cause": known("cause"),
-        "reason": intern(known("reason", "waiting for its turn")),
+        "reason": intern(known("reason", IN_TURN)),
         "exit_code": known("exit_code"),
         "seconds": known("seconds"),
         "cpu_seconds": known("cpu_seconds"),
@@ -50,4 +60,8 @@ def job_view(spec: Mapping[str, Any], state: str, outcome: Mapping[str, Any], ho
         "slurm_id": known("slurm_id"),
         "tolerated": known("tolerated", False),
         "log_bytes": known("log_bytes"),
+        "run": run,
+        "position": position,
+        "attempts": attempts,
+        "progress": None,
     }

@@ -6,9 +6,9 @@ import shlex
 import click
 
 from tui_bench.agent.errors import UserError
-from tui_bench.agent.plan import Job, Plan
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import say, say_json
+from tui_bench.hosts import one_off
 from tui_bench.hosts.host import open_host
 from tui_bench.results.phrases import command_for
 
@@ -18,7 +18,7 @@ from tui_bench.results.phrases import command_for
 @click.option("--gpus", type=click.IntRange(min=0), default=0, metavar="N", help="Lease it this many GPUs.")
 @click.option("--share-gpus", is_flag=True, help="Start it even on devices that others are using.")
 @click.option("--slurm", is_flag=True, help="Submit it to Slurm.")
-@click.option("--name", default="add", help="What to call the job.")
+@click.option("--name", default=one_off.NAME, help="What to call the job.")
 @click.option(
     "--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Let it run as one of N."
 )
@@ -43,14 +43,11 @@ def add(
     if not (words[0].strip() and name.strip()):
         raise UserError(f"the {'name' if words[0].strip() else 'command'} is empty. Is a variable unset?")
     host = open_host(host_name)
-    cwd = os.path.normpath(os.path.join(host.transport.default_workdir(), workdir or ""))
-    if workdir and host.ask("unmet", [["path", cwd, "/", {}]])[0]:
-        raise UserError(f"--workdir: {cwd} does not exist on {host.name}. Make it, or give another.")
+    cwd = one_off.folder_on(host, workdir)
     is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
-    job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True, gpus=gpus)
-    plan = Plan("add", "", cwd, [job], steps=[name], limit=jobs, slurm=slurm)
-    run_id, _ = host.submit(plan, {"share_gpus": share_gpus}, alone=True)
+    plan = one_off.plan_of(words[0] if is_line else shlex.join(words), cwd, gpus, name)
+    run_id, _ = host.submit(plan._replace(limit=jobs, slurm=slurm), {"share_gpus": share_gpus}, alone=True)
     if as_json:
-        say_json({"run": run_id, "id": job.id})
+        say_json({"run": run_id, "id": name})
     else:
         say(f"Run {run_id} queued on {host.name}. Follow it: {command_for(host.name, 'logs', '-f', run_id)}")

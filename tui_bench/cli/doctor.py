@@ -43,6 +43,6 @@ def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool)
 
 
 def _lines(finding: Finding) -> list[str]:
-    first, *rest = map(printable, filter(None, [*finding.detail.split("\n"), finding.mend]))
+    first, *rest = map(printable, filter(None, [*finding.detail.split("\n"), finding.hint]))
     head = f"  {paint(f'{finding.state:7}', _ROLES[finding.state])}  {finding.check:6}  {first}"
     return [head, *(" " * 19 + line for line in rest)]

@@ -10,7 +10,7 @@ from tui_bench.cli.output import aligned, say, say_json
 from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.host import open_host
 from tui_bench.results.text import counted, printable
-from tui_bench.results.units import notation
+from tui_bench.results.units import amount
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _NOUNS = {"logs": "log file", "traces": "trace", "agents": "unused agent version", "checkouts": "checkout"}
@@ -64,7 +64,7 @@ def gc(
     freed, spared = _lines(found["freed"], {}), _lines(found["spared"], _WHY_SPARED)
     name = printable(host.name)
     if freed:
-        say(f"{'Would free' if dry_run else 'Freed'} {_size(total)} on {name}:", *freed)
+        say(f"{'Would free' if dry_run else 'Freed'} {amount(total, 'B')} on {name}:", *freed)
     else:
         say(f"Nothing to free on {name}." + " For newer runs too, give --older-than 0." * bool(age))
     if spared:
@@ -75,15 +75,10 @@ def _lines(tallies: Tallies, notes: Mapping[str, str]) -> list[str]:
     rows = [
         [
             (counted(tally["count"], _NOUNS[kind]), ""),
-            (_size(tally["bytes"]), ""),
+            (amount(tally["bytes"], "B"), ""),
             (notes.get(kind, ""), "dim"),
         ]
         for kind, tally in tallies.items()
         if tally["count"]
     ]
     return aligned(rows, "  ")
-
-
-def _size(size: int) -> str:
-    chosen = notation([size], "B")
-    return f"{chosen.show(size)} {chosen.unit}"

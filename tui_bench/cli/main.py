@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from tui_bench import __version__
-from tui_bench.agent.errors import UserError
+from tui_bench.agent.errors import UserError, suggest
 
 # A module is imported only when one of its commands is used.
 _COMMANDS = {
@@ -69,10 +69,7 @@ class _Commands(click.Group):
                 )
                 args = ["tui" if only_hosts else "run", *args]
             elif not ctx.resilient_parsing:
-                from tui_bench.agent.errors import suggest
-
-                hint = f"To run a profile: tui-bench --profile {args[0]}"
-                ctx.fail(f"No such command '{args[0]}'. {suggest(args[0], _COMMANDS)}\n{hint}")
+                ctx.fail(f"No such command '{args[0]}'. {_what_was_meant(args[0])}")
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -100,6 +97,16 @@ class _Commands(click.Group):
         return super().shell_complete(ctx, incomplete) + extra
 
 
+def _what_was_meant(word: str) -> str:
+    from pathlib import Path
+
+    from tui_bench.profile.catalog import candidates
+
+    if candidates(word, Path.cwd()):
+        return f"To run that profile: tui-bench --profile {word}"
+    return suggest(word, _COMMANDS)
+
+
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
@@ -110,6 +117,8 @@ def command_line() -> None:
     \b
     tui-bench --profile quickstart       try it: about ten seconds
     tui-bench --profile P [TARGET]...    run a profile; finished jobs are kept
+    tui-bench --profile P --tui          the same, in the TUI
+    tui-bench                            open the TUI
     """
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from tui_bench.agent.plan import Job
 from tui_bench.cli.options import json_option, sweep_options
 from tui_bench.cli.output import aligned, complain, paint, say, say_json
 from tui_bench.cli.prepare import prepare_sweep
@@ -49,7 +50,7 @@ def plan(as_json: bool, commands: bool, **choices: Any) -> int:
         ]
     )
     for line, (_, job, _) in zip(lines, listing, strict=True):
-        say(line, *(f"      {printable(text)}" for text in job.command.strip().split("\n") if commands))
+        say(line, *(_commands(job) if commands else ()))
     say("")
     for name, prepared in sweep.plans.items():
         place = prepared.plan.workdir if prepared.host.is_local else f"{name}:{prepared.plan.workdir}"
@@ -57,6 +58,12 @@ def plan(as_json: bool, commands: bool, **choices: Any) -> int:
     if unmet:
         say("", paint("It cannot run until this is mended:", "warning"), *map(printable, unmet))
     return code
+
+
+def _commands(job: Job) -> list[str]:
+    service = f"service {job.service['name']}: {job.service['run'].strip()}\n" if job.service else ""
+    final = f"\nfinally: {job.finally_command.strip()}" if job.finally_command else ""
+    return [f"      {printable(line)}" for line in f"{service}{job.command.strip()}{final}".split("\n")]
 
 
 def _totals(place: str, forecast: Sequence[Forecast]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tui_bench.agent.outcome import DONE, FAILED, QUEUED, RUNNING
+from tui_bench.agent.outcome import DONE, FAILED, IN_TURN, QUEUED, RUNNING
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
 from tui_bench.cli.options import json_option, selection_options
@@ -90,5 +90,5 @@ def _job_lines(host: str, jobs: Sequence[JobView], most: int) -> Iterator[str]:
 def _note(job: JobView) -> str:
     if job["progress"]:
         return f"{job['progress']['fraction']:.0%} {job['progress']['label']}"
-    reason = "" if job["state"] == DONE or job["reason"] == "waiting for its turn" else job["reason"]
+    reason = "" if job["state"] == DONE or job["reason"] == IN_TURN else job["reason"]
     return "; ".join(filter(None, dict.fromkeys([reason, *job["warnings"]])))

@@ -22,7 +22,7 @@ class Finding(NamedTuple):
     check: str
     state: str
     detail: str
-    mend: str = ""
+    hint: str | None = None
 
 
 def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
@@ -63,12 +63,12 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
     yield _logind(facts["logind"], facts["user"])
 
 
-def _disk(holds: str, folder: Message, mend: str) -> Finding:
+def _disk(holds: str, folder: Message, hint: str) -> Finding:
     free = f"{folder['free_bytes'] / (1 << 30):,.1f} GiB free for {holds} in {folder['path']}"
     if not folder["writable"]:
-        return Finding("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", mend)
+        return Finding("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", hint)
     return (
-        Finding("disk", WARNING, free, mend)
+        Finding("disk", WARNING, free, hint)
         if folder["free_bytes"] < _LITTLE_BYTES
         else Finding("disk", OK, free)
     )
@@ -79,17 +79,17 @@ def _gpus(host: Host, env: dict[str, str]) -> Finding:
     if not found["gpus"]:
         if not found["failures"]:
             return Finding("gpus", OK, "none: no vendor's driver or tool is in sight")
-        mend = "Mend the driver, or have `setup` put the vendor's tool on the PATH."
-        return Finding("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), mend)
+        hint = "Mend the driver, or have `setup` put the vendor's tool on the PATH."
+        return Finding("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), hint)
     kinds = Counter(gpu["name"] or gpu["vendor"] for gpu in found["gpus"])
     listed = (
         f"{', '.join(f'{count} × {name}' for name, count in kinds.items())}, read through {found['source']}"
     )
     if not host.request("devices.usable", env=env)[0]["devices"]:
-        mend = (
+        hint = (
             "Unset the variable that hides them, such as CUDA_VISIBLE_DEVICES, in the login files or `setup`."
         )
-        return Finding("gpus", WARNING, f"{listed}; jobs may use none of them", mend)
+        return Finding("gpus", WARNING, f"{listed}; jobs may use none of them", hint)
     return Finding("gpus", OK, listed)
 
 

@@ -1,5 +1,6 @@
 """Each job's latest result, across the runs of a profile."""
 
+import os
 from collections.abc import Sequence
 
 from tui_bench.agent.outcome import CANCELLED, UNFINISHED
@@ -19,7 +20,11 @@ def runs_of(runs: Sequence[Message], source: str, name: str, workdir: str) -> li
     """A profile's runs in this work folder, or else in the one where it last ran. Oldest first."""
     runs = [run for run in runs if not run["id"].startswith(BISECT_RUN)]
     # The name finds a profile that has moved, as a shipped one does when tui-bench is installed again.
-    own = [run for run in runs if run["source"] == source] or [run for run in runs if run["profile"] == name]
+    own = [run for run in runs if run["source"] == source] or [
+        run
+        for run in runs
+        if run["profile"] == name and (run["workdir"] == workdir or not os.path.exists(run["source"]))
+    ]
     if own and not any(run["workdir"] == workdir for run in own):
         workdir = own[-1]["workdir"]
     return [run for run in own if run["workdir"] == workdir]

@@ -183,7 +183,7 @@ class Host:
         )
 
     def _send_plan(self, op: str, plan: "Plan", options: "Options", **more: Any) -> tuple[Message, bytes]:
-        header = {name: value for name, value in vars(plan).items() if name != "jobs"}
+        header = {name: value for name, value in plan._asdict().items() if name != "jobs"}
         context = self.transport.context()
         return self.request(op, _lines(plan.jobs), plan=header, context=context, options=options, **more)
 

@@ -67,15 +67,9 @@ class Mirror:
 
     def _take_in(self, run_id: str, rows: Iterable[list[Any]], changed: dict[int, JobView]) -> None:
         jobs = self._jobs[run_id]
-        for position, state, attempts, spec, outcome in rows:
-            view = job_view(spec, state, outcome, self.host.name)
-            view["run"], view["position"], view["attempts"], view["progress"] = (
-                run_id,
-                position,
-                attempts,
-                None,
-            )
-            job = jobs.setdefault(position, view)
+        for row in rows:
+            view = job_view(self.host.name, run_id, *row)
+            job = jobs.setdefault(view["position"], view)
             if job is not view:
                 job.update(view)
                 changed.pop(id(job), None)

@@ -16,7 +16,7 @@ import tui_bench
 from tui_bench.agent.errors import UserError
 from tui_bench.hosts.host import LOCAL, new_run_id, open_host
 from tui_bench.hosts.sweep import Share, Sweep
-from tui_bench.profile.catalog import find_profile
+from tui_bench.profile.catalog import config_path, find_profile
 
 
 class Repeated(NamedTuple):
@@ -59,10 +59,6 @@ class Recipe:
         files = [(str(path), _content(path)) for path in paths]
         parts = (program, files, sorted(self._flags.items()), folder, sorted(os.environ.items()))
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-def config_path(environ: Mapping[str, str]) -> Path:
-    return Path(os.path.expanduser(environ.get("XDG_CONFIG_HOME") or "~/.config"), "tui-bench", "config.toml")
 
 
 def _content(path: Path) -> str:

@@ -98,7 +98,7 @@ class Sweep:
         """Begin what only an attached client can do. Here that is nothing, so the plans' jobs may go."""
         is_large = self.is_large
         for prepared in self.plans.values():
-            prepared.plan.jobs = []
+            prepared.plan.jobs.clear()
         if is_large:
             gc.collect()  # The planner's closures hold them in cycles.
 

@@ -1,6 +1,7 @@
 """Finds profiles by name and lists them, without checking or planning any."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,10 @@ def shipped_folder() -> Path:
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "shipped"
     return in_wheel if in_wheel.is_dir() else package.parent / "profiles"
+
+
+def config_path(environ: Mapping[str, str]) -> Path:
+    return Path(os.path.expanduser(environ.get("XDG_CONFIG_HOME") or "~/.config"), "tui-bench", "config.toml")
 
 
 def candidates(name: str, folder: Path) -> list[Path]:

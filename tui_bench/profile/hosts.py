@@ -1,11 +1,10 @@
 """`[hosts.NAME]`, in a profile and in the user's config.toml: how to reach a host, and what differs there."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, cast
 
 from tui_bench.profile import nodes
+from tui_bench.profile.catalog import config_path
 from tui_bench.profile.choices import Choices, read_given
 from tui_bench.profile.document import read_layers
 from tui_bench.profile.facts import HostFacts
@@ -34,10 +33,6 @@ class HostSettings(NamedTuple):
     state_dir: str | None = None
     setup: str = ""
     slurm: bool = False
-
-
-def config_path(environ: Environ) -> Path:
-    return Path(os.path.expanduser(environ.get("XDG_CONFIG_HOME") or "~/.config"), "tui-bench", "config.toml")
 
 
 def host_names(profile: Profile | None, environ: Environ) -> list[str]:

@@ -16,9 +16,7 @@ _EMPTY: Mapping[str, Any] = {}
 
 
 def _new_job(step: str, params: Mapping[str, Scalar], cwd: str) -> Job:
-    return Job.from_json(
-        {"id": name_of(step, params), "step": step, "command": "", "cwd": cwd, "params": params}
-    )
+    return Job(name_of(step, params), step, "", cwd, params=params)
 
 
 class StepJobs:

@@ -21,6 +21,7 @@ from tui_bench.profile.scalars import (
     REGEX,
     TEXT,
     Choice,
+    VariableValue,
     check_option_name,
     check_variable_name,
     count,
@@ -31,7 +32,7 @@ COMMAND = Command()
 CONDITION = Condition()
 NAMES = ListOf(TEXT)
 PATHS = ListOf(PATH)
-ENV = TableOf(TEXT, check_variable_name)
+ENV = TableOf(VariableValue(), check_variable_name)
 GPUS = Either(0, ListOf(count(0)))
 SLURM = TableOf(CELL, check_option_name)
 
@@ -117,6 +118,7 @@ STEP = Record(
         Key("skip_if_missing", PATHS, "Skip the job when one of these is absent.", "skip_if_missing"),
         Key("require", ListOf(REQUIREMENT), "What the host must have if the job is to run."),
         Key("inputs", PATHS, "Files and folders/ that it reads.", "inputs"),
+        Key("files", PATHS, "Files beside the profile that travel, and count for this step alone."),
         Key("outputs", PATHS, "Files and folders/ that it must leave.", "outputs"),
         Key("stdout", PATH, "A file for its standard output, which is an output.", "stdout"),
         Key("stderr", PATH, "A file for its standard error.", "stderr"),
@@ -143,7 +145,7 @@ STEP = Record(
         Key("slurm", SLURM, "sbatch options, over the host's.", "slurm"),
     ],
     strays={
-        **dict.fromkeys(["jobs", "fail_fast", "files", "extends"], "Move it above the first [table]."),
+        **dict.fromkeys(["jobs", "fail_fast", "extends"], "Move it above the first [table]."),
         **dict.fromkeys(["command", "cmd", "script"], "Did you mean 'run'?"),
         **dict.fromkeys(["depends", "depends_on", "deps"], "Did you mean 'needs'?"),
         "workdir": "A step's folder is `cwd`; `workdir` goes above the first [table].",

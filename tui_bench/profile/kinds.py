@@ -188,6 +188,8 @@ class ListOf(Kind):
 class TableOf(Kind):
     """A table whose names the user chooses."""
 
+    _example = "{ name = value }"
+
     def __init__(self, item: Kind, check_name: Callable[[str], Any] = str) -> None:
         super().__init__("object", self._convert)
         self.item = item
@@ -201,7 +203,7 @@ class TableOf(Kind):
         return nodes.present(entries)
 
     def _convert(self, value: Any) -> Any:
-        entries = nodes.present(expect(value, dict, "a table", "{ name = value }"))
+        entries = nodes.present(expect(value, dict, "a table", self._example))
         return self._finish({name: self._kind_of(name).convert(item) for name, item in entries.items()})
 
     def _compile(self, entry: Entry, compiler: Compiler) -> Node:
@@ -228,6 +230,7 @@ class Record(TableOf):
         Kind.__init__(self, "object", self._convert)
         self.keys = {key.name: key for key in keys}
         self.one_of = one_of
+        self._example = f"{{ {keys[0].name} = … }}"
         self._strays = strays or {}  # advice for keys that are often written here by mistake
 
     def _kind_of(self, name: str) -> Kind:

@@ -18,6 +18,8 @@ from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
 from tui_bench.profile.problems import BadValueError, Origin
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
+_LOOKS_OUTSIDE = frozenset(BUILT_IN) - {"env", "workdir", "here", "abspath"}
+_EASILY_MISPLACED = ("jobs", "fail_fast", "require", "files", "extends")
 
 
 class Step(NamedTuple):
@@ -41,11 +43,31 @@ class Profile(NamedTuple):
     settings: Mapping[str, Node]
     hosts: Mapping[str, Mapping[str, Node]]
     luggage: Luggage
+    extends: bool = False
 
     @property
     def files(self) -> list[Path]:
         """The files and folders that `files` lists, here and in the profiles that this one extends."""
         return [folder / name for folder, names in self.luggage.entries.items() for name in names]
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether planning reads no other file and asks the host nothing."""
+        return not (self.probes or self.files or self.extends or self.reads() & _LOOKS_OUTSIDE)
+
+    def reads(self) -> set[str]:
+        """Every name that one of its templates reads."""
+        tables = [
+            self.vars,
+            self.axes,
+            self.targets,
+            self.settings,
+            *self.probes.values(),
+            *self.hosts.values(),
+        ]
+        tables += (step.keys for step in self.steps.values())
+        every = [*self.where, *(node for table in tables for node in table.values())]
+        return {name for node in every for name in node.all_reads()}
 
     def graph(self, evaluate: Callable[[Node], Any]) -> Graph:
         def names(node: Node, step: str = "") -> Names:
@@ -83,8 +105,10 @@ def load_profile(path: Path) -> Profile:
         settings=settings,
         hosts=compile_hosts(sections["hosts"], compiler),
         luggage=read_luggage(layers, compiler),
+        extends=len(layers) > 1,
     )
     check_reads(profile, compiler)
+    _check_misplaced(profile, compiler)
     profile.graph(lambda node: node.fixed_value() if node.is_fixed else ()).check(compiler)
     compiler.raise_any()
     return profile
@@ -238,3 +262,13 @@ def check_reads(profile: Profile, compiler: Compiler) -> None:
     if circle := find_circle(reads):
         cause = f"values read each other: {' → '.join(circle)}"
         compiler.add(defined[circle[0]][0].origin, cause, "Give one of them a value of its own.")
+
+
+def _check_misplaced(profile: Profile, compiler: Compiler) -> None:
+    """TOML puts a key that is written under a table into that table."""
+    declared = {**profile.vars, **profile.axes}
+    for name in _EASILY_MISPLACED:
+        if name in declared and not compiler.found and name not in profile.reads():
+            origin = declared[name].origin
+            cause = f"here `{name}` belongs to [{origin.keys[0]}], and nothing reads it"
+            compiler.add(origin, cause, "Move it above the first [table].")

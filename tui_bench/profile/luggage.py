@@ -15,6 +15,12 @@ from tui_bench.profile.template import is_template
 
 class Luggage(NamedTuple):
     entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
+    users: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
+
+    def files_of(self, step: str) -> list[tuple[Path, str]]:
+        """What the step lists itself, each file with its profile's folder."""
+        own = (entry for entry, users in self.users.items() if step in users)
+        return [(folder, file) for folder, name in own for file in _walk(folder, name)]
 
     def files_in(self, folder: Path) -> list[str]:
         """Each file's path from that folder. A listed folder stands for everything in it."""
@@ -22,29 +28,38 @@ class Luggage(NamedTuple):
         return list(dict.fromkeys(names))
 
     def digests(self) -> dict[str, str]:
+        """Of the files that count for every job."""
         digests: dict[str, str] = {}
         for folder, entries in self.entries.items():
             # The same name beside a profile and beside its base means two files.
             taken = set(digests)
             for entry, origin in entries.items():
-                for name in _walk(folder, entry):
+                for name in _walk(folder, entry) if None in self.users[folder, entry] else ():
                     digests[str(folder / name) if name in taken else name] = _digest(folder / name, origin)
         return digests
 
 
 def read_luggage(layers: Sequence[Entry], problems: Problems) -> Luggage:
     """Every layer's files are kept, since a base's steps still need theirs."""
-    luggage = Luggage({})
-    for layer in layers:
-        listed = layer.value.get("files")
-        if listed is None:
-            continue
+    luggage = Luggage({}, {})
+    for step, listed in (found for layer in layers for found in _listings(layer)):
+        assert listed.origin.source
         folder = listed.origin.source.path.parent
         for entry in listed.value if isinstance(listed.value, list) else [listed]:
             with problems.at(entry.origin):
                 name = _check(folder, expect(entry.value, str, "a path", '"scripts/measure.py"'))
                 luggage.entries.setdefault(folder, {})[name] = entry.origin
+                luggage.users.setdefault((folder, name), set()).add(step)
     return luggage
+
+
+def _listings(layer: Entry) -> list[tuple[str | None, Entry]]:
+    def table(entry: Entry | None) -> dict[str, Entry]:
+        return entry.value if entry and isinstance(entry.value, dict) else {}
+
+    top = table(layer)
+    owners = [(None, layer), (None, top.get("defaults")), *table(top.get("steps")).items()]
+    return [(step, table(entry)["files"]) for step, entry in owners if "files" in table(entry)]
 
 
 def _check(folder: Path, written: str) -> str:

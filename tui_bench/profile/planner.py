@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from tui_bench.agent.errors import suggest
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.profile.choices import Choices, read_given
-from tui_bench.profile.containment import is_self_contained
 from tui_bench.profile.facts import HostFacts
 from tui_bench.profile.graph import LINKS, Graph
 from tui_bench.profile.host import Host
@@ -34,7 +33,7 @@ def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Ma
     problems = Problems()
     with problems.at(profile.origin):
         profile = on_host(profile, facts.name, environ)
-    return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+        return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
     raise ProfileError(problems.found)
 
 
@@ -62,6 +61,10 @@ class _Planner:
         steps = self._select(graph)
         self._expand(steps)
         self._build(steps, graph)
+        for name, step in steps.items():
+            own = [f"{self._host.here(folder)}/{file}" for folder, file in profile.luggage.files_of(name)]
+            for job in step.jobs.values() if own else ():
+                job.inputs = (*job.inputs, *own)
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
         self._check_ids(jobs)
@@ -84,7 +87,7 @@ class _Planner:
         )
         self._stop_if_wrong()
         requirements = self._requirements.all()
-        return Planned(plan, requirements, not requirements and is_self_contained(profile))
+        return Planned(plan, requirements, not requirements and profile.is_self_contained)
 
     def _evaluate(self, node: Node) -> Any:
         with self._problems.at(node.origin):

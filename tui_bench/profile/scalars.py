@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tui_bench.agent.errors import suggest
+from tui_bench.profile.document import Entry
 from tui_bench.profile.kinds import Kind, expect
+from tui_bench.profile.nodes import Compiler, Node
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import describe, flag, label, text
 
@@ -78,6 +80,21 @@ class Choice(Kind):
         if (name := _text(value)) not in self.names:
             raise BadValueError(f"unknown {self._what} '{name}'", suggest(name, self.names))
         return name
+
+
+class VariableValue(Kind):
+    """Refuses the two uses of `$` that can only be habits from bash."""
+
+    def __init__(self) -> None:
+        super().__init__("string", _text)
+
+    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+        literal = re.sub(r"(?s){{.*?}}", " ", entry.value) if isinstance(entry.value, str) else ""
+        for name in re.findall(r"\$\{?(\w+)", literal):
+            if name in ("HOME", entry.origin.keys[-1]):
+                advice = f"Write {{{{ host.env.{name} }}}}; or, to keep the dollar sign, {{{{ '$' }}}}."
+                raise BadValueError(f"no shell reads this, so ${name} would stay as it is", advice)
+        return super()._compile(entry, compiler)
 
 
 def check_variable_name(name: str) -> None:

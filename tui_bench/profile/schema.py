@@ -16,8 +16,7 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 def profile_schema() -> Schema:
     top_level = Record([*keys.SECTIONS.keys.values(), *keys.SETTINGS.keys.values()])
     schema = _table(top_level)
-    probes = schema["properties"]["probes"]["anyOf"][0]
-    probes["additionalProperties"]["anyOf"].append({"type": "string"})  # A probe may be its command alone.
+    del schema["properties"]["probes"]["additionalProperties"]["pattern"]  # It may be its command alone.
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "tui-bench profile", **schema}
 
 
@@ -31,7 +30,8 @@ def _schema(kind: Kind) -> Schema:
     if isinstance(kind, ListOf):
         return {"anyOf": [{"type": "array", "items": _schema(kind.item)}, _schema(kind.item)]}
     if isinstance(kind, TableOf):
-        return {"anyOf": [_table(kind), _TEMPLATE]}
+        # With `anyOf`, editors would blame the whole table for a slip in one key.
+        return {**_table(kind), "type": ["object", "string"], "pattern": _TEMPLATE["pattern"]}
     if isinstance(kind, Choice):
         return {"anyOf": [{"enum": list(kind.names)}, _TEMPLATE]}
     return dict(_SCALAR) if kind.json_type == "string" else {"anyOf": [{"type": kind.json_type}, _TEMPLATE]}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tui_bench.agent.interval import deviation
 from tui_bench.agent.outcome import SUCCEEDED
 from tui_bench.agent.plan import Scalar
 
@@ -51,15 +52,9 @@ def samples_of(metric: Measured) -> list[float]:
 
 
 def spread_of(metric: Measured) -> float | None:
-    """The standard deviation: as the tool states it, else of the samples."""
+    """The standard deviation: as stated, else of the samples."""
     stated = finite(metric.get("stddev"))
-    if stated is not None and not metric.get("repeats"):
-        return stated
-    samples = samples_of(metric)
-    if len(samples) < 2:
-        return stated
-    mean = sum(samples) / len(samples)
-    return math.hypot(*(sample - mean for sample in samples)) / math.sqrt(len(samples) - 1)
+    return deviation(samples_of(metric)) if stated is None else stated
 
 
 def spelled(value: Scalar | None) -> str:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tui_bench.agent.outcome import BLOCKED, FAILED, SKIPPED, SUCCEEDED
+from tui_bench.agent.outcome import BLOCKED, FAILED, SKIPPED
 from tui_bench.results.cells import Table
 from tui_bench.results.job import SPOILED, JobResult, name_of, on_several_hosts
-from tui_bench.results.text import counted
 
 MOST_REMARKS = 50  # in an export
 
@@ -27,7 +26,7 @@ def remarks(jobs: Sequence[JobResult]) -> list[tuple[str, str]]:
     return [
         (name_of(job, with_host), remark)
         for job in jobs
-        for remark in (*_why_no_result(job), *repeat_remarks(job), *(job.get("warnings") or ()))
+        for remark in (*_why_no_result(job), *(job.get("warnings") or ()))
     ]
 
 
@@ -36,14 +35,3 @@ def _why_no_result(job: JobResult) -> list[str]:
         return []
     cause = f" ({job['cause']})" if job.get("cause") else ""
     return [f"{job['state']}{cause}" + (f": {job['reason']}" if job.get("reason") else "")]
-
-
-def repeat_remarks(job: JobResult) -> list[str]:
-    """A job with no result has no figure for these to be about."""
-    repeats = (job.get("repeats") or {}) if job["state"] in SUCCEEDED else {}
-    found = []
-    if repeats.get("failed"):
-        found.append(f"{counted(repeats['failed'], 'failed repeat')} left out")
-    if repeats.get("reached") is False:
-        found.append(f"never as tight as `until` asks, in {counted(repeats.get('done') or 0, 'repeat')}")
-    return found

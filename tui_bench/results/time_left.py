@@ -55,7 +55,7 @@ class TimeLeft:
                 expected = self._expected[job["position"]] or typical[job["step"]]
                 own = max(0, (by_progress[job["position"]] or expected) - (job["seconds"] or 0))
                 left, longest = left - expected + own, max(longest, own)
-        return max(left / self._limit, longest)
+        return max(left / min(self._limit, len(self._expected) or 1), longest)
 
     def _time(self, step: str, seconds: float) -> None:
         self._steps[step].timed += 1

@@ -1,13 +1,12 @@
 """The dialog that queues one command, as `tui-bench add` does."""
 
-import posixpath
 from typing import Any
 
 from textual.app import App
 
 from tui_bench.agent.errors import UserError, suggest
-from tui_bench.agent.plan import Job, Plan
 from tui_bench.hosts.host import Host
+from tui_bench.hosts.one_off import folder_on, plan_of
 from tui_bench.ui.dialogs import Fields
 from tui_bench.ui.fleet import Fleet
 
@@ -22,9 +21,8 @@ async def ask_for_command(app: App[Any], fleet: Fleet) -> None:
             raise UserError(f"'{host_name}' is not connected. {suggest(host_name, fleet.links)}")
 
         def submit(host: Host) -> tuple[Host, str]:
-            cwd = posixpath.normpath(host.transport.default_workdir())
-            job = Job("add", "add", command, cwd, always=True, gpus=int(gpus.strip() or 0))
-            return host, host.submit(Plan("add", "", cwd, [job], steps=["add"]), {}, alone=True)[0]
+            plan = plan_of(command, folder_on(host), int(gpus.strip() or 0))
+            return host, host.submit(plan, {}, alone=True)[0]
 
         async def show(queued: tuple[Host, str]) -> None:
             fleet.launched(*queued, {})

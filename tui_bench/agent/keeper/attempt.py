@@ -73,6 +73,8 @@ class Attempt:
         ran = self._execution.run()
         warn(self._outcome, *ran.pop("warnings", ()))
         self._outcome.update(ran)
+        if job.stdout and "cause" not in ran and os.path.lexists(job.path(job.stdout)):
+            raise OutputError(f"the command wrote {job.stdout} itself; name it in `outputs`, not `stdout`")
         if not is_judged(job):
             return
         unchanged = bool(before) and before == self._parsed_file_shortcut()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from tui_bench.agent.engine import Engine
 from tui_bench.agent.machine import read_text
-from tui_bench.agent.plan import Job, Plan
+from tui_bench.agent.plan import Plan
 from tui_bench.agent.processes import HAS_PROC
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.requests.git import checkouts_in_use
@@ -72,11 +72,10 @@ def collect(session: Session, age: float, everything: bool, checkouts: bool, dry
 def _logs_of_results(engine: Engine, run: RunRow) -> Iterator[str]:
     """Those that the last successes of its jobs would be read again from."""
     plan = Plan(jobs=[], **json.loads(run.about))
-    for row in engine.store.jobs_since(run.number, 0, -1):
-        if row.attempts:
-            last = engine.store.last_success(result_key(plan, Job.from_json(json.loads(row.spec))))
-            outcome = last["outcome"] if last else {}
-            yield from (outcome.get("log", ""), *outcome.get("repeat_logs", ()))
+    for job in engine.store.attempted_jobs(run.number):
+        last = engine.store.last_success(result_key(plan, job))
+        outcome = last["outcome"] if last else {}
+        yield from (outcome.get("log", ""), *outcome.get("repeat_logs", ()))
 
 
 def _logs(folder: str, runs: dict[str, set[str]], everything: bool, before: float) -> Iterator[_Item]:

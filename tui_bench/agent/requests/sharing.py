@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from tui_bench.agent.outcome import QUEUED, SKIPPED, Outcome
+from tui_bench.agent.outcome import IN_TURN, QUEUED, SKIPPED, Outcome
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.run import Entry
 from tui_bench.agent.session import Session
@@ -39,7 +39,7 @@ def settle(session: Session, run: str, ends: list[tuple[int, str, Outcome]]) -> 
         if entry.job.elsewhere and entry.state == QUEUED:
             for other in _behind(entry):
                 if other.outcome.get("reason", "").startswith(f"waits for {entry.job.id} on "):
-                    _give_reason(session, other, "waiting for its turn")
+                    _give_reason(session, other, IN_TURN)
             engine.scheduler.move(entry, state, outcome)
     session.reply({})
 

@@ -118,7 +118,7 @@ class _Review:
         stamps = {}
         for name in job.outputs:
             path = job.path(name)
-            known = last["outputs"].get(path)
+            known = last["outputs"].get(path) or last["outputs"].get(_before_the_move(job, path, last))
             found = stamp(path, known, quick=self._quick)
             if found is None:
                 return self._run(f"{name} is missing")
@@ -199,3 +199,8 @@ class _Review:
                 )
             warn(outcome, *repeats.shortfalls(now, job.repeat))
         return Decision(KEPT, outcome, success)
+
+
+def _before_the_move(job: Job, path: str, last: Success) -> str:
+    """Where a file was, if it has moved with the job's folder."""
+    return os.path.normpath(os.path.join(last["fingerprint"]["cwd"], os.path.relpath(path, job.cwd)))

@@ -1,5 +1,6 @@
 """Which reasons of queued jobs are worth a line."""
 
+from tui_bench.agent.outcome import IN_TURN
 from tui_bench.agent.views import JobView
 
 
@@ -9,7 +10,7 @@ class Reasons:
 
     def is_news(self, job: JobView) -> bool:
         """Between its repeats or retries a job is queued too, and its next start says so."""
-        if job["reason"] == "waiting for its turn" or job["attempts"]:
+        if job["reason"] == IN_TURN or job["attempts"]:
             return False
         place = job["run"], job["position"]
         known, self._last[place] = self._last.get(place), job["reason"]

@@ -1,7 +1,5 @@
 """Divides a plan's jobs among hosts. Plain data in and out."""
 
-import copy
-import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from tui_bench.agent.plan import Job, Plan
@@ -94,10 +92,8 @@ def cut(plan: Plan, own: Collection[str], hosts: Mapping[str, str]) -> Plan:
     def each() -> Iterator[Job]:
         for job in plan.jobs:
             if job.id in own:
-                renumbered = copy.copy(job)
-                renumbered.after = [numbers[number] for number in job.after]
-                renumbered.gather = [numbers[number] for number in job.gather]
-                yield renumbered
+                after, gather = ([numbers[number] for number in places] for places in (job.after, job.gather))
+                yield job.but(after=after, gather=gather)
             elif job.id in awaited:
                 outputs = job.outputs if job.id in read else ()
                 where = hosts.get(job.id, "")
@@ -106,10 +102,10 @@ def cut(plan: Plan, own: Collection[str], hosts: Mapping[str, str]) -> Plan:
                     job.step,
                     PLACEHOLDER,
                     job.cwd,
-                    job.params,
+                    params=job.params,
                     outputs=outputs,
                     on=where,
                     elsewhere=True,
                 )
 
-    return dataclasses.replace(plan, jobs=list(each()), groups=[plan.groups[number] for number in numbers])
+    return plan._replace(jobs=list(each()), groups=[plan.groups[number] for number in numbers])

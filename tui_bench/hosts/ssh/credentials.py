@@ -42,7 +42,7 @@ class Credentials(asyncssh.SSHClient):
         if self._problem:
             return self._problem
         if isinstance(error, asyncssh.PermissionDenied):
-            return advice.refused(self._config.host)
+            return advice.refused(self._config.destination)
         return HostError(f"the host key of {self._config.host} was refused: {error}.")
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
@@ -56,7 +56,7 @@ class Credentials(asyncssh.SSHClient):
         elif key in known.on_usual_port:
             return True
         elif is_strict or not self._may_ask or self._wire.ask(question, is_secret=False) != "yes":
-            self._problem = advice.unknown_key(name, fingerprint)
+            self._problem = advice.unknown_key(self._config.destination, fingerprint)
         else:
             try:
                 known.add(key, hashed=self._config.get("hashknownhosts") == "yes")

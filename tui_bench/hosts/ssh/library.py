@@ -72,7 +72,7 @@ class LibraryWire(Wire):
             if session.error:
                 raise session.error
         except (OSError, asyncssh.Error) as cause:
-            error = advice.unreachable(config.host, _cause(cause))
+            error = advice.unreachable(config.destination, _cause(cause))
         except Exception as cause:
             error = cause
         finally:
@@ -119,7 +119,7 @@ class LibraryWire(Wire):
         except socket.gaierror as error:
             raise advice.unknown_name(config.host) from error
         except (OSError, asyncssh.Error) as error:
-            raise advice.unreachable(config.host, _cause(error)) from error
+            raise advice.unreachable(config.destination, _cause(error)) from error
         self._connections.append(connection)
         return connection
 

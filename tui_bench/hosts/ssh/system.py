@@ -143,7 +143,7 @@ class SystemWire(Wire):
                     unsent = unsent[stdin.write(unsent) :]
 
     def _failure(self) -> HostError:
-        host, said = self._config.host, "\n".join(self.last_words(40))
+        host, said = self._config.destination, "\n".join(self.last_words(40))
         if found := re.search(r"Offending .*key.* in (.*):\d+\n(?s:.*)Host key for (\S+) has changed", said):
             return advice.changed_key(host, found[2], found[1])
         if "REVOKED HOST KEY" in said:

@@ -8,7 +8,7 @@ import base64
 import contextlib
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -193,7 +193,7 @@ class Runner:
         needed = {need for job in plan.jobs for need in job.needs}
         jobs = []
         for job in plan.jobs:
-            job = replace(job, repeat={"max": 1} if job.repeat else None, index=None)
+            job = job.but(repeat={"max": 1} if job.repeat else None, index=None)
             is_own = self.points.var in job.params
             is_shared = not self._shared.isdisjoint(outputs_of([job]))
             if job.id in tested and (point.runs > 1 or is_shared or not is_own):
@@ -203,13 +203,13 @@ class Runner:
             jobs.append(job)
         # A job with no outputs is stored under its source, and must not take the place of the user's result.
         is_apart = any(job.always and not job.outputs for job in jobs if job.id in tested)
-        return replace(plan, jobs=jobs, fail_fast=False, source=plan.source + "#bisect" * is_apart)
+        return plan._replace(jobs=jobs, fail_fast=False, source=plan.source + "#bisect" * is_apart)
 
 
 def _anew(job: Job, is_warm: bool, is_needed: bool) -> Job:
-    job = replace(job, always=True, repeat=None, warmup=0 if is_warm and not job.service else job.warmup)
+    job = job.but(always=True, repeat=None, warmup=0 if is_warm and not job.service else job.warmup)
     only_prints = list(job.outputs) == [job.stdout] and not (job.parse_from or job.stderr or is_needed)
-    return replace(job, stdout="", outputs=()) if only_prints else job
+    return job.but(stdout="", outputs=()) if only_prints else job
 
 
 def _work_of(plan: Plan, ids: bool) -> str:

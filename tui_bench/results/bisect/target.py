@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from tui_bench.agent.errors import UserError
@@ -84,7 +83,7 @@ class Metric(Tests):
                 kept.add(job.id)
                 waiting += (by_id[name] for name in _prerequisites(plan, job, gathered=True))
         groups = [[name for name in group if name in kept] for group in plan.groups]
-        return replace(plan, jobs=[job for job in plan.jobs if job.id in kept], groups=groups)
+        return plan._replace(jobs=[job for job in plan.jobs if job.id in kept], groups=groups)
 
     def read(self, plan: Plan, jobs: Sequence[JobView]) -> Reading:
         tested = {job.id for job in self.tested(plan)}

@@ -19,6 +19,7 @@ class Options(NamedTuple):
     width: int
     paint: Paint
     max_rows: int | None
+    with_doubts: bool
 
 
 def render(
@@ -29,8 +30,9 @@ def render(
     width: int = 100,
     paint: Paint = unpainted,
     max_rows: int | None = None,
+    with_doubts: bool = True,
 ) -> str:
-    """The whole report, ending in a newline. `width`, `paint` and `max_rows` shape only a `table`."""
+    """The whole report, ending in a newline. The keywords shape only a `table`."""
     module = importlib.import_module(f"{__name__}.{format}")
-    report: str = module.render(jobs, Options(view, width, paint, max_rows))
+    report: str = module.render(jobs, Options(view, width, paint, max_rows, with_doubts))
     return report

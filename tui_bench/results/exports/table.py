@@ -7,7 +7,7 @@ from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.grid import Strip, draw, with_spreads
 from tui_bench.results.job import SPOILED, JobResult, finite
-from tui_bench.results.remarks import legend, repeat_remarks
+from tui_bench.results.remarks import legend
 from tui_bench.results.text import counted, listed, paragraph, printable, shortened
 from tui_bench.results.view import build_report
 
@@ -16,7 +16,7 @@ _MOST_DOUBTS = 8
 
 
 def render(jobs: Sequence[JobResult], options: Options) -> str:
-    view, width, paint, max_rows = options
+    view, width, paint, max_rows, with_doubts = options
     tables, jobs = build_report(jobs, view)
     if not tables:
         return "No results.\n"
@@ -31,7 +31,7 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
         if left_out := whole.rows[len(table.rows) :]:
             lines.append(paint(_more(left_out), "dim"))
     lines += paragraph(legend(shown, marked=True), width, paint, "dim")
-    for remark, names in list(_doubts(jobs).items())[:_MOST_DOUBTS]:
+    for remark, names in list(_doubts(jobs).items())[:_MOST_DOUBTS] if with_doubts else ():
         lines += paragraph(f"{listed(names, 3)}: {remark}", width, paint, "warning")
     return "\n".join(lines) + "\n"
 
@@ -40,8 +40,10 @@ def _doubts(jobs: Sequence[JobResult]) -> dict[str, list[str]]:
     """Each reason to distrust a figure, with the jobs that it concerns."""
     doubts: dict[str, list[str]] = {}
     for job in jobs:
-        for remark in repeat_remarks(job) + ((job.get("warnings") or []) if job.get("spoiled") else []):
-            doubts.setdefault(remark, []).append(job["id"])
+        repeats = job.get("repeats") or {}
+        if job.get("spoiled") or repeats.get("failed") or repeats.get("reached") is False:
+            for warning in job.get("warnings") or ():
+                doubts.setdefault(warning, []).append(job["id"])
     return doubts
 
 

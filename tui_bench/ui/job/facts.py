@@ -9,7 +9,6 @@ from tui_bench.agent.views import JobView
 from tui_bench.results.job import finite, spelled, spread_of
 from tui_bench.results.phrases import duration
 from tui_bench.results.provenance import circumstances
-from tui_bench.results.remarks import repeat_remarks
 from tui_bench.results.units import amount, notation
 from tui_bench.results.usage import USAGE, usage
 from tui_bench.ui.line import GAP, Line, aligned, fitted, folded, labelled
@@ -50,7 +49,7 @@ def _standing(job: JobView, width: int) -> list[Line]:
     entries = [
         ("because", job["reason"] * (state not in (DONE, RUNNING)), role),
         ("why it ran", job["why_run"] or "", ""),
-        *(("warning", text, "warning") for text in (*job["warnings"], *repeat_remarks(job))),
+        *(("warning", text, "warning") for text in job["warnings"]),
     ]
     return [
         [(text, f"bold {role}"), GAP, (" · ".join(filter(None, notes)), "dim")],

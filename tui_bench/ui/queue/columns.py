@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tui_bench.agent.outcome import DONE, FAILED, KEPT, RUNNING
+from tui_bench.agent.outcome import DONE, FAILED, IN_TURN, KEPT, RUNNING
 from tui_bench.agent.stand_ins import ELSEWHERE
 from tui_bench.agent.views import JobView
 from tui_bench.results.job import SPOILED, Measured, spelled
@@ -32,7 +32,6 @@ _HEADLINE = ""  # stands among the axes for the metric's figure
 # When room is short, these columns give way in turn, down to these widths.
 _SACRIFICES = ((_PARAMETERS, 18), (_STEP, 10), (_PLACE, 0), (_VRAM, 0), (_PARAMETERS, 8))
 _CHANGING = ("state", "reason", "seconds", "attempts", "ended")
-_IN_TURN = "waiting for its turn"
 
 
 class Columns:
@@ -157,7 +156,7 @@ def _result(job: JobView, width: int, figure_width: int) -> Line:
         return [*line, (f" {name}", "dim")] if width >= width_of(line) + min(len(name), 8) else line
     if state == FAILED:
         return [(reason_after(job["cause"], job), FAILED)]
-    if state == DONE or job["reason"] == _IN_TURN:
+    if state == DONE or job["reason"] == IN_TURN:
         return []
     # Slurm's id has a column, and here would push out why the job is pending.
     return [(job["reason"].replace(f" in Slurm as {job['slurm_id']}", ""), "dim")]
