@@ -1,4 +1,4 @@
-"""What watching a job costs while NVML is sampled ten times a second, through the tests' stand-in library."""
+"""What watching a job costs while NVML is sampled ten times a second: the real driver, else a stand-in."""
 
 import json
 import sys
@@ -9,16 +9,16 @@ from pathlib import Path
 
 from timing import TUI_BENCH, end_agent, print_table, processes_of, side_by_side, wall_seconds
 
+CHECKOUT = Path(__file__).resolve().parents[1]
+HAS_DRIVER = Path("/dev/nvidiactl").exists()
 WATCHED_SECONDS = 30
 BUSY = "import time; t = time.perf_counter(); sum(range(10**8)); print(time.perf_counter() - t)"
 
 
 def share_of_a_core(folder: Path, env: dict[str, str]) -> None:
-    wall_seconds(
-        [TUI_BENCH, "add", "--gpus", "1", "--", "use-gpu", "--seconds", str(WATCHED_SECONDS + 10)],
-        folder,
-        env,
-    )
+    allocate = [sys.executable, str(CHECKOUT / "tests/support/gpus/allocate.py"), "1024"]
+    job = [*(allocate if HAS_DRIVER else ["use-gpu", "--seconds"]), str(WATCHED_SECONDS + 10)]
+    wall_seconds([TUI_BENCH, "add", "--gpus", "1", "--", *job], folder, env)
     time.sleep(8)  # Start-up is not the steady cost.
     watchers = processes_of(folder / "state")
 
@@ -46,15 +46,12 @@ def busy_job(folder: Path, env: dict[str, str]) -> None:
 
 
 def main() -> None:
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+    sys.path.insert(0, str(CHECKOUT))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        cards = import_module("tests.support.gpus.nvidia").Nvidia.build(folder / "nvidia")
-        env = {
-            **cards.env,
-            "TUI_BENCH_HOME": str(folder / "state"),
-            "TUI_BENCH_LEASES": str(folder / "leases"),
-        }
+        env = {"TUI_BENCH_HOME": str(folder / "state"), "TUI_BENCH_LEASES": str(folder / "leases")}
+        if not HAS_DRIVER:
+            env.update(import_module("tests.support.gpus.nvidia").Nvidia.build(folder / "nvidia").env)
         share_of_a_core(folder, env)
         busy_job(folder, env)
         end_agent(folder / "state")

@@ -1,41 +1,35 @@
 """Needs an idle NVIDIA GPU, and nothing but its driver."""
 
+import fcntl
 import os
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.gpus import allocate as allocator
 from tests.support.gpus.driving import readings, until, watch
 from tui_bench.agent.gpus.masks import mask, visible
 from tui_bench.agent.gpus.oom import out_of_memory
 
 pytestmark = pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="there is no NVIDIA GPU")
 
-ALLOCATE = """
-import ctypes, sys, time
-cuda, device, pointer = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
-def check(code):
-    if code:
-        name = ctypes.c_char_p()
-        cuda.cuGetErrorName(code, ctypes.byref(name))
-        sys.exit(name.value.decode())
-check(cuda.cuInit(0))
-check(cuda.cuDeviceGet(ctypes.byref(device), 0))
-check(cuda.cuCtxCreate_v2(ctypes.byref(pointer), 0, device))
-check(cuda.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(int(sys.argv[1]) << 20)))
-print("holding", flush=True)
-time.sleep(float(sys.argv[2]))
-"""
+
+@pytest.fixture
+def turn():
+    """Tests in other workers would be strangers to each other."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @pytest.fixture
-def gpu(monitor_of):
+def gpu(turn, monitor_of):
     monitor = monitor_of({})
     devices = visible(monitor.devices, os.environ)[:1]
 
     def allocate(mib, seconds=3, **streams):
-        command = [sys.executable, "-c", ALLOCATE, str(mib), str(seconds)]
+        command = [sys.executable, allocator.__file__, str(mib), str(seconds)]
         return subprocess.Popen(command, env={**os.environ, **mask(devices)[0]}, text=True, **streams)
 
     def measure(mib):
