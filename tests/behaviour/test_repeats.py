@@ -2,6 +2,7 @@
 
 import re
 import signal
+import statistics
 
 import pytest
 
@@ -29,6 +30,9 @@ def test_repeats_go_back_and_forth_and_more_can_be_added(bench):
     assert "".join(bench.lines("ran")) == "abbaab"
     assert (samples(jobs["job[name=a]"]), samples(jobs["job[name=b]"])) == ([1, 4, 5], [2, 3, 6])
     assert bench.read("a.txt").split() == ["value", "5"]
+    first = jobs["job[name=a]"]
+    assert first["metrics"][0]["stddev"] == pytest.approx(statistics.stdev([1, 4, 5]))
+    assert (first["why_run"], first["reason"]) == ("it has no result yet", "3 of 3 repeats are done")
     assert set(bench.states().values()) == {"kept"}
     assert samples(bench.run("--set", "times=4")["job[name=a]"]) == [1, 4, 5, 7]
 

@@ -196,6 +196,32 @@ def test_a_profiles_files_count(bench):
     assert bench.read("out") == "two\n"
 
 
+def test_a_steps_files_count_for_it_alone(bench):
+    bench.profile("""
+        steps.a = { run = "sh {{ here }}/tool.sh", files = "tool.sh", stdout = "a.txt" }
+        steps.b = { run = "echo b", stdout = "b.txt" }
+    """)
+    bench.write("tool.sh", "echo one")
+    bench.run()
+    bench.write("tool.sh", "echo two")
+    assert bench.states() == {"a": "done", "b": "kept"}
+    assert bench.read("a.txt") == "two\n"
+
+
+def test_keep_existing_accepts_a_folder_that_has_moved(local):
+    local.profile(ONE_FILE)
+    local.run()
+    local.work = local.work.rename(local.work.with_name("moved"))
+    assert local.plan()["job"]["action"] == "run"
+    assert local.states("--keep-existing") == {"job": "kept"}
+
+
+def test_a_command_that_writes_its_own_stdout_file_loses_nothing(local):
+    local.profile("steps.job = { run = 'echo result > out', stdout = 'out' }")
+    assert "name it in `outputs`" in local.run(code=1)["job"]["reason"]
+    assert "result\n" in [path.read_text() for path in local.work.glob(".tui-bench/failed/*")]
+
+
 def test_a_folder_is_compared_by_its_contents_and_never_moved(local):
     local.profile("""
         [vars]

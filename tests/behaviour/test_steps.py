@@ -47,8 +47,10 @@ def test_a_failure_blocks_only_its_dependants(bench):
     out = bench("--profile", "p", code=7).stdout
     assert "failed build[n=2] (exit): exited with 7\n  | no [/such] thing\n" in out
     assert "\x1b" not in out
-    gathered = {job["id"]: job["state"] for job in json.loads(bench.read("gathered.json"))}
-    assert gathered == {"bench[n=1]": "done", "bench[n=2]": "blocked", "bench[n=3]": "done"}
+    gathered = json.loads(bench.read("gathered.json"))
+    states = {job["id"]: job["state"] for job in gathered}
+    assert states == {"bench[n=1]": "done", "bench[n=2]": "blocked", "bench[n=3]": "done"}
+    assert gathered[0].keys() == bench.jobs()["bench[n=1]"].keys()
 
 
 def test_fail_fast_stops_with_the_jobs_exit_code(bench):

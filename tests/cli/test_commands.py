@@ -30,6 +30,7 @@ def test_every_command_has_help(local):
     ("args", "words"),
     [
         (["stauts"], "Did you mean 'status'?"),
+        (["quickstart"], "tui-bench --profile quickstart"),
         (["--profile", "quickstrat"], "Did you mean 'quickstart'?"),
         (["--profile", "quickstart", "--jbos", "2"], "--jobs"),
         (["--profile", "quickstart", "--set", "levle=1"], "Did you mean 'level'?"),
@@ -67,6 +68,28 @@ def test_init_copies_a_shipped_profile_with_its_scripts(local):
     assert local.json("profiles")["profiles"][0]["shipped"] is False
     command = local.json("plan", "--profile", "quickstart")["jobs"][0]["command"]
     assert "s work/profiles/scripts/" in command
+
+
+def test_plan_can_show_every_command_of_a_job(local):
+    local.profile("""
+        services.db = { run = "serve", ready = { log = "up" } }
+        steps.job = { run = "ask", service = "db", finally = "tidy" }
+    """)
+    shown = local("plan", "--profile", "p", "-v").stdout.splitlines()[1:4]
+    assert [line.strip() for line in shown] == ["service db: serve", "ask", "finally: tidy"]
+
+
+def test_add_takes_a_folder_in_the_home(local):
+    local.write("inner/marker", "here")
+    local("add", "--workdir", "~/inner", "--", "cat", "marker", env={"HOME": str(local.work)})
+    assert local("logs", "--follow").stdout == "here"
+
+
+def test_another_projects_profile_of_the_same_name_lends_no_results(local):
+    local.profile("steps.job.run = 'true'")
+    local.run()
+    other = local.profile("steps.job.run = 'true'", name="other/p").parent
+    assert "Run it first" in local("report", "--profile", "p", cwd=other, code=2).stderr
 
 
 def test_parse_exits_1_for_a_cut_off_result(local):

@@ -49,7 +49,7 @@ def test_the_schema_refuses_slips(local, line):
 
 def test_every_command_is_in_the_manual():
     named = re.findall(r"`(?:tui-bench )?(\w+)[` ]", (ROOT / "docs/commands.md").read_text())
-    assert set(command_line.list_commands(None)) - set(named) <= {"tui"}  # That is `tui-bench` alone.
+    assert set(command_line.list_commands(None)) <= set(named)
 
 
 def test_every_command_line_shown_has_only_flags_that_its_command_takes():

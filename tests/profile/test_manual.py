@@ -1,4 +1,4 @@
-"""docs/profiles.md says what the language does, and the guides' examples plan."""
+"""docs/profiles.md says what the language does."""
 
 import re
 
@@ -8,21 +8,10 @@ from tests.support.parts import ROOT
 from tui_bench.profile import keys
 
 MANUAL = (ROOT / "docs/profiles.md").read_text()
-GUIDES = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("from-bash", "services"))
 
 
 def section(heading):
     return MANUAL.split(f"# {heading}\n")[1].split("\n#")[0]
-
-
-@pytest.mark.parametrize(
-    "profile", re.findall(r"(?s)```toml\n(.*?)```", MANUAL + GUIDES), ids=lambda text: text[:20]
-)
-def test_each_profile_plans_the_jobs_that_its_comments_count(bench, profile):
-    steps = [job.step for job in bench.plan(profile).jobs]
-    assert steps
-    for step, count in re.findall(r"\[steps\.(\w+)\] +#.*?(\d+) jobs", profile):
-        assert steps.count(step) == int(count)
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,11 @@ def test_every_problem_is_listed_with_its_line(bench):
         ('[steps.s]\nrun = "a\\u0000"', 2, "NUL", "remove"),
         ("[steps.'a[1]']\nrun = 'a'", 1, "cannot be a name", "letters"),
         (STEP + "jobs = 2", 3, "unknown key", "above the first"),
+        (STEP + "[vars]\njobs = 2", 4, "nothing reads it", "above the first"),
+        (STEP + "[matrix]\nfiles = ['a']", 4, "nothing reads it", "above the first"),
+        (STEP + "[env]\nPATH = 'bin:$PATH'", 4, "no shell reads this", "{{ host.env.PATH }}"),
+        (STEP + "env.CACHE = '${HOME}/a'", 3, "no shell reads this", "{{ host.env.HOME }}"),
+        (STEP + "metrics.tps = 'tps (.*)'", 3, "a table", "regex"),
         (STEP + "timeout = 'soon'", 3, "not a duration", "90s"),
         (STEP + "timeout = -1", 3, "not a duration", "90s"),
         (STEP + "retries = 1.5", 3, "whole number", "1"),
@@ -180,3 +185,12 @@ def test_problems_of_rendering_are_listed_once_for_each_key(bench):
         "steps.s.retries",
         "steps.t.run",
     ]
+
+
+def test_what_only_looks_like_a_slip_is_let_through(bench):
+    (job,) = bench.plan("""
+        vars.jobs = 4
+        env = { LDFLAGS = "-rpath $ORIGIN", LITERAL = "{{ '$' }}HOME" }
+        steps.s.run = "make -j {{ jobs }}"
+    """).jobs
+    assert (job.command, job.env) == ("make -j 4", {"LDFLAGS": "-rpath $ORIGIN", "LITERAL": "$HOME"})

@@ -75,17 +75,11 @@ def test_a_long_table_ends_by_saying_what_it_left_out():
     assert lines[-1] == "… and 1,990 more rows, 1 with a failure"
 
 
-def test_the_table_says_when_repeats_fell_short():
-    short = job("b", [rate(1)], fields={"repeats": {"done": 30, "failed": 2, "reached": False}})
-    assert render("table", [short]).splitlines()[-2:] == [
-        "b: 2 failed repeats left out",
-        "b: never as tight as `until` asks, in 30 repeats",
-    ]
-
-
-def test_a_job_with_no_result_has_no_repeats_to_doubt():
-    failed = job("b", state="failed", fields={"repeats": {"done": 0, "failed": 3}})
-    assert "left out" not in render("table", [failed])
+@pytest.mark.parametrize("repeats", [{"failed": 2}, {"reached": False}])
+def test_the_table_gives_the_warnings_of_repeats_that_fell_short(repeats):
+    short = job("a", [rate(1)], fields={"repeats": repeats, "warnings": ["too few"]})
+    whole = job("b", [rate(1)], fields={"repeats": {"failed": 0}, "warnings": ["it took 2 tries"]})
+    assert render("table", [short, whole]).splitlines()[-1] == "a: too few"
 
 
 def test_csv_holds_raw_numbers_details_and_states():

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import statistics_evidence as evidence
-from tui_bench.agent.interval import centre, critical_value, estimate, interval, is_tight
+from tui_bench.agent.interval import centre, critical_value, deviation, estimate, interval, is_tight
 from tui_bench.results.compare.change import change
 
 
@@ -88,3 +88,8 @@ def test_few_false_verdicts_and_most_changes_found():
     for machine in (evidence.ALL, evidence.TWO_SPEEDS):
         assert evidence.share(evidence.false_reports(machine, 2000, 20, 10), most=0.05).met
     assert evidence.share(evidence.found_changes(evidence.BOTH, 4000, 1, 10), least=0.95).met
+
+
+def test_the_largest_floats_overflow_nothing():
+    assert estimate([1e308, 1.5e308, 1.7e308], 0, 0)[0] == pytest.approx(1.4e308)
+    assert deviation([-1.7e308, 1.7e308]) is None

@@ -126,5 +126,7 @@ def test_without_metrics_each_job_shows_what_it_cost():
     assert shown(table) == [["build", "done", 1.5, 1.0, 30], ["test", "blocked", "", "", ""]]
 
 
-def test_spread_is_that_of_the_repeats_rather_than_of_one_process():
-    assert build_table([job("b", [{**repeated([1, 2, 3]), "stddev": 9}])]).rows[0][0].spread == 1
+@pytest.mark.parametrize(("stated", "spread"), [(9, 9), (None, 1)])
+def test_spread_is_as_stated_or_else_that_of_the_samples(stated, spread):
+    cell = build_table([job("b", [{**repeated([1, 2, 3]), "stddev": stated}])]).rows[0][0]
+    assert cell.spread == pytest.approx(spread)

@@ -9,6 +9,7 @@ from tests.support.bench import eventually
 from tests.support.ssh.second_factor import CODE, second_factor_server
 from tests.support.ssh.server import free_port, make_key
 from tests.support.ssh.terminal import Terminal
+from tui_bench.hosts.ssh import advice
 
 FALLBACK = "using the system's ssh"
 
@@ -123,6 +124,13 @@ def test_a_refused_login_and_a_closed_port_give_one_message(either):
     (line,) = either("status", code=255).stderr.splitlines()
     assert "cannot reach box" in line
     assert "Connection refused" in line
+
+
+@pytest.mark.parametrize(
+    ("host", "typed"), [("ann@box", "ann@box"), ("box:2222", "ssh://box:2222"), ("fe80::1", "fe80::1")]
+)
+def test_advice_names_a_host_as_ssh_takes_it(host, typed):
+    assert f"`ssh {typed}`" in str(advice.unreachable(host, "no route"))
 
 
 def test_a_host_cannot_be_an_option_of_ssh(remote):
