@@ -1,3 +1,5 @@
+import pytest
+
 from tests.results.made_up import job, latency, quant_suite, rate, repeated
 from tui_bench.agent.metric import metric
 from tui_bench.results.table import build_table, build_tables
