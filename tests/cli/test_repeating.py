@@ -10,14 +10,14 @@ MANY = """
 TRACED = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
-def planned(bench):
+def planned(bench, **env):
     """Runs p.toml, and says whether the planner was loaded."""
-    return "tui_bench.profile.jobs" in bench("--profile", "p", env=TRACED).stderr
+    return "tui_bench.profile.jobs" in bench("--profile", "p", env=TRACED | env).stderr
 
 
 def test_an_unchanged_run_is_stored_as_kept_without_planning(local):
     local.profile(MANY)
-    assert [planned(local) for _ in range(3)] == [True, False, False]
+    assert [planned(local, UNREAD=word) for word in "abc"] == [True, False, False]
     runs = local.json("status")["runs"]
     assert [{job["state"] for job in run["jobs"]} for run in runs] == [{"done"}, {"kept"}, {"kept"}]
     assert len(runs[-1]["jobs"]) == 50
@@ -73,6 +73,12 @@ def test_changed_flags_variables_outputs_and_files_are_noticed(local):
     for content in ("one", "two"):
         local.write("tool", content)
         assert set(local.states().values()) == {"done"}
+
+
+def test_a_variable_that_only_the_configuration_reads_is_noticed(local):
+    local.profile(MANY)
+    local.write("../config/tui-bench/config.toml", "hosts.local.setup = '{{ env.SETUP }}'")
+    assert [planned(local) for _ in range(2)] == [True, True]
 
 
 def test_a_requirement_is_checked_every_time(local):

@@ -57,7 +57,7 @@ class Recipe:
         program = (tui_bench.__version__, os.stat(tui_bench.__file__).st_mtime_ns, sys.executable)
         paths = (find_profile(self._flags["profile_name"]), config_path(os.environ))
         files = [(str(path), _content(path)) for path in paths]
-        parts = (program, files, sorted(self._flags.items()), folder, sorted(os.environ.items()))
+        parts = (program, files, sorted(self._flags.items()), folder, self._host.transport.home())
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

@@ -78,7 +78,7 @@ def on_host(profile: Profile, name: str, environ: Environ) -> Profile:
         under = table["slurm"]
         options = nodes.overlay(under, step.keys["slurm"]) if "slurm" in step.keys else under
         steps[step_name] = step._replace(keys={**step.keys, "slurm": options})
-    return profile._replace(settings={**profile.settings, **own}, steps=steps)
+    return profile._replace(settings={**profile.settings, **own}, steps=steps, hosts={name: table})
 
 
 def _table(profile: Profile, name: str, environ: Environ) -> HostTable:

@@ -18,7 +18,7 @@ from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
 from tui_bench.profile.problems import BadValueError, Origin
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
-_LOOKS_OUTSIDE = frozenset(BUILT_IN) - {"env", "workdir", "here", "abspath"}
+_LOOKS_OUTSIDE = frozenset(BUILT_IN) - {"workdir", "here", "abspath"}
 _EASILY_MISPLACED = ("jobs", "fail_fast", "require", "files", "extends")
 
 
@@ -52,7 +52,7 @@ class Profile(NamedTuple):
 
     @property
     def is_self_contained(self) -> bool:
-        """Whether planning reads no other file and asks the host nothing."""
+        """Whether planning reads no other file and no variable, and asks the host nothing."""
         return not (self.probes or self.files or self.extends or self.reads() & _LOOKS_OUTSIDE)
 
     def reads(self) -> set[str]:
