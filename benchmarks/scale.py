@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -15,6 +18,7 @@ SIZES = (10_000, 100_000)
 STAGES = {
     "plan": ["plan", "--profile", "tiny"],
     "run": ["--profile", "tiny", "--jobs", "2"],
+    "plan after the run": ["plan", "--profile", "tiny"],
     "resume": ["--profile", "tiny", "--jobs", "2"],
     "resume, one output gone": ["--profile", "tiny", "--jobs", "2"],
     "report": ["report", "--profile", "tiny", "--format", "csv"],
@@ -34,21 +38,29 @@ def seconds_and_megabytes(arguments: list[str], folder: Path) -> tuple[float, fl
             return time.perf_counter() - started, peak / 1e6
 
 
-def measure() -> None:
-    found = {}
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            (folder / "tiny.toml").write_text(tiny_profile(size))
-            for stage, arguments in STAGES.items():
-                if "gone" in stage:
-                    (folder / "out/0.txt").unlink()
-                found[size, stage] = seconds_and_megabytes(arguments, folder)
-                end_agent(folder / "state")
+def every_stage(size: int) -> Iterator[tuple[str, float, float]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "tiny.toml").write_text(tiny_profile(size))
+        for stage, arguments in STAGES.items():
+            if "gone" in stage:
+                (folder / "out/0.txt").unlink()
+            os.sync()  # Or this stage pays for writing back the last one's files.
+            yield stage, *seconds_and_megabytes(arguments, folder)
+            end_agent(folder / "state")
+
+
+def measure(rounds: int = 3) -> None:
+    times: dict[tuple[int, str], list[float]] = defaultdict(list)
+    peaks: dict[str, float] = defaultdict(float)
+    for size in SIZES * rounds:
+        for stage, seconds, megabytes in every_stage(size):
+            times[size, stage].append(seconds)
+            peaks[stage] = max(peaks[stage], megabytes)
     print(f"\n| | {SIZES[0]:,} jobs | {SIZES[1]:,} jobs | ratio | peak memory |\n|---|---:|---:|---:|---:|")
-    for stage in STAGES:
-        (small, _), (large, megabytes) = (found[size, stage] for size in SIZES)
-        print(f"| {stage} | {small:.1f} s | {large:.1f} s | {large / small:.1f}× | {megabytes:.0f} MB |")
+    for stage, megabytes in peaks.items():
+        small, large = (statistics.median(times[size, stage]) for size in SIZES)
+        print(f"| {stage} | {small:.2f} s | {large:.1f} s | {large / small:.1f}× | {megabytes:.0f} MB |")
 
 
 if __name__ == "__main__":
