@@ -199,12 +199,16 @@ def test_a_profiles_files_count(bench):
 def test_a_steps_files_count_for_it_alone(bench):
     bench.profile("""
         steps.a = { run = "sh {{ here }}/tool.sh", files = "tool.sh", stdout = "a.txt" }
-        steps.b = { run = "echo b", stdout = "b.txt" }
+        steps.b = { run = "sh {{ here }}/other.sh", files = "other.sh", stdout = "b.txt" }
+        env.SCRIPTS = "{{ here }}"
     """)
+    bench.write("other.sh", "echo other")
     bench.write("tool.sh", "echo one")
     bench.run()
     bench.write("tool.sh", "echo two")
-    assert bench.states() == {"a": "done", "b": "kept"}
+    jobs = bench.run()
+    assert (jobs["a"]["state"], jobs["b"]["state"]) == ("done", "kept")
+    assert jobs["a"]["why_run"].endswith("tool.sh changed")
     assert bench.read("a.txt") == "two\n"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tui_bench.agent.errors import UserError
+from tui_bench.agent.resume.fingerprint import HERE_PREFIX
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.transfer import File, Piece, Reply, check_name, perform
 from tui_bench.hosts.host import LOCAL, Host, open_host
@@ -69,7 +70,7 @@ def send_luggage(host: Host, folder: Path, names: Sequence[str]) -> str:
     parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
     delivery = Delivery(open_host(LOCAL), host, parcels)
     digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
-    root = posixpath.join(host.request("transfer.luggage")[0]["folder"], digest[:16])
+    root = posixpath.join(host.request("transfer.luggage")[0]["folder"], HERE_PREFIX + digest[:16])
     delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
     delivery.deliver()
     return root
