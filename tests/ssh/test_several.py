@@ -148,6 +148,16 @@ def test_a_failure_on_one_host_blocks_its_dependants_on_another(pair):
     assert sweep(pair, "--host", "box", code=3) == {("other", "build"): "failed", ("box", "bench"): "blocked"}
 
 
+def test_a_foreseen_out_of_memory_does_not_stop_a_spread_sweep(pair):
+    pair.profile("""
+        fail_fast = true
+        matrix.n = [4, 3, 2, 1]
+        steps.s.run = "[ {{ n }} != 4 ] || { echo CUDA error: out of memory; exit 1; }; sleep 1"
+        steps.s.prune_on_oom = "n"
+    """)
+    assert sorted(sweep(pair, *BOTH, "--spread").values()) == ["done", "done", "done", "failed"]
+
+
 def test_a_second_client_follows_the_work_that_the_first_has_moved(pair):
     pair.profile(CHAINS)
     clients = []

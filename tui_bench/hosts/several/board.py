@@ -50,6 +50,6 @@ class Board:
                 continue
             if job["state"] not in UNFINISHED:
                 self.ended.setdefault(job["id"], {})[host] = dict(job)
-                self.has_failure |= job["state"] == FAILED
+                self.has_failure |= job["state"] == FAILED and not job["tolerated"]
             elif job["state"] == QUEUED and not job["attempts"]:
                 self.queued[host][job["id"]] = job
