@@ -68,9 +68,8 @@ class Connection:
         greeting, _ = self._receive()
         release = str(greeting.get("release"))
         if _numbers(release) < _numbers(__version__):
-            self.request(
-                {"op": "retire"}
-            )  # Its only answer is to close, and the next connection starts ours.
+            # Its only answer is to close, and the next connection starts ours.
+            self.request({"op": "retire"})
         if greeting.get("protocol") != PROTOCOL:
             raise HostError(
                 f"the host runs tui-bench {release}, which {__version__} cannot speak to. Upgrade it here."

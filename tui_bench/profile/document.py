@@ -14,6 +14,11 @@ class Entry(NamedTuple):
     value: Any  # a scalar, a list of entries or a dict of entries
     origin: Origin
 
+    def table(self, name: str) -> dict[str, "Entry"]:
+        """Empty when it is absent or not a table, which compiling reports."""
+        entry = self.value.get(name) if isinstance(self.value, dict) else None
+        return entry.value if entry and isinstance(entry.value, dict) else {}
+
 
 def read_layers(path: Path) -> list[Entry]:
     """The file and those that it extends, the furthest first."""

@@ -9,14 +9,7 @@ from tui_bench.profile.choices import Choices, read_given
 from tui_bench.profile.document import read_layers
 from tui_bench.profile.facts import HostFacts
 from tui_bench.profile.host import Host
-from tui_bench.profile.loader import (
-    Profile,
-    check_reads,
-    compile_hosts,
-    empty_profile,
-    table_in,
-    vars_of_hosts,
-)
+from tui_bench.profile.loader import Profile, check_reads, compile_hosts, empty_profile, vars_of_hosts
 from tui_bench.profile.nodes import Compiler, Node
 from tui_bench.profile.problems import BadValueError, Problems, ProfileError
 from tui_bench.profile.scope import Scope
@@ -93,7 +86,7 @@ def _configured(profile: Profile | None, environ: Environ) -> Mapping[str, HostT
     if not path.exists():
         return {}
     root = read_layers(path)[-1]
-    written = table_in(root, "hosts")
+    written = root.table("hosts")
     own = (*profile.vars, *profile.axes, *profile.probes) if profile else ()
     compiler = Compiler([*vars_of_hosts(written), *own])
     for key, entry in root.value.items():

@@ -123,13 +123,7 @@ def compile_hosts(hosts: Mapping[str, Entry], compiler: Compiler) -> dict[str, M
 
 
 def vars_of_hosts(hosts: Mapping[str, Entry]) -> dict[str, Entry]:
-    return {name: entry for host in hosts.values() for name, entry in table_in(host, "vars").items()}
-
-
-def table_in(parent: Entry, name: str) -> dict[str, Entry]:
-    """Empty when it is absent or not a table, which compiling reports."""
-    entry = parent.value.get(name) if isinstance(parent.value, dict) else None
-    return entry.value if entry and isinstance(entry.value, dict) else {}
+    return {name: entry for host in hosts.values() for name, entry in host.table("vars").items()}
 
 
 def _unset(name: str, origin: Origin) -> Node:
@@ -159,7 +153,7 @@ class _Sections:
                 self.compiler.add(entry.origin, f"'{name}' cannot be a name", "Use letters, digits, _ and -.")
 
     def __getitem__(self, section: str) -> dict[str, Entry]:
-        return table_in(self._root, section)
+        return self._root.table(section)
 
     def _check_top_level(self, name: str, entry: Entry) -> None:
         known = {**keys.SECTIONS.keys, **keys.SETTINGS.keys}

@@ -54,12 +54,10 @@ def read_luggage(layers: Sequence[Entry], problems: Problems) -> Luggage:
 
 
 def _listings(layer: Entry) -> list[tuple[str | None, Entry]]:
-    def table(entry: Entry | None) -> dict[str, Entry]:
-        return entry.value if entry and isinstance(entry.value, dict) else {}
-
-    top = table(layer)
-    owners = [(None, layer), (None, top.get("defaults")), *table(top.get("steps")).items()]
-    return [(step, table(entry)["files"]) for step, entry in owners if "files" in table(entry)]
+    steps = layer.table("steps")
+    tables: list[tuple[str | None, dict[str, Entry]]] = [(None, layer.value), (None, layer.table("defaults"))]
+    tables += ((name, step.value) for name, step in steps.items() if isinstance(step.value, dict))
+    return [(step, table["files"]) for step, table in tables if "files" in table]
 
 
 def _check(folder: Path, written: str) -> str:

@@ -110,9 +110,7 @@ class Cluster:
 
     def _is_time_to_ask(self, has_cancels: bool) -> bool:
         waited = time.monotonic() - self._asked_at
-        is_urgent = (
-            self._urgent and self._pause <= _ROUTINE_SECONDS
-        )  # A longer pause is for a failing squeue.
+        is_urgent = self._urgent and self._pause <= _ROUTINE_SECONDS  # A longer one is for a failing squeue.
         return (
             waited > self._pause or (is_urgent and waited > _URGENT_SECONDS) or (has_cancels and waited > 1)
         )

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import cast
 
 from tui_bench.agent.errors import UserError
+from tui_bench.agent.outcome import UNCHANGED
 from tui_bench.agent.plan import Job
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Options
@@ -58,7 +59,7 @@ class JointSweep(Sweep):
         # A host foresees the whole plan, and expects to run the jobs that another host keeps.
         to_run = {job.id for _, job, told in listing if told.action == "run" and not _only_follows(told)}
         changing = self._links.with_dependants(to_run & self._links.jobs.keys())
-        kept = Forecast("keep", "nothing changed since it succeeded", None)
+        kept = Forecast("keep", UNCHANGED, None)
         return [
             (name, job, kept if _only_follows(told) and job.id not in changing else told)
             for name, job, told in listing

@@ -7,7 +7,7 @@ from tui_bench.hosts.ssh.wire import RefusedError
 
 def unreachable(host: str, cause: str) -> UnreachableError:
     return UnreachableError(
-        f"cannot reach {host}: {cause.rstrip('.')}. Check that `ssh {_for_ssh(host)}` works."
+        f"cannot reach {host}: {cause.rstrip('.')}. Check that `ssh {for_ssh(host)}` works."
     )
 
 
@@ -19,10 +19,10 @@ def unknown_name(host: str) -> UnreachableError:
 
 def refused(host: str, cause: str = "") -> RefusedError:
     way_out = (
-        f"Check the user and the key: `ssh -v {_for_ssh(host)}` shows what is tried."
+        f"Check the user and the key: `ssh -v {for_ssh(host)}` shows what is tried."
         if access.prompter.can_ask()
         else "With no terminal, no passphrase or password can be asked for: load your key with ssh-add, "
-        f"and check that `ssh {_for_ssh(host)}` works."
+        f"and check that `ssh {for_ssh(host)}` works."
     )
     return RefusedError(f"{host} refused the login{cause and f' ({cause})'}. {way_out}")
 
@@ -30,7 +30,7 @@ def refused(host: str, cause: str = "") -> RefusedError:
 def unknown_key(host: str, fingerprint: str = "") -> HostError:
     return HostError(
         f"the host key of {host} is not known{fingerprint and f' ({fingerprint})'}, so it was refused. "
-        f"Run `ssh {_for_ssh(host)}` on a terminal, compare the fingerprint and accept it."
+        f"Run `ssh {for_ssh(host)}` on a terminal, compare the fingerprint and accept it."
     )
 
 
@@ -41,7 +41,7 @@ def changed_key(host: str, entry: str, file: str) -> HostError:
     )
 
 
-def _for_ssh(destination: str) -> str:
+def for_ssh(destination: str) -> str:
     """ssh itself takes a port only in a URI."""
     _, colon, port = destination.rpartition(":")
     has_port = colon and port.isdecimal() and (destination.count(":") == 1 or "]:" in destination)

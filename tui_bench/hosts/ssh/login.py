@@ -158,7 +158,8 @@ class Login:
             self._wire.hear(self._unread)
             return (HostError if self._stage == "connecting" else LoginFilesError)(
                 f"the login shell on {self._name} ended without running a command. "
-                f"Check that `ssh {self._settings.ssh} echo works` does.{self._last_words()}"
+                f"Check that `ssh {advice.for_ssh(self._settings.ssh or self._name)} echo works` does."
+                f"{self._last_words()}"
             )
         return HostError(f"the agent could not start on {self._name}.{self._last_words()}")
 

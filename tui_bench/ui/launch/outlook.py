@@ -15,7 +15,7 @@ from tui_bench.hosts.planner import Planner
 from tui_bench.hosts.sweep import Sweep
 from tui_bench.profile.document import Entry, merge, read_layers
 from tui_bench.profile.hosts import default_host, host_names
-from tui_bench.profile.loader import Profile, load_profile, table_in
+from tui_bench.profile.loader import Profile, load_profile
 from tui_bench.profile.matrix import read_axis
 from tui_bench.results.job import spelled
 from tui_bench.results.time_left import TimeLeft
@@ -41,7 +41,7 @@ class Outlook(NamedTuple):
 
 def menu_of(draft: Draft) -> Menu:
     profile = load_profile(draft.listing.path)
-    written = table_in(reduce(merge, read_layers(profile.path)), "vars")
+    written = reduce(merge, read_layers(profile.path)).table("vars")
     axes = {
         name: list(map(spelled, read_axis(node.fixed_value()).labels)) if node.is_fixed else []
         for name, node in profile.axes.items()
