@@ -184,6 +184,22 @@ def test_a_log_keeps_any_bytes(bench):
     assert bench("logs", text=False).stdout == b"\xff\xc3\xa9 \x1b]0;title\x07\x1b[31mred\n"
 
 
+def test_a_character_split_over_two_writes_is_whole_in_the_live_log(local):
+    local.profile(r"""
+        [steps.job]
+        run = '''
+            printf 'first\n\xff\xc3' > half; cat half
+            until [ -e go ]; do sleep 0.02; done; printf '\xa9\n'; exit 1
+        '''
+    """)
+    client = local.start("--profile", "p", "--json")
+    texts = (event["text"] for event in map(json.loads, client.stdout) if event["event"] == "log")
+    assert next(texts) == "first"  # It came in one write with the character's first byte.
+    local.write("go", "")
+    assert list(texts) == ["\ufffdé"]
+    assert client.wait() == 1
+
+
 def test_a_job_inherits_from_its_own_client_only(local):
     local.profile("""
         [steps.job]
