@@ -52,6 +52,14 @@ async def test_ten_thousand_updates_are_one_live_line(local):
         assert local.jobs()["add"]["state"] == "running"
 
 
+async def test_markup_in_a_log_is_shown_as_typed(local):
+    lines = ["[red]plain [/models/a]", "[red]é [/models/a]"]  # ASCII alone takes a short cut.
+    local("add", "--", "printf", "%s\\n", *lines)
+    assert "\n".join(lines) in local("logs", "-f").stdout
+    async with viewing(local, SMALL) as viewer:
+        await viewer.sees(*(f"│ {line}" for line in lines), pane="#log")
+
+
 async def test_markup_in_an_error_is_shown_as_typed(local):
     local.profile('steps.job = { run = "true", outputs = "[red]x[/models/a]" }')
     assert "did not write [red]x[/models/a]" in local("--profile", "p", code=1).stdout
