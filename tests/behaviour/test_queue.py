@@ -119,7 +119,7 @@ def test_retry_does_not_reach_back_into_a_run_that_a_newer_one_has_mended(local)
     for command, code in (("false", 1), ("echo new", 0)):
         local.profile(f"[steps.job]\nrun = '{command}'\nstdout = 'out'")
         local.run(code=code)
-    assert "Nothing to retry" in local("retry", "--state", "failed").stdout
+    assert "none of those jobs failed" in local("retry", "--state", "failed").stdout
 
 
 def test_a_job_cannot_wait_behind_itself(local):

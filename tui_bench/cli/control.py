@@ -115,7 +115,7 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
         say(f"Queued {counted(count, 'job')} again. Follow: {command_for(host.name, 'logs', '-f', *by_run)}")
     elif spoiled:
         say("Nothing to retry: none of those jobs is spoiled.")
-    elif all(job["state"] in UNFINISHED for job in jobs):
+    elif jobs and all(job["state"] in UNFINISHED for job in jobs):
         say("Nothing to retry: those jobs are still queued or running.")
     else:
         say("Nothing to retry: none of those jobs failed. --force runs them again anyway.")
