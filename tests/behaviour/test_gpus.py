@@ -98,6 +98,8 @@ def test_memory_of_unknown_pids_is_labelled_as_the_devices(local, tmp_path):
     local.profile("steps.job = { gpus = 1, run = 'use-gpu --mib 1234 --seconds 1.5 --host-pid 5000000' }")
     gpu = local.run()["job"]["gpu"]
     assert (gpu["peak_vram_mib"], gpu["vram_source"]) == (1234, "device")
+    for name in ("table", "md"):
+        assert "on the whole device" in local("report", "--format", name).stdout
 
 
 def test_a_jobs_peak_is_recorded_shown_and_logged(bench, with_gpus):
@@ -118,7 +120,8 @@ def test_a_jobs_peak_is_recorded_shown_and_logged(bench, with_gpus):
     assert job["metrics"][0]["value"] == 1234 / 1024
     assert bench("logs").stdout == "1\nunmasked\n"
     assert ["1", "1238"] in [line.split()[:2] for line in bench.lines("logs/vram.log")]
-    assert "VRAM" in bench("report").stdout
+    report = bench("report").stdout
+    assert ("VRAM" in report, "whole device" in report) == (True, False)
     assert max(filter(None, bench.json("report")["jobs"][0]["series"]["vram_mib"])) == 1234
 
 

@@ -163,6 +163,25 @@ async def test_gpus_show_their_holder_and_a_job_its_traces(local, tmp_path):
         await viewer.sees("VRAM in GiB, peak 40.0 GiB", "GPU use in %, peak 87 %", "0 s", pane="#traces")
 
 
+async def test_memory_of_unknown_pids_is_labelled_as_the_devices(local, tmp_path):
+    cards = Nvidia.build(tmp_path / "nvidia")
+    cards.set(0, hides_process_memory=1)
+    local.set_host_env(cards.env)
+    local.profile("""
+        [steps.job]
+        gpus = 1
+        run = "use-gpu --mib 2048 --seconds 1.5 --host-pid 5000000"
+        metrics.card.regex = '\\d'
+    """)
+    local.run()
+    async with viewing(local) as viewer:
+        await viewer.sees("2.00 GiB", pane="#jobs")
+        await viewer.press("enter")
+        await viewer.sees("2.00 GiB on the whole device")
+        await viewer.press("4")
+        await viewer.sees("VRAM was read on the whole device")
+
+
 async def test_the_job_screen_tells_why_and_copies_the_exact_command(local):
     profile = """
     [steps.flaky]

@@ -19,6 +19,7 @@ class Cell(NamedTuple):
     state: str = ""  # empty when sound; else "spoiled", or the state of a job that gave no value
     best: bool = False
     job: int | None = None  # its place in the list that the table was built from
+    device_wide: bool = False  # memory that could not be traced to the job's own processes
 
 
 EMPTY = Cell()

@@ -16,6 +16,7 @@ def legend(tables: Iterable[Table], *, marked: bool) -> str:
         "± is the standard deviation.": any(cell.spread is not None for cell in cells),
         "* is the best." if marked else "The best value is bold.": any(cell.best for cell in cells),
         "! is spoiled.": marked and any(cell.state == SPOILED for cell in cells),
+        "Some peak VRAM was read on the whole device.": any(cell.device_wide for cell in cells),
     }
     return " ".join(entry for entry, used in entries.items() if used)
 

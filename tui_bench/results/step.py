@@ -9,7 +9,7 @@ from tui_bench.results.cells import Cell, Column, Kind
 from tui_bench.results.job import JobResult, Measured, doubt, finite, metrics_of, spread_of, standing
 from tui_bench.results.labels import lay_out, subject_of
 from tui_bench.results.units import conversion
-from tui_bench.results.usage import PROCESS_USAGE, USAGE, usage
+from tui_bench.results.usage import PROCESS_USAGE, USAGE, is_device_wide, usage
 
 
 class Record(NamedTuple):
@@ -94,7 +94,7 @@ class Step:
             if (detail or not minor) and not (repeated and name == "seconds"):
                 title, unit = USAGE[name]
                 column = self._column("usage", name, title, unit, detail=minor)
-                cells[column] = Cell(value, None, doubt(job), False, place)
+                cells[column] = Cell(value, None, doubt(job), False, place, is_device_wide(job, name))
 
     def _column(
         self,

@@ -8,7 +8,7 @@ from tui_bench.agent.plan import Scalar
 from tui_bench.results.cells import EMPTY, Cell, Column, Table
 from tui_bench.results.job import SPOILED, JobResult, doubt, on_several_hosts
 from tui_bench.results.step import Record, Step, state_cell
-from tui_bench.results.usage import USAGE, usage
+from tui_bench.results.usage import USAGE, is_device_wide, usage
 
 Names = tuple[Scalar | None, ...]
 
@@ -181,7 +181,10 @@ def _usage_table(steps: Sequence[Step]) -> Table:
                 Cell(name),
                 *(Cell(names.get(axis)) for axis in axes),
                 state_cell(place, job),
-                *(Cell(readings.get(figure), None, flag, False, place) for figure in figures),
+                *(
+                    Cell(readings.get(figure), None, flag, False, place, is_device_wide(job, figure))
+                    for figure in figures
+                ),
             ]
         )
     return table

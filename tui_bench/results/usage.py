@@ -17,6 +17,11 @@ GPU_USAGE = {
 USAGE = PROCESS_USAGE | GPU_USAGE
 
 
+def is_device_wide(job: JobResult, name: str) -> bool:
+    """Whether this reading is memory that could not be traced to the job's own processes."""
+    return name == "peak_vram_mib" and (job.get("gpu") or {}).get("vram_source") in ("device", "log")
+
+
 def usage(job: JobResult) -> dict[str, float]:
     """The readings that are known."""
     readings = {name: job.get(name) for name in PROCESS_USAGE}

@@ -10,7 +10,7 @@ from tui_bench.results.job import finite, spelled, spread_of
 from tui_bench.results.phrases import duration
 from tui_bench.results.provenance import circumstances
 from tui_bench.results.units import amount, notation
-from tui_bench.results.usage import USAGE, usage
+from tui_bench.results.usage import USAGE, is_device_wide, usage
 from tui_bench.ui.line import GAP, Line, aligned, fitted, folded, labelled
 from tui_bench.ui.wording import moment, shown_state, state_of, time_of
 
@@ -19,7 +19,10 @@ _MOST_METRICS = 300
 
 def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
     inner = width - 4
-    cost = [(*USAGE[name], value) for name, value in usage(job).items()]
+    cost = [
+        (USAGE[name][0], amount(value, USAGE[name][1]) + " on the whole device" * is_device_wide(job, name))
+        for name, value in usage(job).items()
+    ]
     cards = (job["gpu"] or {}).get("devices") or ()
     where = {"run": job["run"], **circumstances(job), "Slurm job": spelled(job["slurm_id"])}
     where |= {f"GPU {card['index']}": card["name"] for card in cards} | {"outputs": "\n".join(job["outputs"])}
@@ -31,7 +34,7 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
             for line in folded(f"{name}={shlex.quote(value)}", "", inner)
         ],
         "Metrics": _metrics(job),
-        "Cost": labelled([(title, amount(value, unit), "") for title, unit, value in cost], inner),
+        "Cost": labelled([(title, text, "") for title, text in cost], inner),
         "Attempts": aligned(list(map(_attempt, attempts)), right=[3]),
         "Where": labelled([(name, text, "") for name, text in where.items()], inner),
     }
