@@ -81,3 +81,7 @@ def test_a_value_stays_text(drawn):
         return  # Refusing a value is as safe as quoting it.
     if "bash: " not in expected:  # The grammar also gives a few commands that bash does not take.
         assert found == expected.replace(PLAIN, value), command
+
+
+def test_an_apostrophe_in_an_array_inside_a_substitution():
+    assert printed('cat <(x=({{ v }} a); say "${x[@]}"\n)', "'")[0] == "<'><a>"

@@ -163,3 +163,8 @@ def test_targets(bench, targets, steps):
         targets = { default = "build", test = ["lint", "test"], all = ["default", "test"] }
     """
     assert list(bench.jobs(profile, targets=targets)) == steps.split()
+
+
+def test_inf_and_nan_name_their_jobs_as_text(bench):
+    jobs = bench.plan("matrix.t = [0.5, inf, nan]\nsteps.s.run = 'echo {{ t }}'").jobs
+    assert [job.params["t"] for job in jobs] == [0.5, "inf", "nan"]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.shell import SLOT, Context, Heredoc, Slot, find_slots
@@ -35,6 +35,8 @@ class Skeleton:
         self._text = SLOT.join(pieces)
         self._pattern = "%s".join(piece.replace("%", "%%") for piece in pieces)
         self._slots = find_slots(self._text) if len(pieces) > 1 else []
+        # Bash 5.2 misreads a backslash in an array that is assigned inside $(…) or <(…).
+        self._quote = partial(_quote, apostrophe="'\"'\"'") if "=(" in self._text else _quote
         self._heredocs = {slot.heredoc for slot in self._slots if slot.heredoc}
         for slot in self._slots:
             if slot.context in (Context.ESCAPED, Context.DELIMITER):
@@ -42,7 +44,7 @@ class Skeleton:
                 raise BadValueError(f"a value cannot stand {place}", advice)
 
     def fill(self, values: Sequence[str]) -> str:
-        command = self._pattern % tuple(map(_quote, values, self._slots))
+        command = self._pattern % tuple(map(self._quote, values, self._slots))
         for heredoc in self._heredocs:
             if _count_ends(heredoc, command) > _count_ends(heredoc, self._text):
                 cause = f"a value holds the line '{heredoc.delimiter}', which would end its heredoc"
@@ -58,7 +60,7 @@ def _count_ends(heredoc: Heredoc, command: str) -> int:
     return len(re.findall(rf"(?m)^\t*{re.escape(heredoc.delimiter)}(?:$|.*\))", command))
 
 
-def _quote(value: str, slot: Slot) -> str:
+def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
     context = slot.context
     if slot in _UNFUSSY and _is_plain(value):
         return value
@@ -71,11 +73,11 @@ def _quote(value: str, slot: Slot) -> str:
     if slot.heredoc:
         _check_in_heredoc(value, slot, slot.heredoc)
     if context is Context.BARE:
-        return value if _can_stand_bare(value, slot) else "'" + value.replace("'", "'\\''") + "'"
+        return value if _can_stand_bare(value, slot) else "'" + value.replace("'", apostrophe) + "'"
     if context is Context.DOUBLE:
         return ('""' if slot.glued else "") + _in_double(value)
     if context is Context.SINGLE:
-        return value.replace("'", "'\\''")
+        return value.replace("'", apostrophe)
     if context is Context.ANSI:
         return value.translate(_IN_ANSI)
     if context is Context.COMMENT:

@@ -1,5 +1,6 @@
 """The values that templates read and give, and how each reads as text."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
@@ -119,8 +120,8 @@ def flatten(value: Any) -> list[Any]:
 
 def label(value: Any) -> Scalar:
     """What stands for an axis's value in a job's id and params."""
-    if isinstance(value, (str, int, float)):
-        return value
+    if isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value)):
+        return value  # JSON has no inf or nan, so those become text.
     if isinstance(value, dict):
         return label(value["name"]) if "name" in value else str(Case(value))
     return _join(" ", map(label_text, flatten(value))) if isinstance(value, list) else text(value)
