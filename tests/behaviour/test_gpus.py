@@ -322,3 +322,15 @@ def test_each_job_of_a_service_gets_its_own_count_and_the_count_matters_for_resu
     assert [job["metrics"][0]["value"] for job in local.run("--sweep", "n=1,2").values()] == [1, 2]
     local.run()
     assert local.run("--set", "n=2")["job"]["reason"] == "its gpus changed: 1 became 2"
+
+
+def test_retry_brings_back_what_an_out_of_memory_pruned(local):
+    local.profile("""
+        matrix.n = [1, 2]
+        steps.job.run = "[ -e free ] || { echo CUDA error: out of memory {{ n }}; exit 1; }"
+        steps.job.prune_on_oom = "n"
+    """)
+    assert list(local.states().values()) == ["failed", "skipped"]
+    local.write("free", "")
+    local("retry")
+    assert [job["state"] for job in local.json("wait")["jobs"]] == ["done", "done"]

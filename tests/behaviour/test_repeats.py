@@ -52,6 +52,16 @@ def test_a_command_that_slows_with_every_call_wins_nothing_by_going_first(local)
     assert row["ratio"] == pytest.approx(1, abs=0.005)
 
 
+def test_repeats_end_before_the_next_build_in_place(local):
+    local.profile("""
+        matrix = { version = [1, 2], name = ["a", "b"] }
+        steps.build.run = "echo {{ version }} > program"
+        steps.bench = { needs = "build", run = "echo $(cat program){{ name }} >> ran", repeat = 2 }
+    """)
+    local.run()
+    assert " ".join(local.lines("ran")) == "1a 1b 1b 1a 2a 2b 2b 2a"
+
+
 def test_force_starts_the_count_afresh(local):
     local.profile(COUNTING)
     local.run()

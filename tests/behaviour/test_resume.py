@@ -199,7 +199,7 @@ def test_a_profiles_files_count(bench):
 def test_a_steps_files_count_for_it_alone(bench):
     bench.profile("""
         steps.a = { run = "sh {{ here }}/tool.sh", files = "tool.sh", stdout = "a.txt" }
-        steps.b = { run = "sh {{ here }}/other.sh", files = "other.sh", stdout = "b.txt" }
+        steps.b = { run = "sh other.sh", cwd = "{{ here }}", files = "other.sh", always = false }
         env.SCRIPTS = "{{ here }}"
     """)
     bench.write("other.sh", "echo other")
@@ -208,8 +208,41 @@ def test_a_steps_files_count_for_it_alone(bench):
     bench.write("tool.sh", "echo two")
     jobs = bench.run()
     assert (jobs["a"]["state"], jobs["b"]["state"]) == ("done", "kept")
-    assert jobs["a"]["why_run"].endswith("tool.sh changed")
+    assert jobs["a"]["why_run"].endswith(("tool.sh changed", "one of its `files` changed"))
     assert bench.read("a.txt") == "two\n"
+
+
+def test_a_steps_files_count_in_each_folder_that_it_extends(bench):
+    step = "steps.a = { run = 'cat {{ here }}/part {{ other }}', files = 'part', stdout = 'out' }"
+    bench.profile(step.replace("steps", "vars.other = ''\nsteps"), name="base/base")
+    bench.profile("extends = 'base/base'\nvars.other = '{{ here }}/part'\nsteps.a.files = 'part'")
+    bench.write("part", "b")
+    for text in "12":
+        bench.write("base/part", text)
+        bench.run()
+        assert bench.read("out") == f"{text}b"
+
+
+def test_a_result_belongs_to_the_script_that_the_job_read(local):
+    local.profile("""
+        files = "tool.sh"
+        matrix.n = [1, 2]
+        steps.a.run = "sh {{ here }}/tool.sh; echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+        steps.a.stdout = "{{ n }}.txt"
+    """)
+    local.write("tool.sh", "echo old")
+    local("--profile", "p", "--detach")
+    local.pid_in("pid")
+    local.write("tool.sh", "echo new")
+    local.write("go", "")
+    local("wait")
+    local.write("tool.sh", "echo old")
+    assert local.states() == {"a[n=1]": "kept", "a[n=2]": "done"}
+
+
+def test_a_gatherer_runs_again_when_only_a_time_is_new(local):
+    local.profile("steps.a.run = 'true'\nsteps.g = { gather = 'a', run = 'echo', stdout = 'out' }")
+    assert [local.states()["g"] for _ in range(2)] == ["done", "done"]
 
 
 def test_keep_existing_accepts_a_folder_that_has_moved(local):

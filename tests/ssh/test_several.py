@@ -20,6 +20,19 @@ CHAINS = """
     run = "cat {{ n }}.bin"
     stdout = "{{ n }}.txt"
 """
+MEASURED = """
+    vars = { tens = 1, times = 1 }
+    matrix.n = [1, 2, 3, 4]
+    [steps.s]
+    run = "sleep 0.2; echo {{ tens }}{{ n }}"
+    stdout = "{{ n }}.txt"
+    metrics.v.regex = '(\\d+)'
+    repeat = "{{ times }}"
+    [steps.sum]
+    gather = "s"
+    run = "cat $TUI_BENCH_GATHERED"
+    stdout = "all"
+"""
 BUILD_HERE = """
     vars.text = "one"
     probes.compiler = "test -e only-here && echo cc"
@@ -112,6 +125,40 @@ def test_a_gatherer_gets_the_results_of_every_host(pair):
     assert (pair.box.home / "all").read_text() == "".join(f"model\n{n}\n" for n in range(1, 7))
 
 
+def test_a_report_of_spread_sweeps_has_each_jobs_latest_result_once(pair):
+    pair.profile(MEASURED)
+    for flags in (("--sweep", "n=2,3,4"), ("--set", "tens=2")):
+        sweep(pair, *BOTH, "--spread", *flags)
+    for choice in (("--profile", "p"), ()):
+        jobs = pair.json("report", *BOTH, *choice)["jobs"]
+        assert sorted(job["metrics"][0]["value"] for job in jobs if job["step"] == "s") == [21, 22, 23, 24]
+    gathered = json.loads((pair.box.home / "all").read_text())
+    assert {job["host"] for job in gathered} == {"box", "other"}
+    assert (gathered[0]["command"], gathered[0]["exit_code"]) == ("sleep 0.2; echo 21", 0)
+    assert gathered[0]["repeats"]["done"] == 1
+
+
+def test_more_repeats_are_added_where_the_first_ones_are(pair):
+    pair.profile(MEASURED)
+    sweep(pair, *BOTH, "--spread", "--sweep", "n=2,3,4")
+    homes = sweep(pair, *BOTH, "--spread").keys()
+    assert sweep(pair, *BOTH, "--spread", "--set", "times=2").keys() == homes
+
+
+def test_retry_takes_a_hosts_own_failures_and_leaves_what_another_has_blocked(pair):
+    pair.profile("""
+        steps.build = { on = "other", run = "cat go", stdout = "tool" }
+        steps.bench = { needs = "build", run = "true" }
+        steps.own.run = "cat go"
+    """)
+    sweep(pair, "--host", "box", code=1)
+    release(pair.box, pair.other)
+    assert "Queued 1 job again" in pair("retry", "--host", "box").stdout
+    pair("wait", "--host", "box", "own")
+    assert "Run the profile again" in pair("retry", "--host", "box").stdout
+    assert set(sweep(pair, "--host", "box").values()) == {"done"}
+
+
 def test_on_builds_here_and_measures_there(pair):
     pair.profile(BUILD_HERE)
     for name in ("only-here", "go"):
@@ -154,8 +201,10 @@ def test_a_foreseen_out_of_memory_does_not_stop_a_spread_sweep(pair):
         matrix.n = [4, 3, 2, 1]
         steps.s.run = "[ {{ n }} != 4 ] || { echo CUDA error: out of memory; exit 1; }; sleep 1"
         steps.s.prune_on_oom = "n"
+        steps.sum = { gather = "s", run = "true" }
     """)
-    assert sorted(sweep(pair, *BOTH, "--spread").values()) == ["done", "done", "done", "failed"]
+    assert sorted(sweep(pair, *BOTH, "--spread").values()) == [*["done"] * 4, "failed"]
+    pair("wait", "--host", "box")
 
 
 def test_a_second_client_follows_the_work_that_the_first_has_moved(pair):

@@ -32,7 +32,7 @@ def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -
     elif foreseen:
         scheduler.move(entry, FAILED, {**outcome, "tolerated": True})
         for other in _at_least_as_large(entry):
-            scheduler.call_off(other, SKIPPED, f"pruned, as {job.id} ran out of memory")
+            scheduler.call_off(other, SKIPPED, pruned_by(entry))
     elif entry.failures < job.retries and not entry.run.halted:
         entry.failures += 1
         again: Outcome = {"reason": f"retry {entry.failures} of {job.retries}, after: {outcome['reason']}"}
@@ -41,6 +41,10 @@ def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -
         _after_failed_repeat(entry, outcome, scheduler, store)
     else:
         scheduler.move(entry, FAILED, outcome)
+
+
+def pruned_by(failed: Entry) -> str:
+    return f"pruned, as {failed.job.id} ran out of memory"
 
 
 def _after_failed_repeat(entry: Entry, outcome: Outcome, scheduler: Scheduler, store: Store) -> None:

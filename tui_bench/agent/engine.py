@@ -259,7 +259,8 @@ class Engine:
 
     def _view(self, entry: Entry) -> JobView:
         standing = entry.run.id, entry.position, entry.state, entry.attempts
-        return job_view(self.host, *standing, entry.job.to_json(), entry.outcome)
+        view = job_view(self.host, *standing, entry.job.to_json(), entry.outcome)
+        return {**view, **entry.outcome.get("original", {})}
 
     def _executor(self, entry: Entry) -> Executor:
         return self.cluster if entry.run.plan.slurm else self.dispatcher

@@ -54,6 +54,7 @@ class Outcome(TypedDict, total=False):
     repeat_logs: list[str]
     repeat_seconds: list[float]
     slurm_id: str
+    original: dict[str, Any]  # for a placeholder: fields of the job that it stands for
     lined_up: list[int]  # while it runs: the positions of the jobs that its keeper was given with it
     log: str  # relative to the folder of logs
     log_bytes: int

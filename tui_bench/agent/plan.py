@@ -162,4 +162,5 @@ class Plan(NamedTuple):
     fail_fast: bool = False
     slurm: bool = False
     files: Mapping[str, str] = _EMPTY  # the profile's `files`: name to SHA-256
+    live_files: Mapping[str, str] = _EMPTY  # their paths, where jobs read the originals and not a copy
     probes: Mapping[str, str] = _EMPTY  # "name" or "name[axis=value]" to what it printed

@@ -18,6 +18,7 @@ from tui_bench.agent.outcome import (
 )
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.resume.seal import Seal
+from tui_bench.agent.resume.stamps import Stamp
 
 _OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
@@ -78,6 +79,14 @@ class Entry:
         cause, code = self.outcome.get("cause"), self.outcome.get("exit_code")
         return self.state == FAILED and (cause == "lost" or (cause == "signal" and code in _OUTSIDE_SIGNALS))
 
+    @property
+    def is_set_up(self) -> bool:
+        """As an install or a build in place is: its effect lasts only until the next one."""
+        job = self.job
+        is_awaited = self.dependants or any(group.followers for group in self.groups)
+        has_result = job.outputs or job.parse or job.metrics or job.repeat
+        return bool(is_awaited) and not (has_result or job.skip or job.elsewhere)
+
     def shed_outcome(self) -> None:
         """Once a success is stored, only what other jobs read of it need stay in memory."""
         if self.state in SUCCEEDED and not self.groups:
@@ -132,6 +141,8 @@ class Run:
         self.unfinished = len(self.entries)
         self.gpus = 0  # that its jobs may use
         self.seal: Seal | None = None  # while it has had the queue to itself
+        self.file_stamps: dict[str, Stamp] = {}  # of the plan's `live_files`, as last seen
+        self.set_ups: list[int] = []  # positions of jobs that others wait for, but that declare no result
         self.has_company = False  # another run may have written the same files since it began
         self.is_revived = False
         self.halted = False  # by fail_fast
@@ -163,3 +174,4 @@ class Run:
             for number in entry.job.gather:
                 self.groups[number].gatherers.append(entry)
                 entry.waiting += self.groups[number].remaining > 0
+        self.set_ups = [entry.position for entry in self.entries if entry.is_set_up]

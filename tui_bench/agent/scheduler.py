@@ -6,6 +6,7 @@ the host. What a job costs here does not grow with the queue.
 
 from __future__ import annotations
 
+import bisect
 import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -280,12 +281,15 @@ def _limit(entry: Entry) -> int:
 
 
 def _turn(entry: Entry) -> tuple[int, int, int]:
-    """Repeats go round the run's jobs, or a service's while it is up; back and forth, so drift cancels."""
+    """Repeats go round the jobs up to the next set-up or service; back and forth, so that drift cancels."""
     if not entry.rounds:
         return entry.position, 0, 0
     entries, service = entry.run.entries, entry.job.service
-    last = entry.position if service else len(entries)
-    while last + 1 < len(entries) and entries[last + 1].job.service == service:
+    set_ups = entry.run.set_ups
+    upcoming = bisect.bisect(set_ups, entry.position)
+    end = set_ups[upcoming] if upcoming < len(set_ups) else len(entries)
+    last = entry.position if service else end - 1
+    while last + 1 < end and entries[last + 1].job.service == service:
         last += 1
     return last, entry.rounds, -entry.position if entry.rounds % 2 else entry.position
 

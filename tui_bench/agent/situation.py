@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from tui_bench.agent.outcome import KEPT, SKIPPED, SUCCEEDED, Success
 from tui_bench.agent.plan import Job, Plan
 from tui_bench.agent.protocol import to_json
 from tui_bench.agent.resume.decision import Situation
 from tui_bench.agent.resume.outputs import Output
-from tui_bench.agent.resume.stamps import digest_text, may_differ
-from tui_bench.agent.run import Entry
+from tui_bench.agent.resume.stamps import TooSlowError, digest_text, may_differ, stamp
+from tui_bench.agent.run import Entry, Run
 
 
 def result_key(plan: Plan, job: Job) -> str:
@@ -31,6 +33,7 @@ def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Si
                 e.state in SUCCEEDED or e.state,
                 e.outcome.get("digests", {}),
                 e.outcome.get("metrics", []),
+                e.outcome.get("seconds"),
             ]
             for e in gathered
         ]
@@ -39,9 +42,22 @@ def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Si
     force = entry.forced or run.options.get("force", False)
     if entry.rounds and entry.outcome["repeats"]["done"]:  # Its later repeats add to the forced one.
         force = False
+    files = _current_files(run) if run.plan.live_files else run.plan.files
     return Situation(
-        host, logs, run.plan.files, upstream, needs_kept, last, force, run.options.get("keep_existing", False)
+        host, logs, files, upstream, needs_kept, last, force, run.options.get("keep_existing", False)
     )
+
+
+def _current_files(run: Run) -> dict[str, str]:
+    """A script may be edited after the run was planned. Large files are taken to be as they were."""
+    files = dict(run.plan.files)
+    for name, path in run.plan.live_files.items():
+        with contextlib.suppress(TooSlowError):
+            if found := stamp(path, run.file_stamps.get(name), quick=True):
+                run.file_stamps[name] = found
+                if not files[name].startswith(found[0]):
+                    files[name], run.seal = found[0], None
+    return files
 
 
 def was_overwritten(supplier: Entry) -> bool:

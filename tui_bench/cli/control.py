@@ -4,6 +4,7 @@ import click
 
 from tui_bench.agent.errors import UserError
 from tui_bench.agent.outcome import QUEUED, UNFINISHED, UNSUCCESSFUL
+from tui_bench.agent.stand_ins import stands_in
 from tui_bench.cli.exit_code import exit_code_of
 from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import host_option, json_option, selection_options
@@ -101,7 +102,7 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
     """
     host = open_host(host_name)
     selection = Selection(host, words, states)
-    _, jobs = selection.newest(any_state=True)  # An older run's command would undo a newer result.
+    mirror, jobs = selection.newest(any_state=True)  # An older run's command would undo a newer result.
     # Naming a job that succeeded, or its state, can only mean that it should run again.
     named = [
         job
@@ -113,6 +114,8 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
     count = sum(len(host.retry(run, positions, force)) for run, positions in by_run.items())
     if count:
         say(f"Queued {counted(count, 'job')} again. Follow: {command_for(host.name, 'logs', '-f', *by_run)}")
+    elif any(stands_in(job) and job["state"] in UNSUCCESSFUL for job in mirror.jobs()):
+        say("Nothing to retry here: those jobs wait on another host's. Run the profile again instead.")
     elif spoiled:
         say("Nothing to retry: none of those jobs is spoiled.")
     elif jobs and all(job["state"] in UNFINISHED for job in jobs):

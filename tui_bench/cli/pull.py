@@ -86,7 +86,10 @@ def _parcels(
 def _tell(host: Host, folder: str, delivery: Delivery) -> None:
     notes = [
         *(f"{name} differed, and the old one is in {_shelf(name)}" for name in delivery.set_aside),
-        *(f"{parcel.name} is not on {host.name}, or a job is writing it" for parcel in delivery.missing),
+        *(
+            f"{parcel.name} is not on {host.name}, or no job has finished writing it"
+            for parcel in delivery.missing
+        ),
     ]
     say(*map(printable, notes[:_MOST_LISTED]))
     if len(notes) > _MOST_LISTED:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tui_bench.agent.outcome import CANCELLED, UNFINISHED
 from tui_bench.agent.protocol import Message
+from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
@@ -41,7 +42,7 @@ def latest_results(host: Host, runs: Sequence[Message]) -> list[JobView]:
         if run["digest"] in settled:
             continue
         jobs = Mirror.of(host, [run["id"]]).jobs()
-        jobs = [job for job in jobs if job["step"] in steps and _same_axes(job, axes)]
+        jobs = [job for job in jobs if job["step"] in steps and not stands_in(job) and _same_axes(job, axes)]
         for job in jobs:
             newer = latest.setdefault(job["id"], job)
             if newer["state"] in _NO_RESULT and job["state"] not in _NO_RESULT and _same_work(job, newer):

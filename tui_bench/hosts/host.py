@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tui_bench.profile import Choices, Profile
 
 LOCAL = "local"
+SPREAD_RUN = "s"  # starts the id of a run that --spread made
 
 _TRIES = 6
 _PIECES_AHEAD = 2
@@ -195,8 +196,13 @@ def _lines(jobs: Sequence["Job"]) -> bytes:
     return body.getvalue()
 
 
-def new_run_id() -> str:
-    return "r" + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
+def new_run_id(kind: str = "r") -> str:
+    return kind + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
+
+
+def sweep_of(run_id: str) -> str:
+    """What the ids of one command's runs have in common, on every host."""
+    return run_id.partition("-")[0]
 
 
 def open_host(

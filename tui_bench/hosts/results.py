@@ -8,7 +8,7 @@ from tui_bench.agent.protocol import Message
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.history import latest_results, runs_of
-from tui_bench.hosts.host import Host, open_hosts
+from tui_bench.hosts.host import SPREAD_RUN, Host, open_hosts, sweep_of
 from tui_bench.hosts.selection import Selection
 from tui_bench.hosts.sweep import as_one, side_by_side
 from tui_bench.profile.catalog import find_profile
@@ -52,4 +52,22 @@ def jobs_on_hosts(
     )
     if not found:
         raise as_one(problems.values())
-    return [job for jobs, _ in found.values() for job in jobs], list(problems.values())
+    jobs = [job for own, _ in found.values() for job in own]
+    if profile_name and len(found) > 1:
+        jobs = _without_superseded(jobs, [runs for _, runs in found.values()])
+    return jobs, list(problems.values())
+
+
+def _without_superseded(jobs: list[JobView], histories: Sequence[Sequence[Message]]) -> list[JobView]:
+    """A spread sweep's result replaces an earlier one on any host. Queues tell the order, and not clocks."""
+    orders = [{sweep_of(run["id"]): place for place, run in enumerate(runs)} for runs in histories]
+    spread: dict[str, set[str]] = {}  # by job id
+    for job in jobs:
+        if job["run"].startswith(SPREAD_RUN):
+            spread.setdefault(job["id"], set()).add(sweep_of(job["run"]))
+
+    def is_superseded(job: JobView) -> bool:
+        own, rivals = sweep_of(job["run"]), spread.get(job["id"], ())
+        return any(order.get(rival, -1) > order[own] for rival in rivals for order in orders if own in order)
+
+    return [job for job in jobs if not is_superseded(job)]

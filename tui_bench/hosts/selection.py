@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from tui_bench.agent.errors import UserError, suggest
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
-from tui_bench.hosts.host import Host
+from tui_bench.hosts.host import Host, sweep_of
 from tui_bench.hosts.mirror import Mirror
 
 _AXIS_VALUE = re.compile(r"([^\[=]+)=(.*)", re.DOTALL)
@@ -51,7 +51,7 @@ class Selection:
         return mirror, list(filter(self.matches, mirror.jobs()))
 
     def newest(self, any_state: bool = False) -> tuple[Mirror, list[JobView]]:
-        """The matches in the runs that were named, or else in the newest run that has any.
+        """The matches in the runs that were named, or else in the newest command's runs that have any.
 
         With `any_state`, a run that has the jobs in other states still hides the runs before it.
         """
@@ -63,7 +63,9 @@ class Selection:
         for run in self.runs[-1:] if self.named_runs else reversed(self.runs):
             if run["digest"] not in seen or self._states:  # The same plan has the same names.
                 seen.add(run["digest"])
-                mirror, jobs = self.among([run["id"]])
+                mirror, jobs = self.among(
+                    [r["id"] for r in self.runs if sweep_of(r["id"]) == sweep_of(run["id"])]
+                )
                 if jobs or not self.narrows or (any_state and any(map(self._is_named, mirror.jobs()))):
                     return mirror, jobs
         raise self.no_match(self.runs)

@@ -15,11 +15,13 @@ from tui_bench.profile.values import Environment, Items, Table, text
 class Host:
     def __init__(self, facts: HostFacts, luggage: Luggage) -> None:
         self._facts = facts
+        self.name = facts.name
         self._info = cache(facts.info)
         self.gpus = cache(facts.gpus)
         self._probes: dict[tuple[object, ...], ProbeResult] = {}
         self.default_workdir = cache(facts.default_workdir)
-        self.here = cache(lambda folder: facts.place(folder, luggage.files_in(folder)))
+        self.place = cache(facts.place)
+        self.here = cache(lambda folder: self.place(folder, luggage.files_in(folder)))
         self._glob = cache(lambda pattern, cwd: Items(sorted(facts.glob(pattern, cwd))))
         self._which = cache(facts.which)
         self._load = cache(_load)
@@ -27,7 +29,7 @@ class Host:
     def fields(self, names: set[str]) -> Table:
         """`host`, with these of its fields."""
         readers: dict[str, Callable[[], Any]] = {
-            "name": lambda: self._facts.name,
+            "name": lambda: self.name,
             "home": lambda: self._info().home,
             "env": lambda: Environment(self._info().env),
             "python": lambda: self._info().python,

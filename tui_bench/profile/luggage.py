@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,26 +17,23 @@ class Luggage(NamedTuple):
     entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
     users: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
 
-    def files_of(self, step: str) -> list[tuple[Path, str]]:
-        """What the step lists itself, each file with its profile's folder."""
-        own = (entry for entry, users in self.users.items() if step in users)
-        return [(folder, file) for folder, name in own for file in _walk(folder, name)]
+    def files_in(self, folder: Path, users: Collection[str | None] | None = None) -> tuple[str, ...]:
+        """Each file's path from that folder: those that these users list, or else all."""
+        listed = self.entries.get(folder, ())
+        names = (name for name in listed if users is None or not self.users[folder, name].isdisjoint(users))
+        return tuple(dict.fromkeys(file for name in names for file in _walk(folder, name)))
 
-    def files_in(self, folder: Path) -> list[str]:
-        """Each file's path from that folder. A listed folder stands for everything in it."""
-        names = (file for name in self.entries.get(folder, ()) for file in _walk(folder, name))
-        return list(dict.fromkeys(names))
-
-    def digests(self) -> dict[str, str]:
-        """Of the files that count for every job."""
-        digests: dict[str, str] = {}
+    def common(self) -> dict[str, tuple[Path, str]]:
+        """The path and digest of each file that counts for every job."""
+        found: dict[str, tuple[Path, str]] = {}
         for folder, entries in self.entries.items():
             # The same name beside a profile and beside its base means two files.
-            taken = set(digests)
+            taken = set(found)
             for entry, origin in entries.items():
                 for name in _walk(folder, entry) if None in self.users[folder, entry] else ():
-                    digests[str(folder / name) if name in taken else name] = _digest(folder / name, origin)
-        return digests
+                    path = folder / name
+                    found[str(path) if name in taken else name] = path, _digest(path, origin)
+        return found
 
 
 def read_luggage(layers: Sequence[Entry], problems: Problems) -> Luggage:

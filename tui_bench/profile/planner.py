@@ -61,10 +61,8 @@ class _Planner:
         steps = self._select(graph)
         self._expand(steps)
         self._build(steps, graph)
-        for name, step in steps.items():
-            own = [f"{self._host.here(folder)}/{file}" for folder, file in profile.luggage.files_of(name)]
-            for job in step.jobs.values() if own else ():
-                job.inputs = (*job.inputs, *own)
+        for step in steps.values():
+            step.give_files(profile.luggage)
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
         self._check_ids(jobs)
@@ -72,6 +70,7 @@ class _Planner:
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
         Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
         slurm = self._choices.slurm or "slurm" in profile.settings
+        files = profile.luggage.common()
         plan = Plan(
             profile=profile.name,
             source=str(profile.path),
@@ -82,7 +81,8 @@ class _Planner:
             limit=self._setting("jobs", self._choices.jobs) or (_SUBMITTED_AT_ONCE if slurm else 1),
             slurm=slurm,
             fail_fast=bool(self._setting("fail_fast", self._choices.fail_fast)),
-            files=profile.luggage.digests(),
+            files={name: digest for name, (_, digest) in files.items()},
+            live_files={name: str(path) for name, (path, _) in files.items() if self._host.name == "local"},
             probes=self._scope.probe_outputs,
         )
         self._stop_if_wrong()

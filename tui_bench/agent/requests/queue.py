@@ -6,13 +6,15 @@ import time
 from typing import Any
 
 from tui_bench.agent.admission import examine
+from tui_bench.agent.conclusion import pruned_by
 from tui_bench.agent.engine import Engine
-from tui_bench.agent.outcome import SUCCEEDED, UNFINISHED
+from tui_bench.agent.outcome import BLOCKED, SUCCEEDED, UNFINISHED, UNSUCCESSFUL
 from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.resume import seal
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.session import Session
+from tui_bench.agent.stand_ins import ELSEWHERE
 
 
 def submit(session: Session, id: str, age: float, alone: bool, **request: Any) -> None:
@@ -70,12 +72,27 @@ def cancel(session: Session, run: str, positions: list[int] | None) -> None:
 
 def retry(session: Session, run: str, positions: list[int], force: bool) -> None:
     found = session.engine.load(run)
-    chosen = _chosen(found, positions)
+    afar = _tied_to_other_hosts(found)
+    chosen = [entry for entry in _chosen(found, positions) if entry not in afar]
+    prunings = {pruned_by(entry) for entry in chosen if "tolerated" in entry.outcome}
+    chosen += (entry for entry in found.entries if entry.outcome.get("reason") in prunings)
     # To retry a job that succeeded can only mean to run it again.
     succeeded = [entry for entry in chosen if force or entry.state in SUCCEEDED]
     rest = [entry for entry in chosen if not force and entry.state not in SUCCEEDED]
     again = session.engine.retry(found, succeeded, True) + session.engine.retry(found, rest, False)
     session.reply({"positions": [entry.position for entry in again]})
+
+
+def _tied_to_other_hosts(run: Run) -> set[Entry]:
+    """Stand-ins, and the jobs that they have blocked. Only a client that has the profile can run those."""
+    pending = [e for e in run.entries if e.job.elsewhere or e.outcome.get("reason", "").startswith(ELSEWHERE)]
+    found = set(pending)
+    for entry in pending:
+        if entry.state in UNSUCCESSFUL:
+            blocked = [other for other in entry.affected() if other.state == BLOCKED and other not in found]
+            found.update(blocked)
+            pending += blocked
+    return found
 
 
 def top(session: Session, run: str, positions: list[int]) -> None:

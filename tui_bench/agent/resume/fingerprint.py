@@ -11,29 +11,27 @@ from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import to_json
 from tui_bench.agent.resume.stamps import Stamp, digest_text
 
-# On another host, `here` is a folder named after the content of all the profile's `files`. Each counts by
-# itself, for the jobs that list it, so the folder's name must not.
+# On another host, `here` is named after the content of its files, so a change in them changes the command.
 HERE_PREFIX = "here-"
-_HERE = "/files/here"
-_A_COPY = re.compile(f"/files/{HERE_PREFIX}[0-9a-f]{{16}}")
+_A_COPY = re.compile(f"/{HERE_PREFIX}[0-9a-f]{{16}}")
 
 
 def fingerprint_of(
     job: Job, files: Mapping[str, str], upstream: Mapping[str, str], inputs: Mapping[str, Stamp]
 ) -> Fingerprint:
-    parts: Fingerprint = {"command": _digest(job.command), "cwd": job.cwd}
+    parts: Fingerprint = {"command": digest_text(job.command), "cwd": job.cwd}
     if job.env:
-        parts["env"] = {name: _digest(value) for name, value in job.env.items()}
+        parts["env"] = {name: digest_text(value) for name, value in job.env.items()}
     if job.rerun_on:
-        parts["rerun_on"] = _digest("\0".join(job.rerun_on))
+        parts["rerun_on"] = digest_text("\0".join(job.rerun_on))
     if job.gpus or job.service:
         parts["gpus"] = job.wanted_gpus()
     if job.service:
-        parts["service"] = _digest(to_json([job.service.get(key) for key in ("run", "cwd", "env")]))
+        parts["service"] = digest_text(to_json([job.service.get(key) for key in ("run", "cwd", "env")]))
     if files:
         parts["files"] = files
     if inputs:
-        parts["inputs"] = {_in_any_copy(name): found[0] for name, found in inputs.items()}
+        parts["inputs"] = {name: found[0] for name, found in inputs.items()}
     if upstream:
         parts["upstream"] = upstream
     return parts
@@ -41,10 +39,14 @@ def fingerprint_of(
 
 def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
     old = last["fingerprint"]
-    if old["cwd"] != new["cwd"]:
-        return f"its folder was {old['cwd']}"
-    if old["command"] != new["command"]:
-        return "the command changed" + _changed_words(last.get("command", ""), job.command)
+    if old.get("files") == new.get("files"):
+        was = _copies_in(last.get("command", ""), old["cwd"], *old.get("inputs", ()))
+        if was and _copies_in(job.command, job.cwd, *job.inputs) - was:
+            return "one of its `files` changed"
+        if old["cwd"] != new["cwd"]:
+            return f"its folder was {old['cwd']}"
+        if old["command"] != new["command"]:
+            return "the command changed" + _changed_words(last.get("command", ""), job.command)
     if old.get("gpus", 0) != new.get("gpus", 0):
         return f"its gpus changed: {old.get('gpus', 0)} became {new.get('gpus', 0)}"
     if old.get("service") != new.get("service"):
@@ -61,21 +63,16 @@ def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
         for name in (*now, *before):
             if before.get(name) != now.get(name):
                 inside = part == "upstream" and name.startswith(job.cwd + "/")
-                shown = os.path.relpath(name, job.cwd) if inside else name.rpartition(f"{_HERE}/")[2]
-                return sentence.format(shown)
+                return sentence.format(os.path.relpath(name, job.cwd) if inside else name)
     return "what it depends on changed"
 
 
-def _in_any_copy(text: str) -> str:
-    return _A_COPY.sub(_HERE, text) if _HERE in text else text
-
-
-def _digest(text: str) -> str:
-    return digest_text(_in_any_copy(text))
+def _copies_in(*texts: str) -> set[str]:
+    return set(_A_COPY.findall(" ".join(texts)))
 
 
 def _changed_words(old: str, new: str) -> str:
-    before, now = _in_any_copy(old).split(), _in_any_copy(new).split()
+    before, now = old.split(), new.split()
     if not before or before == now:
         return ""
     start = _shared_length(before, now)

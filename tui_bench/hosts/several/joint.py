@@ -12,7 +12,7 @@ from tui_bench.agent.run import Options
 from tui_bench.agent.stand_ins import stands_in
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.connection import dump
-from tui_bench.hosts.host import Forecast, Host, new_run_id
+from tui_bench.hosts.host import SPREAD_RUN, Forecast, Host, new_run_id, sweep_of
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.hosts.planning import Prepared, check_requirements
 from tui_bench.hosts.several.board import Board
@@ -75,7 +75,7 @@ class JointSweep(Sweep):
             lambda each: each.host.request("sharing.find", sweep=self._key(each))[0]["runs"]
         )
         under_way = [run_id for run_ids in found.values() for run_id in run_ids]
-        self._stem = under_way[0].partition("-")[0] if under_way else new_run_id()
+        self._stem = sweep_of(under_way[0]) if under_way else new_run_id(SPREAD_RUN if self._spread else "r")
         placed = self._attach() if under_way else set()
         if under_way and self.problems:
             return  # What seems to be missing may be on a host that is out of reach.
@@ -216,7 +216,9 @@ class JointSweep(Sweep):
         return [job for job in self.plans[host].plan.jobs if job.id in ids]
 
     def _kept(self, host: str) -> set[str]:
-        return {job for job, told in self._forecasts.get(host, {}).items() if told.action == "keep"}
+        """With those of which it has some repeats."""
+        forecast = self._forecasts.get(host, {}).items()
+        return {job for job, told in forecast if told.action == "keep" or told.reason.endswith("are done")}
 
     def _key(self, prepared: Prepared) -> str:
         """The same for the same command."""

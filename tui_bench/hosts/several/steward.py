@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from tui_bench.hosts.several.joint import JointSweep
 
 _TICK_SECONDS = 0.1
+# What a placeholder takes on from its job, and what more a gatherer is told of it.
+_RESULT = ("metrics", "seconds", "cause", "exit_code", "gpu", "tolerated")
+_ORIGINAL = (
+    *("host", "reason", "why_run", "command", "env", "warnings", "spoiled", "repeats", "attempts"),
+    *("started", "ended", "cpu_seconds", "peak_memory_mib", "slurm_id"),
+)
 
 
 class Steward(threading.Thread):
@@ -178,9 +184,8 @@ class Steward(threading.Thread):
             if missing := next((parcel for parcel in own if parcel not in delivery.contents), None):
                 ends.append(_lost(stand_in, f"{missing.path} is no longer on {source.name}"))
                 continue
-            outcome = {
-                key: job[key] for key in ("metrics", "seconds", "cause", "exit_code", "gpu") if job[key]
-            }
+            outcome = {key: job[key] for key in _RESULT if job[key] is not None and job[key] is not False}
+            outcome["original"] = {key: job[key] for key in _ORIGINAL}
             outcome["reason"] = f"{ELSEWHERE}{job['state']} on {source.name}"
             outcome["digests"] = {posixpath.join(p.root, p.name): delivery.digests[p] for p in own}
             ends.append((stand_in, job["state"], outcome))
