@@ -44,7 +44,7 @@ def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> i
     else:
         from tui_bench.cli.headless.summary import failures
 
-        say(*failures(host, jobs), tally(count_states(jobs)))
+        say(*failures(host, [job for job in jobs if not stands_in(job)]), tally(count_states(jobs)))
     return exit_code_of(jobs, mirror.runs.values())
 
 
@@ -110,10 +110,10 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
         if job["state"] in UNSUCCESSFUL or force or job["id"] in words or job["state"] in states
     ]
     wanted = [job for job in jobs if job["spoiled"]] if spoiled else named
-    by_run = positions_by_run(wanted)
-    count = sum(len(host.retry(run, positions, force)) for run, positions in by_run.items())
-    if count:
-        say(f"Queued {counted(count, 'job')} again. Follow: {command_for(host.name, 'logs', '-f', *by_run)}")
+    queued = {run: host.retry(run, positions, force) for run, positions in positions_by_run(wanted).items()}
+    if count := sum(map(len, queued.values())):
+        follow = command_for(host.name, "logs", "-f", *filter(queued.get, queued))
+        say(f"Queued {counted(count, 'job')} again. Follow: {follow}")
     elif any(stands_in(job) and job["state"] in UNSUCCESSFUL for job in mirror.jobs()):
         say("Nothing to retry here: those jobs wait on another host's. Run the profile again instead.")
     elif spoiled:
