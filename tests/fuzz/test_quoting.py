@@ -9,13 +9,13 @@ from tests.fuzz.fuzzing import fuzzer, joined
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.template import command_template
 
-# ¦ parts the choices. A name stands for one of its own, VALUE for the value, TAG for a heredoc's word.
+# ¦ parts the choices. A name stands for one of its own, VALUE for the value, TAG for a word of its own.
 GRAMMAR = {
     "COMMAND": r"""
         say WORD ¦ say WORD WORD ¦ say x WORD>&1 ¦ NOISE; COMMAND ¦ COMMAND⏎COMMAND ¦ ( COMMAND⏎)
         ¦ { COMMAND⏎} ¦ if true; then COMMAND⏎fi ¦ true && COMMAND ¦ say \⏎ WORD
         ¦ case a in a) COMMAND⏎;; esac ¦ case a in (b|a) COMMAND⏎;; esac ¦ case WORD in *) COMMAND⏎esac
-        ¦ for x in WORD; do say "$x"; done ¦ f() { COMMAND⏎}; f ¦ function f { COMMAND⏎}; f
+        ¦ for x in WORD; do say "$x"; done ¦ fTAG() { COMMAND⏎}; fTAG ¦ function fTAG { COMMAND⏎}; fTAG
         ¦ x=WORD; say "$x" ¦ x=(WORD WORD); say "${x[@]}" ¦ export x=WORD; say "$x" ¦ x=WORD printenv x
         ¦ # it's "VALUE `⏎COMMAND ¦ say a # VALUE ('⏎COMMAND ¦ cat <<<WORD ¦ cat <(COMMAND⏎)
         ¦ cat <<TAG⏎.BODY⏎TAG⏎: ¦ cat <<'TAG'⏎."VALUE'$(⏎TAG⏎: ¦ cat <<-TAG; say WORD⏎⇥.BODY⏎⇥TAG⏎:
