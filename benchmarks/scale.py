@@ -38,25 +38,24 @@ def seconds_and_megabytes(arguments: list[str], folder: Path) -> tuple[float, fl
             return time.perf_counter() - started, peak / 1e6
 
 
-def every_stage(size: int) -> Iterator[tuple[str, float, float]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "tiny.toml").write_text(tiny_profile(size))
-        for stage, arguments in STAGES.items():
-            if "gone" in stage:
-                (folder / "out/0.txt").unlink()
-            os.sync()  # Or this stage pays for writing back the last one's files.
-            yield stage, *seconds_and_megabytes(arguments, folder)
-            end_agent(folder / "state")
+def every_stage(size: int, folder: Path) -> Iterator[tuple[str, float, float]]:
+    (folder / "tiny.toml").write_text(tiny_profile(size))
+    for stage, arguments in STAGES.items():
+        if "gone" in stage:
+            (folder / "out/0.txt").unlink()
+        os.sync()  # Or this stage pays for writing back the last one's files.
+        yield stage, *seconds_and_megabytes(arguments, folder)
+        end_agent(folder / "state")
 
 
 def measure(rounds: int = 3) -> None:
     times: dict[tuple[int, str], list[float]] = defaultdict(list)
     peaks: dict[str, float] = defaultdict(float)
-    for size in SIZES * rounds:
-        for stage, seconds, megabytes in every_stage(size):
-            times[size, stage].append(seconds)
-            peaks[stage] = max(peaks[stage], megabytes)
+    with tempfile.TemporaryDirectory() as scratch:  # Removed last, or a round pays for the one before.
+        for size in SIZES * rounds:
+            for stage, seconds, megabytes in every_stage(size, Path(tempfile.mkdtemp(dir=scratch))):
+                times[size, stage].append(seconds)
+                peaks[stage] = max(peaks[stage], megabytes)
     print(f"\n| | {SIZES[0]:,} jobs | {SIZES[1]:,} jobs | ratio | peak memory |\n|---|---:|---:|---:|---:|")
     for stage, megabytes in peaks.items():
         small, large = (statistics.median(times[size, stage]) for size in SIZES)
