@@ -22,7 +22,7 @@ GRAMMAR = {
         ¦ [[ VALUE == VALUE ]] && COMMAND ¦ [[ a && VALUE =~ ^VALUE$ ]] && COMMAND ¦ say {WORD,WORD}
         ¦ for ((i = 0; i < 1; i++)); do COMMAND⏎done ¦ say $((2 << {{ 1 }})) WORD ¦ say `say VALUE`
         ¦ x=([1]=WORD); say "${x[1]}" ¦ declare -A m=([VALUE.]=a); say "${!m[@]}" ¦ ((say WORD) | cat)
-        ¦ true | COMMAND ¦ ! ! COMMAND ¦ until COMMAND⏎do :; done ¦ case .VALUE in .VALUE) COMMAND⏎esac
+        ¦ true | COMMAND ¦ ! ! COMMAND ¦ until COMMAND⏎do break; done ¦ case .VALUE in .VALUE) COMMAND⏎esac
         ¦ x=(a # it's⏎WORD); say "${x[1]}" ¦ x+=WORD; say "$x"; x= ¦ 2>&1 x=WORD printenv x
         ¦ cat <<\TAG <<.TAG⏎'⏎TAG⏎.BODY⏎.TAG⏎: ¦ x=VALUE.; say "${x#VALUE}" ¦ set -- WORD; say "$@"
     """,
