@@ -236,8 +236,41 @@ def test_a_result_belongs_to_the_script_that_the_job_read(local):
     local.write("tool.sh", "echo new")
     local.write("go", "")
     local("wait")
+    assert [job["action"] for job in local.plan().values()] == ["run", "keep"]
     local.write("tool.sh", "echo old")
     assert local.states() == {"a[n=1]": "kept", "a[n=2]": "done"}
+
+
+def test_a_changed_set_up_measures_again_and_a_retry_repeats_it(local):
+    local.profile("""
+        vars.flag = 0
+        matrix.version = [1, 2]
+        steps.build.run = "echo {{ version }}{{ flag }} > program"
+        [steps.bench]
+        needs = "build"
+        run = "[ -e ok ] || { touch ok; exit 1; }; cat program"
+        stdout = "{{ version }}.txt"
+    """)
+    local.run(code=1)
+    local("retry")
+    local("wait")
+    assert local.lines("1.txt") + local.lines("2.txt") == ["10", "20"]
+    assert local.states()["bench[version=1]"] == "kept"
+    local.run("--set", "flag=5")
+    assert local.lines("1.txt") + local.lines("2.txt") == ["15", "25"]
+
+
+def test_a_retry_does_not_measure_a_file_that_was_built_by_hand(local):
+    local.profile("""
+        steps.build = { run = "echo built", stdout = "program" }
+        steps.bench = { needs = "build", run = "[ -e ok ]; cat program", stdout = "out" }
+    """)
+    local.run(code=1)
+    for name in ("program", "ok"):
+        local.write(name, "by hand")
+    local("retry")
+    local("wait")
+    assert local.lines("out") == ["built"]
 
 
 def test_a_gatherer_runs_again_when_only_a_time_is_new(local):

@@ -263,8 +263,8 @@ def test_extends_merges_tables_and_keeps_each_file_its_folder(bench):
     )
     assert (job.retries, job.timeout) == (1, 5)
     assert plan.files == {
-        "scripts/go": hashlib.sha256(b"one").hexdigest(),
-        "mine.txt": hashlib.sha256(b"two").hexdigest(),
+        "scripts/go": hashlib.sha256(b"one").hexdigest()[:32],
+        "mine.txt": hashlib.sha256(b"two").hexdigest()[:32],
     }
     assert bench.host.asked == [
         ("place", bench.folder / "lib", ["scripts/go"]),

@@ -76,6 +76,26 @@ def test_files_probes_and_globs_act_on_the_host(remote):
     assert len(list(remote.box.state.glob("code-*/*"))) == 1
 
 
+def test_steps_with_their_own_files_can_share_a_folder_and_a_service(remote):
+    remote.plan_flags = []
+    for name in "ab":
+        remote.write(name, name)
+    remote.profile("""
+        workdir = "{{ here }}"
+        steps.a = { run = "cat a", files = "a", stdout = "out" }
+        steps.b = { run = "cat out b > ~/both", files = "b", needs = "a" }
+    """)
+    remote.run()
+    assert (remote.box.home / "both").read_text() == "ab"
+    remote.profile("""
+        services.s = { run = "cat {{ here }}/[ab] >> starts; echo up; sleep 60", ready.log = "up" }
+        steps.a = { run = "true", files = "a", service = "s" }
+        steps.b = { run = "true", files = "b", service = "s" }
+    """)
+    remote.run()
+    assert (remote.box.home / "starts").read_text() == "ab"
+
+
 def test_a_host_named_in_a_profile_is_remembered(remote):
     remote.host_flags = []
     remote.profile("""

@@ -161,6 +161,6 @@ class Plan(NamedTuple):
     limit: int = 1  # jobs at once
     fail_fast: bool = False
     slurm: bool = False
-    files: Mapping[str, str] = _EMPTY  # the profile's `files`: name to SHA-256
+    files: Mapping[str, str] = _EMPTY  # the profile's `files`: name to digest
     live_files: Mapping[str, str] = _EMPTY  # their paths, where jobs read the originals and not a copy
     probes: Mapping[str, str] = _EMPTY  # "name" or "name[axis=value]" to what it printed

@@ -122,11 +122,17 @@ class Entry:
 
     def suppliers(self) -> list[Entry]:
         """The jobs whose outputs it depends on. A need with none, such as an install, hands on its own."""
+        return [need for need in self._needs_up_to_outputs() if need.job.outputs]
+
+    def needed_set_ups(self) -> list[Entry]:
+        return [need for need in self._needs_up_to_outputs() if need.is_set_up]
+
+    def _needs_up_to_outputs(self) -> list[Entry]:
         found = list(self.needs)
         for need in found:
             if not need.job.outputs:
                 found += (other for other in need.needs if other not in found)
-        return [need for need in found if need.job.outputs]
+        return found
 
 
 class Run:

@@ -25,6 +25,9 @@ def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Si
     needs_kept = not entry.needs or all(need.state == KEPT for need in entry.needs)
     for supplier in entry.suppliers() if entry.needs else ():
         upstream.update(supplier.outcome.get("digests", ()))
+    if set_ups := entry.needed_set_ups() if entry.needs else ():
+        done = [[other.job.command, other.job.env, other.job.rerun_on] for other in set_ups]
+        upstream["a set-up"] = digest_text(to_json(done))
     gathered = entry.gathered() if entry.job.gather else ()
     if gathered:
         results = [
@@ -55,7 +58,7 @@ def _current_files(run: Run) -> dict[str, str]:
         with contextlib.suppress(TooSlowError):
             if found := stamp(path, run.file_stamps.get(name), quick=True):
                 run.file_stamps[name] = found
-                if not files[name].startswith(found[0]):
+                if files[name] != found[0]:
                     files[name], run.seal = found[0], None
     return files
 
@@ -75,3 +78,9 @@ def has_new_inputs(job: Job, last: Success | None) -> bool:
     if last is None or job.always:
         return False
     return any(may_differ(job.path(name), last["inputs"].get(name)) for name in job.inputs)
+
+
+def has_changed_outputs(job: Job, last: Success | None) -> bool:
+    """Folders are left out, as only real work could tell."""
+    files = (job.path(name) for name in job.outputs if not name.endswith("/"))
+    return last is not None and any(may_differ(path, last["outputs"].get(path)) for path in files)

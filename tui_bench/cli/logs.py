@@ -68,7 +68,7 @@ def logs(
         waiting -= {id(job) for job in changed if job["state"] not in UNFINISHED}
     if not copier.has_written:
         why = f": {printable(jobs[0]['state'])}, {printable(jobs[0]['reason'])}" if len(jobs) == 1 else ""
-        print(f"Nothing has been logged{why}.", file=sys.stderr)
+        print(f"Nothing has been logged, or gc has freed it{why}.", file=sys.stderr)
 
 
 class _Copier:

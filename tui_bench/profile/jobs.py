@@ -1,7 +1,5 @@
 """Turns one step into its jobs."""
 
-import json
-import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,13 +7,11 @@ from tui_bench.agent.plan import Job, Scalar
 from tui_bench.profile import keys
 from tui_bench.profile.graph import LINKS
 from tui_bench.profile.loader import Step
-from tui_bench.profile.luggage import Luggage
 from tui_bench.profile.matrix import Point, name_of, projection
 from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.requirements import Requirements
 from tui_bench.profile.scope import Scope, remember
 
-_IDENTITY = ("id", "params", "needs")
 _EMPTY: Mapping[str, Any] = {}
 
 
@@ -50,22 +46,6 @@ class StepJobs:
             except ProfileError as error:
                 raise self._all_problems(error, point) from error
             self.jobs[self.key_of(point)] = job
-
-    def give_files(self, luggage: Luggage) -> None:
-        """Its own `files` become inputs. On another host it gets a copy that lacks other steps' files."""
-        host = self._scope.host
-        for folder in luggage.entries:
-            files = luggage.files_in(folder, [None, self.name])
-            own = luggage.files_in(folder, [self.name])
-            if not own and files == luggage.files_in(folder):
-                continue
-            whole, here = host.here(folder), host.place(folder, files)
-            for job in self.jobs.values():
-                if here != whole:  # Only their last names differ, and no quoting changes those.
-                    fields = {name: value for name, value in vars(job).items() if name not in _IDENTITY}
-                    text = json.dumps(fields).replace(posixpath.basename(whole), posixpath.basename(here))
-                    vars(job).update(json.loads(text))
-                job.inputs = (*job.inputs, *(f"{here}/{file}" for file in own))
 
     def _fill(self, job: Job, point: Point, requirements: Requirements) -> None:
         getters = self._getters

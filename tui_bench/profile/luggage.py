@@ -17,6 +17,9 @@ class Luggage(NamedTuple):
     entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
     users: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
 
+    def users_in(self, folder: Path) -> set[str | None]:
+        return {user for name in self.entries[folder] for user in self.users[folder, name]}
+
     def files_in(self, folder: Path, users: Collection[str | None] | None = None) -> tuple[str, ...]:
         """Each file's path from that folder: those that these users list, or else all."""
         listed = self.entries.get(folder, ())
@@ -86,6 +89,6 @@ def _digest(path: Path, origin: Origin) -> str:
 
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # as long as the agent's
     except OSError as error:
         raise origin.error(f"cannot read {path}: {error.strerror}", "Check its permissions.") from error

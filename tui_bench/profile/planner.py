@@ -19,6 +19,7 @@ from tui_bench.profile.outputs import Outputs
 from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.requirements import Requirement, Requirements
 from tui_bench.profile.scope import Scope
+from tui_bench.profile.step_files import give_files
 
 _SUBMITTED_AT_ONCE = 200
 
@@ -61,10 +62,9 @@ class _Planner:
         steps = self._select(graph)
         self._expand(steps)
         self._build(steps, graph)
-        for step in steps.values():
-            step.give_files(profile.luggage)
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
+        give_files(jobs, profile, self._host, workdir)
         self._check_ids(jobs)
         self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))

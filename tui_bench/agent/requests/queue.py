@@ -14,6 +14,7 @@ from tui_bench.agent.resume import seal
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Entry, Run
 from tui_bench.agent.session import Session
+from tui_bench.agent.situation import has_changed_outputs, result_key
 from tui_bench.agent.stand_ins import ELSEWHERE
 
 
@@ -79,8 +80,18 @@ def retry(session: Session, run: str, positions: list[int], force: bool) -> None
     # To retry a job that succeeded can only mean to run it again.
     succeeded = [entry for entry in chosen if force or entry.state in SUCCEEDED]
     rest = [entry for entry in chosen if not force and entry.state not in SUCCEEDED]
+    rest += _undone_needs(session.engine, found, chosen)
     again = session.engine.retry(found, succeeded, True) + session.engine.retry(found, rest, False)
     session.reply({"positions": [entry.position for entry in again]})
+
+
+def _undone_needs(engine: Engine, run: Run, entries: list[Entry]) -> set[Entry]:
+    """Jobs that these need, whose work may be gone: by an edit, or by the same set-up for other values."""
+    undone = {other for entry in entries for other in entry.needed_set_ups() if other.job.params}
+    for other in {other for entry in entries for other in entry.suppliers() if not other.job.elsewhere}:
+        if has_changed_outputs(other.job, engine.store.last_success(result_key(run.plan, other.job))):
+            undone.add(other)
+    return undone
 
 
 def _tied_to_other_hosts(run: Run) -> set[Entry]:

@@ -1,0 +1,39 @@
+"""A step's own `files`: they are its jobs' inputs, and on another host it has a copy to itself.
+
+A copy is named after its content. If all steps shared one, editing any file would change every command.
+"""
+
+import json
+import posixpath
+from collections.abc import Sequence
+
+from tui_bench.agent.plan import Job
+from tui_bench.profile.host import Host
+from tui_bench.profile.loader import Profile
+
+_IDENTITY = ("id", "params", "needs")
+
+
+def give_files(jobs: Sequence[Job], profile: Profile, host: Host, workdir: str) -> None:
+    luggage = profile.luggage
+    served = [name for name, step in profile.steps.items() if "service" in step.keys]
+    for folder in luggage.entries:
+        if luggage.users_in(folder) == {None}:
+            continue
+        whole = host.here(folder)
+        written = (job.path(name) for job in jobs for name in job.outputs)
+        is_shared = any(path.startswith(whole) for path in (workdir, *written))
+        for step in dict.fromkeys(job.step for job in jobs):
+            company = served if step in served else [step]  # Or a service would start anew for each step.
+            here = whole if is_shared else host.place(folder, luggage.files_in(folder, [None, *company]))
+            own = [f"{here}/{file}" for file in luggage.files_in(folder, [step])]
+            for job in (job for job in jobs if job.step == step):
+                if here != whole:
+                    _move(job, whole, here)
+                job.inputs = (*job.inputs, *own)
+
+
+def _move(job: Job, old: str, new: str) -> None:
+    """Two copies differ only in their last names, which no quoting changes."""
+    fields = json.dumps({name: value for name, value in vars(job).items() if name not in _IDENTITY})
+    vars(job).update(json.loads(fields.replace(posixpath.basename(old), posixpath.basename(new))))
