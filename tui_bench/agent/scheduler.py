@@ -172,8 +172,8 @@ class Scheduler:
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
         """Queue finished jobs again, with what stood in their way and what waited on them."""
         chosen = {entry for entry in entries if entry.state not in UNFINISHED}
-        again = _closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
-        again = _closure(again, Entry.affected)
+        again = closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
+        again = closure(again, Entry.affected)
         for entry in again:
             entry.forced = entry in chosen and force
             entry.failures, entry.rounds, entry.stopping = 0, 0, False
@@ -190,7 +190,7 @@ class Scheduler:
         """Move queued jobs to the front, along with whatever they wait for."""
         self._best_rank -= 1
         queued = {entry for entry in entries if entry.state == QUEUED}
-        for entry in _closure(queued, lambda entry: (e for e in entry.prerequisites() if e.state == QUEUED)):
+        for entry in closure(queued, lambda entry: (e for e in entry.prerequisites() if e.state == QUEUED)):
             entry.rank = self._best_rank
             self._changed[entry] = None
             self._offer(entry)
@@ -294,7 +294,7 @@ def _turn(entry: Entry) -> tuple[int, int, int]:
     return last, entry.rounds, -entry.position if entry.rounds % 2 else entry.position
 
 
-def _closure(start: set[Entry], neighbours: Callable[[Entry], Iterable[Entry]]) -> set[Entry]:
+def closure(start: set[Entry], neighbours: Callable[[Entry], Iterable[Entry]]) -> set[Entry]:
     found, pending = set(start), list(start)
     while pending:
         for entry in neighbours(pending.pop()):

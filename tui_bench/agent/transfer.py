@@ -16,7 +16,7 @@ from tui_bench.agent.outcome import Success
 from tui_bench.agent.plan import Job
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
-from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_text, stamp, walk
+from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_link, stamp, walk
 
 Reply = Tuple[Message, bytes]
 
@@ -134,17 +134,13 @@ def _output(path: str) -> Output:
 
 def _describe(path: str, name: str, facts: os.stat_result) -> File:
     link = os.readlink(path) if stat.S_ISLNK(facts.st_mode) else ""
-    digest = _link_digest(link) if link else (stamp(path) or ("special",))[0]
+    digest = digest_link(link) if link else (stamp(path) or ("special",))[0]
     return File(name, digest, 0 if link else facts.st_size, facts.st_mode & 0o777, facts.st_mtime_ns, link)
-
-
-def _link_digest(link: str) -> str:
-    return digest_text(f"link to {link}")
 
 
 def _holds(path: str, digest: str) -> bool:
     """Whether this file, or this link, is there."""
-    if os.path.islink(path) and _link_digest(os.readlink(path)) == digest:
+    if os.path.islink(path) and digest_link(os.readlink(path)) == digest:
         return True
     found = stamp(path) if os.path.isfile(path) else None
     return found is not None and found[0] == digest

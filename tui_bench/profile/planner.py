@@ -64,7 +64,7 @@ class _Planner:
         self._build(steps, graph)
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
-        give_files(jobs, profile, self._host, workdir)
+        give_files(steps, profile, self._host, workdir)
         self._check_ids(jobs)
         self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))

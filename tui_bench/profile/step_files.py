@@ -5,29 +5,32 @@ A copy is named after its content. If all steps shared one, editing any file wou
 
 import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from tui_bench.agent.plan import Job
 from tui_bench.profile.host import Host
+from tui_bench.profile.jobs import StepJobs
 from tui_bench.profile.loader import Profile
 
 _IDENTITY = ("id", "params", "needs")
 
 
-def give_files(jobs: Sequence[Job], profile: Profile, host: Host, workdir: str) -> None:
+def give_files(steps: Mapping[str, StepJobs], profile: Profile, host: Host, workdir: str) -> None:
     luggage = profile.luggage
     served = [name for name, step in profile.steps.items() if "service" in step.keys]
     for folder in luggage.entries:
         if luggage.users_in(folder) == {None}:
             continue
         whole = host.here(folder)
-        written = (job.path(name) for job in jobs for name in job.outputs)
+        written = (
+            job.path(name) for step in steps.values() for job in step.jobs.values() for name in job.outputs
+        )
         is_shared = any(path.startswith(whole) for path in (workdir, *written))
-        for step in dict.fromkeys(job.step for job in jobs):
+        for step in steps:
             company = served if step in served else [step]  # Or a service would start anew for each step.
             here = whole if is_shared else host.place(folder, luggage.files_in(folder, [None, *company]))
             own = [f"{here}/{file}" for file in luggage.files_in(folder, [step])]
-            for job in (job for job in jobs if job.step == step):
+            for job in steps[step].jobs.values():
                 if here != whole:
                     _move(job, whole, here)
                 job.inputs = (*job.inputs, *own)

@@ -12,7 +12,7 @@ from tui_bench.agent.errors import HostError, UserError
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
-from tui_bench.hosts.host import Host
+from tui_bench.hosts.host import Host, sweep_of
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.ui.lane import THREAD_NAME, Failed, Lane, Post, rethrow
 
@@ -197,11 +197,6 @@ class _Watcher:
             raise
         except UserError:  # A host whose devices cannot be read still has a queue.
             return None
-
-
-def sweep_of(run_id: str) -> str:
-    """The runs of a sweep that hosts share have ids that start alike."""
-    return run_id.partition("-")[0]
 
 
 def _ignore(_: object) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from tui_bench.agent.outcome import FAILED, UNFINISHED
 from tui_bench.agent.protocol import Message
 from tui_bench.agent.views import JobView
-from tui_bench.hosts.host import Forecast
+from tui_bench.hosts.host import Forecast, sweep_of
 from tui_bench.results.time_left import TimeLeft
-from tui_bench.ui.link import Link, sweep_of
+from tui_bench.ui.link import Link
 from tui_bench.ui.wording import shown_state
 
 _UNKNOWN = Forecast("run", "", None)

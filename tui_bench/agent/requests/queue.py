@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from tui_bench.agent.admission import examine
@@ -13,6 +14,7 @@ from tui_bench.agent.protocol import Message, to_json
 from tui_bench.agent.resume import seal
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.run import Entry, Run
+from tui_bench.agent.scheduler import closure
 from tui_bench.agent.session import Session
 from tui_bench.agent.situation import has_changed_outputs, result_key
 from tui_bench.agent.stand_ins import ELSEWHERE
@@ -96,14 +98,12 @@ def _undone_needs(engine: Engine, run: Run, entries: list[Entry]) -> set[Entry]:
 
 def _tied_to_other_hosts(run: Run) -> set[Entry]:
     """Stand-ins, and the jobs that they have blocked. Only a client that has the profile can run those."""
-    pending = [e for e in run.entries if e.job.elsewhere or e.outcome.get("reason", "").startswith(ELSEWHERE)]
-    found = set(pending)
-    for entry in pending:
-        if entry.state in UNSUCCESSFUL:
-            blocked = [other for other in entry.affected() if other.state == BLOCKED and other not in found]
-            found.update(blocked)
-            pending += blocked
-    return found
+
+    def blocked_by(entry: Entry) -> Iterable[Entry]:
+        return (e for e in entry.affected() if e.state == BLOCKED) if entry.state in UNSUCCESSFUL else ()
+
+    afar = {e for e in run.entries if e.job.elsewhere or e.outcome.get("reason", "").startswith(ELSEWHERE)}
+    return closure(afar, blocked_by)
 
 
 def top(session: Session, run: str, positions: list[int]) -> None:

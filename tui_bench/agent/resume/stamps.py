@@ -28,6 +28,10 @@ def digest_text(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 
+def digest_link(target: str) -> str:
+    return digest_text(f"link to {target}")
+
+
 def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: bool = False) -> MaybeStamp:
     """The stamp of what is at `path`, read through a link. With `follow`, so are a folder's files."""
     try:
@@ -63,7 +67,7 @@ def _digest_file(path: str, found: os.stat_result) -> str:
     by_size_and_time = f"{found.st_size}:{found.st_mtime_ns}"
     try:
         if stat.S_ISLNK(found.st_mode):
-            return digest_text("link to " + os.readlink(path))
+            return digest_link(os.readlink(path))
         if not stat.S_ISREG(found.st_mode):
             return "special"
         if found.st_size > LARGE_BYTES:

@@ -205,8 +205,9 @@ class LogPane(Pane):
         return Layout(self._window, self.room.width, self._wraps)
 
     def _with_matches(self, line: LogLine, row: Row) -> Row:
-        style = ink_of(self.app)["chosen" if line == self._match else "match"]
-        return highlighted(row, self._sought, style) if self._sought else row
+        if not self._sought:
+            return row
+        return highlighted(row, self._sought, ink_of(self.app)["chosen" if line == self._match else "match"])
 
     def _last_top(self) -> Spot:
         return self._log_layout().above((self._window.end, 0), self._height())
