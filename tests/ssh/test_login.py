@@ -36,11 +36,24 @@ def test_the_configuration_in_the_home_is_the_default(either):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("Compression", "no # a comment"), ("ControlPath", "/nowhere/%C"), ("StrictHostKeyChecking", "no")],
+    [("ControlPath", "/nowhere/%C"), ("StrictHostKeyChecking", "no")],
 )
 def test_what_asyncssh_cannot_honour_goes_to_the_system_ssh(over_asyncssh, option, value):
     over_asyncssh.box.options[option] = value
     assert FALLBACK in over_asyncssh("status").stderr
+
+
+def test_a_proxy_command_that_needs_a_shell_gets_one(over_asyncssh):
+    over_asyncssh.box.options["ProxyCommand"] = "bash -c 'exec 3<>/dev/tcp/%h/%p; cat <&3 & cat >&3' | cat"
+    assert "ProxyCommand needs a shell" in over_asyncssh("status").stderr
+    assert over_asyncssh.box.state.exists()
+
+
+def test_a_comment_may_follow_an_option(over_asyncssh):
+    # Before 2.25, asyncssh cannot parse this, and the system's ssh carries the command.
+    over_asyncssh.box.options["Compression"] = "no # a comment"
+    over_asyncssh("status")
+    assert over_asyncssh.box.state.exists()
 
 
 def test_an_unknown_key_is_refused_with_no_terminal(either):
