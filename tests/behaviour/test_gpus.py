@@ -334,3 +334,22 @@ def test_retry_brings_back_what_an_out_of_memory_pruned(local):
     local.write("free", "")
     local("retry")
     assert [job["state"] for job in local.json("wait")["jobs"]] == ["done", "done"]
+
+
+@pytest.mark.parametrize("needs", ["[]", "['make']"])
+def test_out_of_memory_prunes_no_result_that_still_holds(bench, needs):
+    bench.profile(f"""
+        jobs = 1
+        matrix.n = [2]
+        steps.make = {{ run = "touch made{{{{ n }}}}", outputs = ["made{{{{ n }}}}"] }}
+        [steps.job]
+        needs = {needs}
+        run = "[ {{{{ n }}}} != 1 ] || {{ echo CUDA error: out of memory; exit 1; }}; echo {{{{ n }}}}"
+        metrics.size.regex = '(\\d+)'
+        prune_on_oom = "n"
+    """)
+    bench.run()
+    jobs = bench.run("--sweep", "n=1,2,3")
+    assert [jobs[f"job[n={n}]"]["state"] for n in (1, 2, 3)] == ["failed", "kept", "skipped"]
+    assert jobs["job[n=2]"]["metrics"][0]["value"] == 2
+    assert bench.run("--sweep", "n=1,2", "--force")["job[n=2]"]["state"] == "skipped"

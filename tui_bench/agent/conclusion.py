@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tui_bench.agent.order import Report
@@ -13,7 +13,9 @@ from tui_bench.agent.situation import result_key
 from tui_bench.agent.store import Store
 
 
-def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -> None:
+def conclude(
+    entry: Entry, report: Report, scheduler: Scheduler, store: Store, may_be_kept: Callable[[Entry], bool]
+) -> None:
     job, outcome = entry.job, report["outcome"]
     foreseen = outcome.get("cause") == "oom" and bool(job.prune_on_oom)
     if report["state"] == DONE:
@@ -32,7 +34,9 @@ def conclude(entry: Entry, report: Report, scheduler: Scheduler, store: Store) -
     elif foreseen:
         scheduler.move(entry, FAILED, {**outcome, "tolerated": True})
         for other in _at_least_as_large(entry):
-            scheduler.call_off(other, SKIPPED, pruned_by(entry))
+            # One that has been measured did fit, and pruning it would hide its result.
+            if other.state == QUEUED and not may_be_kept(other):
+                scheduler.call_off(other, SKIPPED, pruned_by(entry))
     elif entry.failures < job.retries and not entry.run.halted:
         entry.failures += 1
         again: Outcome = {"reason": f"retry {entry.failures} of {job.retries}, after: {outcome['reason']}"}

@@ -221,7 +221,7 @@ class Engine:
         self.store.save_attempt(entry, report["state"], report["outcome"])
         self._durable |= report["outcome"].get("seconds", 0) > DURABLE_SECONDS
         entry.keeper = ""
-        conclude(entry, report, self.scheduler, self.store)
+        conclude(entry, report, self.scheduler, self.store, self._may_be_kept)
         if entry in self._running_at_attach:
             self._running_at_attach.remove(entry)
             entry.is_stale |= entry.state == DONE and self._has_new_inputs(entry)
@@ -306,6 +306,19 @@ class Engine:
         if entry.job.index and decision.state == KEPT:
             self._list_in_index(entry)
         self.scheduler.release(entry)
+
+    def _may_be_kept(self, entry: Entry) -> bool:
+        """Whether a queued job has a result, or some repeats, that are not yet known to be out of date."""
+        situation = self._situation(entry)
+        if situation.last is None or situation.force:
+            return False
+        if entry.waiting:  # What it depends on is still to be written or kept.
+            return not entry.job.always and situation.last["command"] == entry.job.command
+        try:
+            decision = decide(entry.job, situation, quick=True)
+        except Exception:  # As in `_review`, which will settle it.
+            return True
+        return decision.state == KEPT or "repeats" in decision.outcome
 
     def _has_new_inputs(self, entry: Entry) -> bool:
         job = entry.job
