@@ -48,4 +48,13 @@ def test_other_failures_are_not_it(line):
 def test_a_huge_line_is_cut_around_the_message():
     found = out_of_memory("x" * 100_000 + " CUDA out of memory " + "y" * 100_000)
     assert "CUDA out of memory" in found
-    assert len(found) <= 400
+    assert (found[0], found[-1]) == ("…", "…")
+    assert len(found) <= 162
+
+
+def test_pytorchs_advice_is_left_in_the_log():
+    facts = (
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 200.00 GiB. "
+        "GPU 0 has a total capacity of 139.80 GiB of which 139.19 GiB is free."
+    )
+    assert out_of_memory(facts + " Including non-PyTorch memory, and so on." * 9) == f"{facts} Including…"

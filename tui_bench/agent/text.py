@@ -44,3 +44,11 @@ def plain(text: str) -> str:
     if "\r" not in text:
         return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+
+
+def excerpt(line: str, most: int = 200) -> str:
+    """The start of a tool's line, for a message. A cut is marked, and falls between words if it can."""
+    if len(line) <= most:
+        return line
+    whole_words = line[: most + 1].rpartition(" ")[0]
+    return f"{whole_words.rstrip() if len(whole_words) > most // 2 else line[:most]}…"

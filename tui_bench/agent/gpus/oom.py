@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from tui_bench.agent.text import plain
+from tui_bench.agent.text import excerpt, plain
 
+_QUOTED = 160  # characters: PyTorch has given its figures by then, and goes on to advice
 # Narrow on purpose: a job's log can hold a model's own prose, and a match makes a sweep skip cells.
 _MESSAGES = (
     # CUDA, HIP and MACA, and PyTorch on any backend
@@ -41,6 +42,6 @@ def out_of_memory(log_tail: str) -> str | None:
         match = pattern.search(line)
         # A runtime that only warns, as llama.cpp does about pinned memory, has another way to go on.
         if match and not re.search(r"(?i)\bwarn(?:ing)?\b|pinned memory", line[: match.end() + 40]):
-            start = max(0, match.start() - 200)
-            return line[start : start + 400].strip()
+            start = max(0, min(match.start(), match.end() + 40 - _QUOTED)) if len(line) > _QUOTED else 0
+            return "…" * bool(start) + excerpt(line[start:].strip(), _QUOTED)
     return None

@@ -15,6 +15,7 @@ from typing import Any
 from tui_bench.agent.gpus.discovery import time_limit
 from tui_bench.agent.gpus.reading import Reading
 from tui_bench.agent.gpus.source import Source, SourceError, in_order
+from tui_bench.agent.text import excerpt
 
 _running: set[int] = set()  # process groups
 
@@ -73,7 +74,7 @@ class Tool(Source):
                 raise SourceError(f"it did not answer within {limit:g} s") from None
             finally:
                 end_tools()
-        self._complaint = " ".join((stderr.strip() or stdout)[:200].split())
+        self._complaint = excerpt(" ".join((stderr.strip() or stdout)[:1000].split()))
         return stdout
 
 

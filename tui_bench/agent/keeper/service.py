@@ -20,7 +20,7 @@ from tui_bench.agent.processes import MARKER, Process
 from tui_bench.agent.protocol import decode, to_json
 from tui_bench.agent.resume.outputs import create
 from tui_bench.agent.shell import in_shell
-from tui_bench.agent.text import plain
+from tui_bench.agent.text import excerpt, plain
 
 READY_SECONDS = 300.0
 
@@ -126,7 +126,7 @@ class Service:
         return text.replace("${PORT}", self.port).replace("$PORT", self.port)
 
     def _last_line(self) -> str:
-        line = plain(tail_of(self.log)).strip().rpartition("\n")[2][:200]
+        line = excerpt(plain(tail_of(self.log)).strip().rpartition("\n")[2])
         return line and f"; its last line: {line}"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from tui_bench.agent.metric import Metric
 from tui_bench.agent.parsers import IncompleteError
+from tui_bench.agent.text import excerpt
 
 _REACH = 32 * 1024  # Errors stand at a log's start, above a usage text, or at its end.
 _LOG_PREFIX = re.compile(r"^\d+\.\d\d\.\d{3}\.\d{3} [A-Z] ")
@@ -30,5 +31,7 @@ def incomplete(what: str, text: str, metrics: Iterable[Metric] = ()) -> Incomple
     for sign in _SIGNS:
         found = next(filter(re.compile(sign).search, reversed(lines)), None)
         if found:
-            return IncompleteError(f"{what}: {_LOG_PREFIX.sub('', found).rstrip(': ')}", metrics)
+            return IncompleteError(
+                f"{what}: {excerpt(_LOG_PREFIX.sub('', found).rstrip(': '), 400)}", metrics
+            )
     return IncompleteError(what, metrics)

@@ -8,6 +8,7 @@ import re
 
 from tui_bench.agent.parsers import IncompleteError, cleaned
 from tui_bench.agent.parsers.cells import NO_DECIMAL_COMMAS, quantity
+from tui_bench.agent.text import excerpt
 
 _REACH = 40  # characters of a number that may lie on either side of what was captured
 _NUMBER_BEFORE = re.compile(r"(?:(?<![^\s=:(])-)?(?:\d[\d.,]*(?:[eE][-+]?)?)?\Z")
@@ -43,7 +44,7 @@ def _number(captured: str) -> float:
             return float(digits)
     found = quantity(digits)
     if not found or found.unit or found.spread or not all(map(math.isfinite, found.readings.values())):
-        raise IncompleteError(f"matched {captured[:60]!r}, which is not a plain number")
+        raise IncompleteError(f"matched {excerpt(captured, 60)!r}, which is not a plain number")
     first, *others = set(found.readings.values())
     if others:
         raise IncompleteError(f"the comma in '{digits}' may mark thousands or decimals; {NO_DECIMAL_COMMAS}")

@@ -11,6 +11,7 @@ from tui_bench.agent.parsers import IncompleteError, finite
 from tui_bench.agent.parsers.cells import Quantity, is_null, quantity
 from tui_bench.agent.parsers.units import NANOSECONDS, convert_time, identifier, meaning
 from tui_bench.agent.plan import Scalar
+from tui_bench.agent.text import excerpt
 
 # Columns that name things, even with digits alone: version 3.10 is not 3.1.
 _NAMING = frozenset(("commit", "date", "id", "name", "sha", "shape", "version"))
@@ -185,4 +186,5 @@ class _Column:
         return metrics
 
     def _error(self, rows: Sequence[Row], place: int, problem: str) -> IncompleteError:
-        return IncompleteError(f"{rows[place].place}: {self.name} '{str(self.cells[place])[:60]}' {problem}")
+        cell = excerpt(str(self.cells[place]), 60)
+        return IncompleteError(f"{rows[place].place}: {self.name} '{cell}' {problem}")

@@ -19,6 +19,7 @@ from tui_bench.agent.slurm import admission, commands, verdict
 from tui_bench.agent.slurm.commands import SlurmError, Task
 from tui_bench.agent.slurm.mailbox import LATE_SECONDS, Mailbox
 from tui_bench.agent.slurm.submitter import NODES_SEE_STATE, Batch, Submitter, wait_for_sbatch
+from tui_bench.agent.text import excerpt
 
 if TYPE_CHECKING:
     from tui_bench.agent.engine import Engine
@@ -198,7 +199,7 @@ class Cluster:
     def _lose(self, flight: _Flight, notes: Notes) -> None:
         entry, state = flight.entry, flight.last_state
         never_started = self._mailbox.revoke(flight.task)
-        said = read_text(self._mailbox.file(f"{flight.task}.out")).rpartition("\n")[2][:300]
+        said = excerpt(read_text(self._mailbox.file(f"{flight.task}.out")).rpartition("\n")[2], 300)
         reason = f"Slurm ended it as {state or 'unknown'}, and it left no result" + (said and f": {said}")
         if never_started and state not in verdict.ENDED_BY_SLURM:
             reason += f". The nodes must see this Python and {self._engine.folder.path}"
