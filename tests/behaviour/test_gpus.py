@@ -242,6 +242,7 @@ def test_out_of_memory_prunes_larger_cells(bench):
         "done",
     ]
     assert jobs["job[model=big,batch=8]"]["cause"] == "oom"
+    assert jobs["job[model=big,batch=8]"]["reason"] == "CUDA error: out of memory"
     assert jobs["job[model=small,batch=64]"]["state"] == "done"
 
 

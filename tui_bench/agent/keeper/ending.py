@@ -55,7 +55,7 @@ def blame_memory(outcome: Outcome, logs: list[str], kills_before: str | None) ->
     elif outcome["cause"] in ("exit", "signal", "invalid"):
         line = next(filter(None, (out_of_memory(tail_of(log)) for log in logs)), None)
         if line:
-            outcome.update(failure("oom", f"out of memory: {line}"))
+            outcome.update(failure("oom", line if "out of memory" in line else f"out of memory: {line}"))
 
 
 def tail_of(path: str) -> str:
