@@ -17,6 +17,7 @@ import pytest
 from tests.support.bench import alive, eventually
 from tests.support.parts import ROOT, old_python
 from tui_bench.agent import start
+from tui_bench.agent.processes import birth_clock
 from tui_bench.agent.state_folder import StateFolder
 from tui_bench.hosts.bundle import install
 
@@ -121,15 +122,20 @@ def test_a_process_that_took_a_dead_jobs_pid_is_left_alone(local):
     local("add", WAITING)
     job = psutil.Process(local.pid_in("pid"))
     keeper = job.parent()
+    journal = next(local.home.glob("*/keepers/*"))
+    eventually(lambda: f":{job.pid}," in journal.read_text())
+    noted = birth_clock()
     local.kill_agent()
     keeper.kill()
     job.kill()
+    eventually(lambda: birth_clock() > noted)  # No pid comes round again within one tick of that clock.
     with subprocess.Popen(["sleep", "300"], start_new_session=True) as stranger:
-        journal = next(local.home.glob("*/keepers/*"))
-        journal.write_text(journal.read_text().replace(f":{job.pid},", f":{stranger.pid},"))
-        local("wait", code=1)
-        assert stranger.poll() is None
-        stranger.kill()
+        try:
+            journal.write_text(journal.read_text().replace(f":{job.pid},", f":{stranger.pid},"))
+            local("wait", code=1)
+            assert stranger.poll() is None
+        finally:
+            stranger.kill()
 
 
 @pytest.mark.parametrize(("harm", "words"), [("newer", "Upgrade tui-bench"), ("damaged", "is damaged")])
