@@ -6,8 +6,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from timing import TUI_BENCH, end_agent, print_table, processes_of, side_by_side, wall_seconds
+
+
+def reported_job(folder: Path, env: dict[str, str]) -> Any:
+    wall_seconds([TUI_BENCH, "report", "--output", "ours.json"], folder, env)
+    return json.loads((folder / "ours.json").read_text())["jobs"][0]
 
 
 def recorded_time(folder: Path, env: dict[str, str]) -> None:
@@ -15,9 +21,7 @@ def recorded_time(folder: Path, env: dict[str, str]) -> None:
 
     def ours() -> float:
         wall_seconds([TUI_BENCH, "--profile", "nap", "--quiet"], folder, env)
-        wall_seconds([TUI_BENCH, "report", "--output", "ours.json"], folder, env)
-        samples = json.loads((folder / "ours.json").read_text())["jobs"][0]["metrics"][0]["samples"]
-        return float(statistics.median(samples))
+        return float(statistics.median(reported_job(folder, env)["metrics"][0]["samples"]))
 
     def hyperfine() -> float:
         wall_seconds(["hyperfine", "-N", "--runs", "20", "--export-json", "its.json", "sleep 0.05"], folder)
@@ -32,10 +36,12 @@ def huge_log(folder: Path, env: dict[str, str]) -> None:
     flood = "head -c 1G < <(yes 'a line of a log that is about as long as the lines of most logs are')"
     (folder / "flood.toml").write_text(f'[steps.flood]\nrun = "{flood}"')
     peaks = []
+    added = []
 
     def ours() -> float:
         seconds = wall_seconds([TUI_BENCH, "--profile", "flood", "--quiet"], folder, env)
         peaks.append(max(p.memory_info().rss for p in processes_of(folder / "state")) / 1e6)
+        added.append(seconds - reported_job(folder, env)["seconds"])
         for log in folder.glob("state/*/logs/*/*.log"):
             log.unlink()
         return seconds
@@ -47,6 +53,7 @@ def huge_log(folder: Path, env: dict[str, str]) -> None:
 
     print_table("A job that prints 1 GiB", side_by_side(5, {"tui-bench": ours, "> file": redirected}))
     print(f"\nThe larger of agent and keeper held {max(peaks):.0f} MB.")
+    print(f"Of tui-bench's time, {statistics.median(added):.2f} s was before and after the job.")
 
 
 def status(folder: Path, env: dict[str, str]) -> None:
