@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.interval import centre, interval, is_tight
+from tui_bench.core.interval import centre, interval, is_tight
 from tui_bench.results.bisect.search import bisect
 from tui_bench.results.compare.change import change, risk_per_row
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tui_bench.agent.protocol import FrameReader, ProtocolError, decode
+from tui_bench.core.protocol import FrameReader, ProtocolError, decode
 
 
 @pytest.mark.parametrize("head", [b"", b"[]", b"\xff{}", b'{"a":' * 100_000], ids=len)

@@ -4,7 +4,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from tui_bench.agent.outcome import (
+from tui_bench.agent.queue.run import Run
+from tui_bench.agent.queue.scheduler import Scheduler
+from tui_bench.core.outcome import (
     BLOCKED,
     CANCELLED,
     DONE,
@@ -17,9 +19,7 @@ from tui_bench.agent.outcome import (
     UNFINISHED,
     UNSUCCESSFUL,
 )
-from tui_bench.agent.plan import Job, Plan
-from tui_bench.agent.run import Run
-from tui_bench.agent.scheduler import Scheduler
+from tui_bench.core.plan import Job, Plan
 
 GPUS = 3
 

@@ -147,7 +147,7 @@ def test_the_queue_commands_load_nothing_heavy(local):
     )
     out = subprocess.check_output([sys.executable, "-c", script, "status"], env=local.env, text=True)
     loaded = set(json.loads(out.splitlines()[-1]))
-    assert "tui_bench.cli.status" in loaded
+    assert "tui_bench.cli.commands.status" in loaded
     assert not loaded & {"textual", "rich", "asyncssh", "asyncio", "minijinja", "psutil"}
 
 

@@ -5,7 +5,7 @@ import contextlib
 from hypothesis import strategies as st
 
 from tests.fuzz.fuzzing import damaged, fuzzer
-from tui_bench.agent.protocol import FrameReader, ProtocolError, decode, encode
+from tui_bench.core.protocol import FrameReader, ProtocolError, decode, encode
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(), st.lists, max_leaves=5

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from tests.fuzz.fuzzing import damaged, fuzzer, joined
 from tests.support.parts import shared
-from tui_bench.agent import parsers
-from tui_bench.agent.parsers.progress import read_progress
-from tui_bench.agent.parsers.regex import search
-from tui_bench.agent.text import decode
+from tui_bench.agent.metrics import parsers
+from tui_bench.agent.metrics.parsers.progress import read_progress
+from tui_bench.agent.metrics.parsers.regex import search
+from tui_bench.core.text import decode
 
 KEYS = (
     "avg_ts benchmarks command context exit_codes iterations labels mean metrics n_prompt name parameters "

@@ -176,9 +176,8 @@ def test_a_monitor_that_cannot_start_says_so(nvidia, monitor_of):
 def test_runs_on_a_bare_interpreter(nvidia, monitor_of, tmp_path, python):
     python = python()
     shutil.copy(pynvml.__file__, tmp_path)
-    modules = [
-        f"tui_bench.agent.gpus.{path.stem}" for path in Path(ROOT, "tui_bench/agent/gpus").glob("[a-z]*.py")
-    ]
+    paths = Path(ROOT, "tui_bench/agent/gpus").rglob("[a-z]*.py")
+    modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
     code = (
         f"import sys; sys.path += {[str(ROOT), str(tmp_path)]}; import {', '.join(modules)};"
         "assert 'pynvml' not in sys.modules; print('hello', flush=True);"

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.support.parts import shared
-from tui_bench.agent.gpus import amd_smi, ioreg, mx_smi, npu_smi, nvidia_smi, rocm_smi
 from tui_bench.agent.gpus.reading import Device, Reading, Sample
 from tui_bench.agent.gpus.source import SourceError
+from tui_bench.agent.gpus.vendors import amd_smi, ioreg, mx_smi, npu_smi, nvidia_smi, rocm_smi
 from tui_bench.agent.gpus.vram_log import VramLog
 
 PARSERS = {

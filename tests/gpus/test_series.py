@@ -1,7 +1,7 @@
-from tui_bench.agent import series
 from tui_bench.agent.gpus.reading import Device, Reading, Sample
 from tui_bench.agent.gpus.vram_log import VramLog
-from tui_bench.agent.series import MOST_POINTS, Series
+from tui_bench.agent.system import series
+from tui_bench.agent.system.series import MOST_POINTS, Series
 
 WEEK = 7 * 86400
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tui_bench.agent import parsers
+from tui_bench.agent.metrics import parsers
 
 
 @pytest.fixture(scope="session")

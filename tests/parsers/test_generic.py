@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tui_bench.agent import parsers
-from tui_bench.agent.metric import metric
+from tui_bench.agent.metrics import parsers
+from tui_bench.core.metric import metric
 
 OPS = [{"op": "copy", "runtime_ms": 1234.5, "n": 4}, {"op": "add", "runtime_ms": None, "n": 4}]
 INTRO_OPS = """\

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tui_bench.agent.plan import Job
-from tui_bench.agent.resume import judge
+from tui_bench.agent.metrics import extraction as judge
+from tui_bench.core.plan import Job
 
 RESULT = "Café bench; v2\n\x1b[1mop;runtime_ms\x1b[0m\ncopié;1,25\n"
 SAVED = {

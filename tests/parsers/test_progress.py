@@ -1,6 +1,6 @@
 import pytest
 
-from tui_bench.agent.parsers.progress import read_progress
+from tui_bench.agent.metrics.parsers.progress import read_progress
 
 NOISE = "a line that says nothing [about] progress\n" * 1000
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.support.parts import shared
-from tui_bench.agent import parsers
-from tui_bench.agent.parsers.progress import read_progress
-from tui_bench.agent.text import decode
+from tui_bench.agent.metrics import parsers
+from tui_bench.agent.metrics.parsers.progress import read_progress
+from tui_bench.core.text import decode
 
 
 def entries(folder, *prefixes):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tui_bench.agent.parsers import IncompleteError
-from tui_bench.agent.parsers.regex import search
+from tui_bench.agent.metrics.parsers import IncompleteError
+from tui_bench.agent.metrics.parsers.regex import search
 
 
 @pytest.mark.parametrize(

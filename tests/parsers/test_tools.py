@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.support.parts import ROOT, need
-from tui_bench.agent import parsers
-from tui_bench.agent.metric import metric
+from tui_bench.agent.metrics import parsers
+from tui_bench.core.metric import metric
 
 
 def bench_row(**fields):
@@ -191,5 +191,5 @@ def test_pytest_sessions_add_up_and_each_must_end(rows, refusal):
 
 
 def test_a_parser_is_loaded_only_when_used():
-    code = "import sys, tui_bench.agent.parsers; print([name for name in sys.modules if 'parsers.' in name])"
+    code = "import sys, tui_bench.agent.metrics.parsers; print([m for m in sys.modules if 'parsers.' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"

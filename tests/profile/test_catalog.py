@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 from tui_bench.profile import Choices, build_plan, load_profile
 from tui_bench.profile.catalog import find_profile, list_profiles, shipped_folder
 

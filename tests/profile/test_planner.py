@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tui_bench.agent.expression import evaluate
-from tui_bench.agent.plan import Job
+from tui_bench.core.expression import evaluate
+from tui_bench.core.plan import Job
 
 
 def test_every_step_key_reaches_the_job(bench):

@@ -1,6 +1,6 @@
 """Job results for tests, shaped as the agent reports them."""
 
-from tui_bench.agent.metric import metric
+from tui_bench.core.metric import metric
 
 
 def job(step, metrics=(), state="done", fields=None, **params):

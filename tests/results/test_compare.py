@@ -1,8 +1,8 @@
 import pytest
 
 from tests.results.made_up import job, latency, rate, repeated
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.metric import metric
+from tui_bench.core.errors import UserError
+from tui_bench.core.metric import metric
 from tui_bench.results.compare.comparison import compare, compare_across
 from tui_bench.results.compare.summary import as_json, as_text
 

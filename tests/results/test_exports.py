@@ -12,12 +12,12 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from tests.results.made_up import job, latency, quant_suite, rate
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.metric import metric
-from tui_bench.agent.spreadsheet import as_text
+from tui_bench.core.errors import UserError
+from tui_bench.core.metric import metric
+from tui_bench.core.spreadsheet import as_text
 from tui_bench.results.exports import FORMATS, render
-from tui_bench.results.units import notation
-from tui_bench.results.view import View
+from tui_bench.results.formatting.units import notation
+from tui_bench.results.query.view import View
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,9 @@ def test_a_table_needs_no_heavy_import():
         "import sys; from tui_bench.results.exports import render; render('table', []); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"orjson", "minijinja", "rich", "click", "tui_bench.results.narrowing"} & set(loaded.split())
+    assert not {"orjson", "minijinja", "rich", "click", "tui_bench.results.query.narrowing"} & set(
+        loaded.split()
+    )
 
 
 words = st.sampled_from(["a", "step", "state", "host", "seconds", "", "\x1b[2J\n", "\udcff", "千", "<i>"])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.results.made_up import job, quant_suite, rate
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 from tui_bench.results.exports import render
 from tui_bench.results.saved import read_report
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import statistics_evidence as evidence
-from tui_bench.agent.interval import centre, critical_value, deviation, estimate, interval, is_tight
+from tui_bench.core.interval import centre, critical_value, deviation, estimate, interval, is_tight
 from tui_bench.results.compare.change import change
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.results.made_up import job, latency, quant_suite, rate, repeated
-from tui_bench.agent.metric import metric
-from tui_bench.results.table import build_table, build_tables
+from tui_bench.core.metric import metric
+from tui_bench.results.tables.table import build_table, build_tables
 
 
 def keys(table):

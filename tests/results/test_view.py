@@ -1,8 +1,8 @@
 import pytest
 
 from tests.results.made_up import quant_suite
-from tui_bench.agent.errors import UserError
-from tui_bench.results.view import View, build_report
+from tui_bench.core.errors import UserError
+from tui_bench.results.query.view import View, build_report
 
 
 def table(**flags):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.ssh.server import free_port
-from tui_bench.agent.requests.health import logind
+from tui_bench.agent.server.handlers.health import logind
 
 
 def states(host):

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tui_bench.agent.errors import UserError
 from tui_bench.agent.transfer import write
+from tui_bench.core.errors import UserError
 
 MAKES = """
     [steps.make]

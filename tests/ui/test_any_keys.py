@@ -7,7 +7,7 @@ from textual.geometry import Size
 
 from tests.ui.viewer import SMALL, viewing
 from tui_bench.profile import catalog
-from tui_bench.ui.axes import Axes
+from tui_bench.ui.widgets.axes import Axes
 
 PROFILE = r"""
 jobs = 2

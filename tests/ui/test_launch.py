@@ -2,7 +2,7 @@ import json
 import shlex
 
 from tests.ui.viewer import SMALL, viewing
-from tui_bench.ui.launch.draft import written
+from tui_bench.ui.screens.launch.draft import written
 
 SWEEP = """
 description = "Two axes"

@@ -7,8 +7,8 @@ from rich.style import Style
 
 from tests.ui.viewer import SMALL, viewing
 from tui_bench.hosts.host import LogPiece
-from tui_bench.ui.log import window as windows
-from tui_bench.ui.log.colours import styled
+from tui_bench.ui.widgets.log import window as windows
+from tui_bench.ui.widgets.log.colours import styled
 
 AWKWARD = [
     b"\n",

@@ -13,7 +13,7 @@ from textual.keys import _character_to_key
 from tui_bench.hosts.access import access
 from tui_bench.hosts.host import open_host
 from tui_bench.ui.app import BenchApp
-from tui_bench.ui.lane import THREAD_NAME
+from tui_bench.ui.state.worker import THREAD_NAME
 
 SMALL, LARGE = (80, 24), (200, 60)
 

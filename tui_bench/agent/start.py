@@ -6,10 +6,10 @@ import os
 import sys
 
 _ROLES = {
-    "agent": "daemon",
+    "agent": "server.daemon",
     "keeper": "keeper.main",
-    "node": "slurm.node",
-    "relay": "relay",
+    "node": "executors.slurm.node",
+    "relay": "server.relay",
     "sampler": "gpus.sampler",
     "service": "keeper.service",
 }

@@ -11,12 +11,12 @@ import stat
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Tuple
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.outcome import Success
-from tui_bench.agent.plan import Job
-from tui_bench.agent.protocol import Message
 from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
 from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_link, stamp, walk
+from tui_bench.core.errors import UserError
+from tui_bench.core.outcome import Success
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import Message
 
 Reply = Tuple[Message, bytes]
 

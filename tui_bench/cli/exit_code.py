@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from tui_bench.agent.outcome import FAILED
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.views import JobView
+from tui_bench.core.outcome import FAILED
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
 
 INTERRUPTED = 130
 

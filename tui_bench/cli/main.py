@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from tui_bench import __version__
-from tui_bench.agent.errors import UserError, suggest
+from tui_bench.core.errors import UserError, suggest
 
 # A module is imported only when one of its commands is used.
 _COMMANDS = {
@@ -51,7 +51,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(
-            importlib.import_module(f"tui_bench.cli.{_COMMANDS[cmd_name]}"), cmd_name
+            importlib.import_module(f"tui_bench.cli.commands.{_COMMANDS[cmd_name]}"), cmd_name
         )
         return command
 

@@ -2,7 +2,7 @@
 
 import os
 
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import Host
 
 

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 import orjson
 
-from tui_bench.agent.outcome import STATES
-from tui_bench.results.text import padded, printable, width_of
+from tui_bench.core.outcome import STATES
+from tui_bench.results.formatting.text import padded, printable, width_of
 
 # Roles in a table, and states of a job.
 _STYLES = {

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL, open_host
-from tui_bench.hosts.sweep import Sweep
+from tui_bench.sweeps.sweep import Sweep
 
 if TYPE_CHECKING:
-    from tui_bench.hosts.planning import Prepared
+    from tui_bench.sweeps.host_plan import Prepared
 
 
 def prepare(profile_name: str, host_name: str | None, **flags: Any) -> "Prepared":
@@ -41,10 +41,10 @@ def prepare_sweep(
     if local:
         local.transport.prepare()  # The agent starts while the planner loads.
 
-    from tui_bench.hosts.planner import Planner
     from tui_bench.profile import Choices, load_profile
     from tui_bench.profile.catalog import find_profile
     from tui_bench.profile.hosts import default_host
+    from tui_bench.sweeps.preparation import Planner
 
     profile, chosen = load_profile(find_profile(profile_name)), Choices(**choices)
     options: Any = {"force": force, "keep_existing": keep_existing, "share_gpus": share_gpus}

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from tui_bench.agent.errors import HostError
+from tui_bench.core.errors import HostError
 
 CONNECTED = "connected"
 UNREACHABLE = "unreachable"

@@ -14,8 +14,9 @@ START_SCRIPT = "tui_bench/agent/start.py"
 def agent_files() -> dict[str, bytes]:
     root = os.path.dirname(os.path.dirname(tui_bench.__file__))
     paths = [tui_bench.__file__]
-    for folder, _, names in os.walk(os.path.join(root, "tui_bench", "agent")):
-        paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
+    for package in ("agent", "core"):
+        for folder, _, names in os.walk(os.path.join(root, "tui_bench", package)):
+            paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
     sources = {path[len(root) + 1 :]: path for path in sorted(paths)}
     pynvml = importlib.util.find_spec("pynvml")
     if pynvml and pynvml.origin:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.protocol import Message
+from tui_bench.core.errors import UserError
+from tui_bench.core.protocol import Message
 from tui_bench.hosts.access import LackError
 from tui_bench.hosts.host import Host
 from tui_bench.profile import Profile

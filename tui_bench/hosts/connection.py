@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 
 from tui_bench import __version__
-from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.protocol import PROTOCOL, FrameReader, Message, ProtocolError, decode, frame
+from tui_bench.core.errors import HostError, UserError
+from tui_bench.core.protocol import PROTOCOL, FrameReader, Message, ProtocolError, decode, frame
 from tui_bench.hosts.transport import Stream
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import UserError
 from tui_bench.agent.resume.fingerprint import HERE_PREFIX
 from tui_bench.agent.resume.stamps import digest_text
 from tui_bench.agent.transfer import File, Piece, Reply, check_name, perform
+from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL, Host, open_host
 
 _BATCH_BYTES = 1 << 22

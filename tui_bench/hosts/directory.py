@@ -5,8 +5,8 @@ import json
 import os
 from typing import TYPE_CHECKING, Any
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.state_folder import own_folder, state_home
+from tui_bench.agent.system.state_folder import own_folder, state_home
+from tui_bench.core.errors import UserError
 from tui_bench.hosts.access import access
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tui_bench.agent.errors import HostError
-from tui_bench.agent.protocol import Message
+from tui_bench.core.errors import HostError
+from tui_bench.core.protocol import Message
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, LinkState, UnreachableError
 from tui_bench.hosts.connection import Connection, dump
 from tui_bench.hosts.local import LocalTransport, local_transport
 from tui_bench.hosts.transport import Transport
 
 if TYPE_CHECKING:
-    from tui_bench.agent.plan import Job, Plan
-    from tui_bench.agent.run import Options
+    from tui_bench.agent.queue.run import Options
+    from tui_bench.core.plan import Job, Plan
     from tui_bench.profile import Choices, Profile
 
 LOCAL = "local"

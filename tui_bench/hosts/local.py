@@ -7,9 +7,9 @@ import sys
 from typing import TYPE_CHECKING
 
 from tui_bench.agent import start
-from tui_bench.agent.context import Context, current_context
-from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.state_folder import StateFolder, state_home
+from tui_bench.agent.system.state_folder import StateFolder, state_home
+from tui_bench.core.context import Context, current_context
+from tui_bench.core.errors import HostError, UserError
 
 if TYPE_CHECKING:
     import subprocess

@@ -7,15 +7,15 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from tui_bench.agent.context import Context
-from tui_bench.agent.errors import UserError
+from tui_bench.core.context import Context
+from tui_bench.core.errors import UserError
 from tui_bench.hosts.local import LocalTransport
 
 _SECONDS = 60
 _REPORT = f"""
 import json, sys
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
-from tui_bench.agent.context import current_context
+from tui_bench.core.context import current_context
 json.dump(current_context(), sys.stdout)
 """
 # What a script that it sources ignores is ignored here too, as on an SSH host.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from sys import intern
 from typing import Any
 
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.views import JobView, job_view
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView, job_view
 from tui_bench.hosts.connection import load
 from tui_bench.hosts.host import Host
 

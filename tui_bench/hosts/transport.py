@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from tui_bench.agent.context import Context
+from tui_bench.core.context import Context
 
 
 class Stream(Protocol):

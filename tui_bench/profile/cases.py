@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tui_bench.agent.plan import Scalar
+from tui_bench.core.plan import Scalar
 from tui_bench.profile.files import check_depth, parse_toml, read_text, too_deep
 from tui_bench.profile.problems import BadValueError, Source
 from tui_bench.profile.values import freeze, guess

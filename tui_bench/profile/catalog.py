@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tui_bench.agent.errors import UserError, suggest
+from tui_bench.core.errors import UserError, suggest
 from tui_bench.profile.files import parse_toml, read_text
 from tui_bench.profile.problems import BadValueError, ProfileError, Source
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import BadValueError, Origin, Problems
 from tui_bench.profile.values import Items, Raw, describe, flag, freeze, guess, label_text, text
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile import catalog
 from tui_bench.profile.files import parse_toml, read_text
 from tui_bench.profile.problems import BadValueError, Origin, Source

@@ -8,7 +8,7 @@ from typing import Any
 
 import minijinja
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile import guards
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.shell import SLOT

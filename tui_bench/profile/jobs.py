@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tui_bench.agent.plan import Job, Scalar
+from tui_bench.core.plan import Job, Scalar
 from tui_bench.profile import keys
 from tui_bench.profile.graph import LINKS
 from tui_bench.profile.loader import Step

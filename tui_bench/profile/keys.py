@@ -1,6 +1,6 @@
 """Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
 
-from tui_bench.agent import parsers
+from tui_bench.agent.metrics import parsers
 from tui_bench.profile.counts import REPEAT, Either
 from tui_bench.profile.kinds import (
     Anything,

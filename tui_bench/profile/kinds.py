@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile import nodes
 from tui_bench.profile.document import Entry
 from tui_bench.profile.nodes import Compiler, Node

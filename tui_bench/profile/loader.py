@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile import keys, nodes
 from tui_bench.profile.document import Entry, merge, read_layers
 from tui_bench.profile.graph import LINKS, Graph, Names, find_circle

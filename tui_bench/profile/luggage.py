@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile.document import Entry
 from tui_bench.profile.kinds import expect
 from tui_bench.profile.problems import BadValueError, Origin, Problems

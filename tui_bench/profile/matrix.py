@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from tui_bench.agent.plan import Scalar
+from tui_bench.core.plan import Scalar
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import MAX_JOBS, Case, describe, label, text
 

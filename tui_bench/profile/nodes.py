@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import Origin, Problems
 from tui_bench.profile.template import Template, root
 

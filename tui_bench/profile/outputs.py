@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 
-from tui_bench.agent.plan import Job
+from tui_bench.core.plan import Job
 from tui_bench.profile.loader import Step
 from tui_bench.profile.problems import Problems
 

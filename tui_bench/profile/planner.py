@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from tui_bench.agent.errors import suggest
-from tui_bench.agent.plan import Job, Plan
+from tui_bench.core.errors import suggest
+from tui_bench.core.plan import Job, Plan
 from tui_bench.profile.choices import Choices, read_given
 from tui_bench.profile.facts import HostFacts
 from tui_bench.profile.graph import LINKS, Graph

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 
 _SHOWN_WIDTH = 160
 

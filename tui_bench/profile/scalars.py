@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tui_bench.agent.errors import suggest
+from tui_bench.core.errors import suggest
 from tui_bench.profile.document import Entry
 from tui_bench.profile.kinds import Kind, expect
 from tui_bench.profile.nodes import Compiler, Node

@@ -7,7 +7,7 @@ import json
 import posixpath
 from collections.abc import Mapping
 
-from tui_bench.agent.plan import Job
+from tui_bench.core.plan import Job
 from tui_bench.profile.host import Host
 from tui_bench.profile.jobs import StepJobs
 from tui_bench.profile.loader import Profile

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from tui_bench.agent.errors import suggest
-from tui_bench.agent.plan import Expression
+from tui_bench.core.errors import suggest
+from tui_bench.core.plan import Expression
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import label
 

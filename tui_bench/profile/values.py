@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
-from tui_bench.agent.errors import suggest
-from tui_bench.agent.plan import Scalar
+from tui_bench.core.errors import suggest
+from tui_bench.core.plan import Scalar
 from tui_bench.profile.problems import BadValueError
 
 MAX_JOBS = 1_000_000

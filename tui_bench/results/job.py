@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tui_bench.agent.interval import deviation
-from tui_bench.agent.outcome import SUCCEEDED
-from tui_bench.agent.plan import Scalar
+from tui_bench.core.interval import deviation
+from tui_bench.core.outcome import SUCCEEDED
+from tui_bench.core.plan import Scalar
 
 JobResult = Mapping[str, Any]
 Measured = Mapping[str, Any]  # one of its `metrics`

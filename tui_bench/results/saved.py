@@ -6,11 +6,11 @@ from typing import Any
 
 import orjson
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.outcome import STATES
+from tui_bench.core.errors import UserError
+from tui_bench.core.outcome import STATES
 from tui_bench.results.exports.json import FORMAT
+from tui_bench.results.formatting.text import listed, printable
 from tui_bench.results.job import JobResult
-from tui_bench.results.text import listed, printable
 
 _MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tui_bench.agent.outcome import DONE
-from tui_bench.agent.views import JobView
+from tui_bench.core.outcome import DONE
+from tui_bench.core.record import JobView
 from tui_bench.hosts.host import Forecast
 
 

@@ -11,18 +11,18 @@ from textual.app import App, SystemCommand
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from tui_bench.agent.outcome import QUEUED, RUNNING
+from tui_bench.core.outcome import QUEUED, RUNNING
 from tui_bench.hosts.access import access
 from tui_bench.hosts.host import Host
-from tui_bench.hosts.sweep import Sweep
-from tui_bench.results.phrases import command_for
-from tui_bench.results.text import counted, printable
-from tui_bench.ui.bands import PAGES
-from tui_bench.ui.fleet import Fleet
-from tui_bench.ui.ink import THEMES
+from tui_bench.results.formatting.phrases import command_for
+from tui_bench.results.formatting.text import counted, printable
+from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.page import Page
-from tui_bench.ui.prompter import AppPrompter
+from tui_bench.ui.screens.page import Page
+from tui_bench.ui.screens.prompter import AppPrompter
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.theme import THEMES
+from tui_bench.ui.widgets.bars import PAGES
 
 _STALE_SECONDS = 24 * 3600  # A queue whose last run ended longer ago counts as empty.
 
@@ -129,17 +129,17 @@ class BenchApp(App[None], inherit_bindings=False):
         self.theme = "light" if self.current_theme.dark else "dark"
 
     async def action_help(self) -> None:
-        from tui_bench.ui.help import help_for
+        from tui_bench.ui.screens.help import help_for
 
         await self.push_screen(help_for(self.screen))
 
     async def action_hosts(self) -> None:
-        from tui_bench.ui.hosts import HostsDialog
+        from tui_bench.ui.screens.hosts import HostsDialog
 
         await self.push_screen(HostsDialog(self.fleet))
 
     async def action_add(self) -> None:
-        from tui_bench.ui.one_off import ask_for_command
+        from tui_bench.ui.screens.one_off import ask_for_command
 
         await ask_for_command(self, self.fleet)
 

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Mapping
 
-from tui_bench.agent.outcome import RUNNING, STATES
-from tui_bench.agent.stand_ins import stands_in
-from tui_bench.agent.views import JobView
+from tui_bench.core.outcome import RUNNING, STATES
+from tui_bench.core.record import JobView
+from tui_bench.core.stand_ins import stands_in
+from tui_bench.results.formatting.phrases import duration, elapsed
 from tui_bench.results.job import SPOILED, Measured, metrics_of
-from tui_bench.results.phrases import duration, elapsed
-from tui_bench.ui.line import Line, Piece, joined
+from tui_bench.ui.widgets.line import Line, Piece, joined
 
 STANDS_IN = "elsewhere"  # shown as the state of an entry whose job runs on another host
 SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {SPOILED: "!", STANDS_IN: "→"}

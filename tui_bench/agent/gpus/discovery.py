@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 NVML_LIBRARY = "libnvidia-ml.so.1"
 
-# Best first. Each is a module of this package, and the class in it.
+# Best first. Each is a module in `vendors`, and the class in it.
 _SOURCES = {
     "nvml": "Nvml",
     "nvidia-smi": "NvidiaSmi",
@@ -65,7 +65,7 @@ def find_source(
     """The first source that yields a device. NVML loads by this process's own LD_LIBRARY_PATH."""
     for name in candidates(env) if names is None else names:
         try:
-            module = import_module(f"{__package__}.{name.replace('-', '_')}")
+            module = import_module(f"{__package__}.vendors.{name.replace('-', '_')}")
             source: Source = getattr(module, _SOURCES[name])(env)
             if source.devices:
                 return source

@@ -8,8 +8,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from tui_bench.agent.machine import read_text
-from tui_bench.agent.state_folder import own_folder
+from tui_bench.agent.system.machine import read_text
+from tui_bench.agent.system.state_folder import own_folder
 
 NO_DEVICE = "unseen"  # stands for the GPUs of a host where none can be seen
 

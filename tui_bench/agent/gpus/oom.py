@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tui_bench.agent.text import excerpt, plain
+from tui_bench.core.text import excerpt, plain
 
 _QUOTED = 160  # characters: PyTorch has given its figures by then, and goes on to advice
 # Narrow on purpose: a job's log can hold a model's own prose, and a match makes a sweep skip cells.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tui_bench.agent.gpus import masks
 from tui_bench.agent.gpus.reading import Device
-from tui_bench.agent.plan import Job, gpu_count
+from tui_bench.core.plan import Job, gpu_count
 
 
 class ShortageError(Exception):

@@ -15,7 +15,7 @@ from typing import Any
 from tui_bench.agent.gpus.discovery import time_limit
 from tui_bench.agent.gpus.reading import Reading
 from tui_bench.agent.gpus.source import Source, SourceError, in_order
-from tui_bench.agent.text import excerpt
+from tui_bench.core.text import excerpt
 
 _running: set[int] = set()  # process groups
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from tui_bench.agent.gpus.reading import Device, Sample
-from tui_bench.agent.machine import read_text
+from tui_bench.agent.system.machine import read_text
 
 _HEADER = "# gpu     fb   bar1   ccpm \n# Idx     MB     MB     MB \n"
 

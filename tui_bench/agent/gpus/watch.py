@@ -9,7 +9,7 @@ from typing import Any
 from tui_bench.agent.gpus.meters import EnergyMeter, MemoryMeter, total
 from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading, Sample
 from tui_bench.agent.gpus.strangers import is_own, strangers
-from tui_bench.agent.series import Point
+from tui_bench.agent.system.series import Point
 
 _GAP = dict.fromkeys(("vram_mib", "util_pct", "power_w", "temp_c"))
 _MOST_NAMED = 3  # strangers in a warning

@@ -6,17 +6,17 @@ import contextlib
 import os
 import time
 
-from tui_bench.agent import processes
-from tui_bench.agent.journal import Notes
 from tui_bench.agent.keeper.ending import blame_memory
 from tui_bench.agent.keeper.execution import Execution
-from tui_bench.agent.keeper.premises import Premises
-from tui_bench.agent.order import DURABLE_SECONDS, Order, Report
-from tui_bench.agent.outcome import DONE, FAILED, Outcome, Success, failure, warn
-from tui_bench.agent.plan import Job
+from tui_bench.agent.keeper.journal import Notes
+from tui_bench.agent.keeper.order import DURABLE_SECONDS, Order, Report
+from tui_bench.agent.keeper.resources import Premises
 from tui_bench.agent.resume.outputs import OutputError, Outputs
 from tui_bench.agent.resume.sources import fresh_sources, is_judged, reading_of, saved_copy
 from tui_bench.agent.resume.stamps import shortcut_of
+from tui_bench.agent.system import processes
+from tui_bench.core.outcome import DONE, FAILED, Outcome, Success, failure, warn
+from tui_bench.core.plan import Job
 
 
 class Attempt:
@@ -102,7 +102,7 @@ class Attempt:
         return ""
 
     def _judge(self) -> None:
-        from tui_bench.agent.resume.judge import InvalidError, judge, read_result
+        from tui_bench.agent.metrics.extraction import InvalidError, judge, read_result
 
         sources = fresh_sources(self._job, self._log, self._execution.partial_stdout)
         try:
@@ -125,7 +125,7 @@ class Attempt:
         self._close_record()
         self._outcome["digests"] = {path: found[0] for path, found in stamps.items()}
         if job.repeat:
-            from tui_bench.agent.repeats import add_repeat
+            from tui_bench.agent.metrics.repeats import add_repeat
 
             self._outcome = add_repeat(success.get("outcome"), self._outcome, job.repeat)
         success.update({"outputs": stamps, "reading": reading_of(job), "outcome": self._outcome})

@@ -7,8 +7,8 @@ import os
 import signal
 
 from tui_bench.agent.keeper.supervisor import Ending
-from tui_bench.agent.machine import read_text
-from tui_bench.agent.outcome import Outcome, failure
+from tui_bench.agent.system.machine import read_text
+from tui_bench.core.outcome import Outcome, failure
 
 # The shell reports a command that one of these killed as an exit of 128 + N.
 _FATAL_SIGNALS = frozenset(

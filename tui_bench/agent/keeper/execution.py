@@ -6,19 +6,19 @@ import os
 from typing import TYPE_CHECKING
 
 from tui_bench.agent.keeper.ending import outcome_of
-from tui_bench.agent.keeper.premises import Premises
+from tui_bench.agent.keeper.order import Order
 from tui_bench.agent.keeper.recorder import Recorder
+from tui_bench.agent.keeper.resources import Premises
 from tui_bench.agent.keeper.streams import Streams
-from tui_bench.agent.order import Order
-from tui_bench.agent.outcome import CANCELLED, FAILED, Outcome, failure
-from tui_bench.agent.plan import Job
-from tui_bench.agent.processes import MARKER
 from tui_bench.agent.resume.outputs import Output, create
 from tui_bench.agent.resume.sources import keeps_streams_apart, stream_copies
-from tui_bench.agent.shell import Launch, in_shell, without_shell
+from tui_bench.agent.system.processes import MARKER
+from tui_bench.agent.system.shell import Launch, in_shell, without_shell
+from tui_bench.core.outcome import CANCELLED, FAILED, Outcome, failure
+from tui_bench.core.plan import Job
 
 if TYPE_CHECKING:
-    from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
+    from tui_bench.agent.keeper.leased_gpus import GpuWatch
 
 FINALLY_SECONDS = 600.0
 _NO_PAGERS = dict.fromkeys(("PAGER", "GIT_PAGER", "SYSTEMD_PAGER"), "cat")  # Nobody is there to press q.
@@ -109,7 +109,7 @@ class Execution:
                         again.writelines(iter(lambda: written.read(1 << 20), b""))
 
     def _watch_gpus(self) -> GpuWatch | None:
-        from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
+        from tui_bench.agent.keeper.leased_gpus import GpuWatch
 
         tenancy = self._premises.gpus
         assert tenancy

@@ -10,17 +10,17 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from tui_bench.agent import processes
-from tui_bench.agent.context import Settings, apply_settings, reset_signals
-from tui_bench.agent.journal import Journal, Notes
 from tui_bench.agent.keeper.attempt import Attempt
-from tui_bench.agent.keeper.premises import Premises
+from tui_bench.agent.keeper.journal import Journal, Notes
+from tui_bench.agent.keeper.order import Order
+from tui_bench.agent.keeper.resources import Premises
 from tui_bench.agent.keeper.supervisor import Supervisor
-from tui_bench.agent.order import Order
-from tui_bench.agent.outcome import DONE, KEPT
-from tui_bench.agent.plan import Job
-from tui_bench.agent.protocol import FrameReader, Message, decode, frame, to_json
 from tui_bench.agent.resume.outputs import Output, receipt_for
+from tui_bench.agent.system import processes
+from tui_bench.core.context import Settings, apply_settings, reset_signals
+from tui_bench.core.outcome import DONE, KEPT
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import FrameReader, Message, decode, frame, to_json
 
 _LINE_SECONDS = 0.05
 
@@ -143,7 +143,7 @@ class Keeper:
         return to_json(decision._asdict())
 
     def _preview(self, **plan: Any) -> str:
-        from tui_bench.agent.preview import preview
+        from tui_bench.agent.queue.dry_run import preview
 
         return to_json({"jobs": preview(**plan)})
 

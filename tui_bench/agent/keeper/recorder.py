@@ -6,15 +6,15 @@ import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tui_bench.agent.journal import Journal
 from tui_bench.agent.keeper.ending import kernel_kills
-from tui_bench.agent.processes import Process
-from tui_bench.agent.protocol import to_json
+from tui_bench.agent.keeper.journal import Journal
+from tui_bench.agent.system.processes import Process
+from tui_bench.core.protocol import to_json
 
 if TYPE_CHECKING:
-    from tui_bench.agent.keeper.gpu_tenancy import GpuWatch
+    from tui_bench.agent.keeper.leased_gpus import GpuWatch
     from tui_bench.agent.keeper.service import Service
-    from tui_bench.agent.series import Series
+    from tui_bench.agent.system.series import Series
 
 _SERIES_AFTER_SECONDS = 0.1  # A shorter job has no history worth a file.
 _LONGEST_STEP_SECONDS = 0.9
@@ -48,7 +48,7 @@ class Recorder:
         return self._service is None or self._service.is_up()
 
     def _record(self, seconds: float, tree: Sequence[Process]) -> None:
-        from tui_bench.agent.series import Series
+        from tui_bench.agent.system.series import Series
 
         cpu = sum(process.cpu_seconds for process in tree)
         share = max(0, cpu - self._last[1]) / (seconds - self._last[0])

@@ -11,16 +11,18 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 
-from tui_bench.agent import plan, processes, start
-from tui_bench.agent.context import reset_signals
+from tui_bench.agent import start
 from tui_bench.agent.keeper.ending import outcome_of, tail_of
 from tui_bench.agent.keeper.streams import Streams
 from tui_bench.agent.keeper.supervisor import Supervisor
-from tui_bench.agent.processes import MARKER, Process
-from tui_bench.agent.protocol import decode, to_json
 from tui_bench.agent.resume.outputs import create
-from tui_bench.agent.shell import in_shell
-from tui_bench.agent.text import excerpt, plain
+from tui_bench.agent.system import processes
+from tui_bench.agent.system.processes import MARKER, Process
+from tui_bench.agent.system.shell import in_shell
+from tui_bench.core import plan
+from tui_bench.core.context import reset_signals
+from tui_bench.core.protocol import decode, to_json
+from tui_bench.core.text import excerpt, plain
 
 READY_SECONDS = 300.0
 
@@ -95,7 +97,7 @@ class Service:
     def _answers(self) -> bool:
         ready = self.spec.get("ready", {})
         if "log" in ready:
-            from tui_bench.agent.resume.judge import InvalidError, read_result, time_limit
+            from tui_bench.agent.metrics.extraction import InvalidError, read_result, time_limit
 
             try:
                 with time_limit():

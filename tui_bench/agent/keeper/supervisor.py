@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from tui_bench.agent import processes
 from tui_bench.agent.keeper.spawn import spawn
 from tui_bench.agent.keeper.streams import Streams, Tap
 from tui_bench.agent.keeper.usage import Usage
-from tui_bench.agent.processes import GRACE_SECONDS, MARKER, Process
-from tui_bench.agent.shell import Launch
+from tui_bench.agent.system import processes
+from tui_bench.agent.system.processes import GRACE_SECONDS, MARKER, Process
+from tui_bench.agent.system.shell import Launch
 
 _STRAGGLER_SECONDS = 0.5  # lets the `tee` of `> >(tee file)` finish after the shell has
 _FIRST_LOOK_SECONDS = 0.02

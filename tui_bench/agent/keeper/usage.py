@@ -6,8 +6,8 @@ import resource
 import sys
 from collections.abc import Sequence
 
-from tui_bench.agent.machine import read_text
-from tui_bench.agent.processes import Process
+from tui_bench.agent.system.machine import read_text
+from tui_bench.agent.system.processes import Process
 
 _MAXRSS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
 _SETTLED_SECONDS = 0.07  # An earlier sample is of a process that is still starting.

@@ -6,12 +6,12 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tui_bench.agent.outcome import FAILED, KEPT, RUNNING, SKIPPED, UNCHANGED, Outcome, Success, failure, warn
-from tui_bench.agent.plan import Job
 from tui_bench.agent.resume.fingerprint import describe_change, fingerprint_of
 from tui_bench.agent.resume.outputs import Output
 from tui_bench.agent.resume.sources import reading_of
 from tui_bench.agent.resume.stamps import Stamp, TooSlowError, stamp
+from tui_bench.core.outcome import FAILED, KEPT, RUNNING, SKIPPED, UNCHANGED, Outcome, Success, failure, warn
+from tui_bench.core.plan import Job
 
 
 class Situation(NamedTuple):
@@ -137,7 +137,7 @@ class _Review:
     def _read_again(self, last: Success, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.resume.judge import InvalidError
+        from tui_bench.agent.metrics.extraction import InvalidError
         from tui_bench.agent.resume.stored import read_again
 
         try:
@@ -161,7 +161,7 @@ class _Review:
             return self._run("its outputs exist, but a job it needs has run since")
         if self._quick:
             raise TooSlowError
-        from tui_bench.agent.resume.judge import InvalidError
+        from tui_bench.agent.metrics.extraction import InvalidError
         from tui_bench.agent.resume.stored import examine
 
         try:
@@ -188,7 +188,7 @@ class _Review:
         }
         outcome: Outcome = {**stored, "reason": reason}
         if job.repeat and "seconds" in stored:  # An adopted result has no time, and stands as it is.
-            from tui_bench.agent import repeats
+            from tui_bench.agent.metrics import repeats
 
             before = stored.get("repeats") or {"done": 1, "failed": 0}
             now = outcome["repeats"] = repeats.standing(stored, before["done"], before["failed"], job.repeat)

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Mapping
 
-from tui_bench.agent.outcome import Fingerprint, Success
-from tui_bench.agent.plan import Job
-from tui_bench.agent.protocol import to_json
 from tui_bench.agent.resume.stamps import Stamp, digest_text
+from tui_bench.core.outcome import Fingerprint, Success
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import to_json
 
 # On another host, `here` is named after the content of its files, so a change in them changes the command.
 HERE_PREFIX = "here-"

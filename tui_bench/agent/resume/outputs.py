@@ -21,10 +21,10 @@ import stat
 from collections.abc import Callable
 from typing import TypeVar
 
-from tui_bench.agent.outcome import Success
-from tui_bench.agent.plan import Job
-from tui_bench.agent.protocol import to_json
 from tui_bench.agent.resume.stamps import BOOKKEEPING, Stamp, stamp, walk
+from tui_bench.core.outcome import Success
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import to_json
 
 RECEIPT_FORMAT = 1
 _RECEIPT_FIELDS = {"host", "fingerprint", "inputs", "outputs", "reading", "outcome"}

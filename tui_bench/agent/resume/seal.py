@@ -11,12 +11,12 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tui_bench.agent.outcome import Success
-from tui_bench.agent.plan import Job
 from tui_bench.agent.resume.stamps import shortcut_of
+from tui_bench.core.outcome import Success
+from tui_bench.core.plan import Job
 
 if TYPE_CHECKING:
-    from tui_bench.agent.engine import Engine
+    from tui_bench.agent.queue.engine import Engine
 
 
 class Seal:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from tui_bench.agent.plan import Job
-from tui_bench.agent.protocol import to_json
 from tui_bench.agent.resume.stamps import digest_text
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import to_json
 
 # These take any text of their shape, so what else a tool says must not reach them unless stdout has nothing.
 _GENERIC_PARSERS = ("json", "csv", "table")

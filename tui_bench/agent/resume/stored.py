@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tui_bench.agent import repeats
 from tui_bench.agent.gpus.vram_log import peak_in
-from tui_bench.agent.metric import Metric
-from tui_bench.agent.outcome import Outcome
-from tui_bench.agent.plan import Job
-from tui_bench.agent.resume.judge import InvalidError, check_syntax, judge
+from tui_bench.agent.metrics import repeats
+from tui_bench.agent.metrics.extraction import InvalidError, check_syntax, judge
 from tui_bench.agent.resume.outputs import Output
 from tui_bench.agent.resume.sources import is_judged, stored_sources
 from tui_bench.agent.resume.stamps import walk
+from tui_bench.core.metric import Metric
+from tui_bench.core.outcome import Outcome
+from tui_bench.core.plan import Job
 
 
 def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:

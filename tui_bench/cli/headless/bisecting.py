@@ -3,16 +3,16 @@
 import sys
 import time
 
-from tui_bench.agent.interval import centre
-from tui_bench.agent.text import plain
 from tui_bench.cli.output import columns, is_terminal, paint
+from tui_bench.core.interval import centre
+from tui_bench.core.text import plain
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.results.bisect.points import Values
 from tui_bench.results.bisect.summary import ROLES, Subject
 from tui_bench.results.bisect.trail import Point, Side
-from tui_bench.results.phrases import elapsed
-from tui_bench.results.text import counted, padded, printable, shortened, width_of
-from tui_bench.results.units import amount
+from tui_bench.results.formatting.phrases import elapsed
+from tui_bench.results.formatting.text import counted, padded, printable, shortened, width_of
+from tui_bench.results.formatting.units import amount
+from tui_bench.sweeps.bisect.points import Values
 
 _MARKS = {"good": "✓", "bad": "✗", "skipped": "?"}
 

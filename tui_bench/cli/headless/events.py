@@ -4,15 +4,15 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tui_bench.agent.outcome import RUNNING
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.text import plain
-from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import count_states, say_json
+from tui_bench.core.outcome import RUNNING
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.core.text import plain
 from tui_bench.hosts.access import LinkState
-from tui_bench.hosts.sweep import Share
+from tui_bench.sweeps.sweep import Share
 
 
 class EventPrinter(Printer):

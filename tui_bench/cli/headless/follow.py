@@ -7,19 +7,19 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.outcome import QUEUED, RUNNING
-from tui_bench.agent.stand_ins import stands_in, was_moved
-from tui_bench.agent.views import JobView, attempt_log
 from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
 from tui_bench.cli.headless.log_lines import LogLines, read_ahead
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.prompts import terminal
 from tui_bench.cli.output import complain
+from tui_bench.core.errors import UserError
+from tui_bench.core.outcome import QUEUED, RUNNING
+from tui_bench.core.record import JobView, attempt_log
+from tui_bench.core.stand_ins import stands_in, was_moved
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.hosts.sweep import Share, Sweep
-from tui_bench.results.phrases import command_for
+from tui_bench.results.formatting.phrases import command_for
+from tui_bench.sweeps.sweep import Share, Sweep
 
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 3  # after Ctrl-C, for a lost link to come back

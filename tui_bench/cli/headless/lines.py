@@ -4,17 +4,17 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tui_bench.agent.outcome import CANCELLED, DONE, KEPT, QUEUED, RUNNING, UNCHANGED
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.text import plain
-from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.summary import MOST_ROWS
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import paint
-from tui_bench.hosts.sweep import Share, Sweep
-from tui_bench.results.phrases import command_for, duration
-from tui_bench.results.text import counted, printable
+from tui_bench.core.outcome import CANCELLED, DONE, KEPT, QUEUED, RUNNING, UNCHANGED
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.core.text import plain
+from tui_bench.results.formatting.phrases import command_for, duration
+from tui_bench.results.formatting.text import counted, printable
+from tui_bench.sweeps.sweep import Share, Sweep
 
 
 class LinePrinter(Printer):

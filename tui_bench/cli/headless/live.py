@@ -5,19 +5,19 @@ import sys
 import time
 from collections.abc import Sequence
 
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.stand_ins import stands_in
-from tui_bench.agent.text import plain
-from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.lines import LinePrinter
 from tui_bench.cli.headless.printer import Scene
 from tui_bench.cli.output import columns, paint, tally, wants_colour
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.text import plain
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.host import Forecast
-from tui_bench.hosts.sweep import Share, Sweep
-from tui_bench.results.phrases import clock, duration
-from tui_bench.results.text import printable, shortened, width_of
+from tui_bench.results.formatting.phrases import clock, duration
+from tui_bench.results.formatting.text import printable, shortened, width_of
 from tui_bench.results.time_left import TimeLeft
+from tui_bench.sweeps.sweep import Share, Sweep
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;:]*m)")
 _MOST_RUNNING_LINES = 6

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.views import JobView
 from tui_bench.cli.headless.summary import summary
 from tui_bench.cli.output import say
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
 from tui_bench.hosts.access import LinkState
-from tui_bench.hosts.sweep import Share
+from tui_bench.sweeps.sweep import Share
 
 
 class Scene(NamedTuple):

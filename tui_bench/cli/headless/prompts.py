@@ -52,7 +52,7 @@ class TerminalPrompter(Prompter):
                 self._printer.link_changed(link)
 
     def _tell(self, line: str) -> None:
-        from tui_bench.results.text import printable
+        from tui_bench.results.formatting.text import printable
 
         with self.screen:
             self._make_room()
@@ -66,7 +66,7 @@ class TerminalPrompter(Prompter):
         import atexit
         import termios
 
-        from tui_bench.agent.text import plain
+        from tui_bench.core.text import plain
 
         with self.screen, open("/dev/tty", "r+b", buffering=0) as terminal:
             self._make_room()

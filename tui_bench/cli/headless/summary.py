@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from tui_bench.agent.outcome import FAILED
-from tui_bench.agent.protocol import Message
-from tui_bench.agent.text import decode, plain
-from tui_bench.agent.views import JobView
 from tui_bench.cli.output import columns, count_states, paint, tally
+from tui_bench.core.outcome import FAILED
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.core.text import decode, plain
 from tui_bench.hosts.host import Host
-from tui_bench.hosts.sweep import Share
-from tui_bench.results.phrases import command_for, duration
-from tui_bench.results.text import counted, printable, shortened
+from tui_bench.results.formatting.phrases import command_for, duration
+from tui_bench.results.formatting.text import counted, printable, shortened
+from tui_bench.sweeps.sweep import Share
 
 MOST_ROWS = 40
 _MOST_LISTED = 10  # failures, and warnings

@@ -1,7 +1,7 @@
 """Which reasons of queued jobs are worth a line."""
 
-from tui_bench.agent.outcome import IN_TURN
-from tui_bench.agent.views import JobView
+from tui_bench.core.outcome import IN_TURN
+from tui_bench.core.record import JobView
 
 
 class Reasons:

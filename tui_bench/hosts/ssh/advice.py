@@ -1,6 +1,6 @@
 """The same words for a failed login, whichever program carried it."""
 
-from tui_bench.agent.errors import HostError
+from tui_bench.core.errors import HostError
 from tui_bench.hosts.access import UnreachableError, access
 from tui_bench.hosts.ssh.wire import RefusedError
 

@@ -5,7 +5,7 @@ import pwd
 import shutil
 import subprocess
 
-from tui_bench.agent.errors import HostError, UserError
+from tui_bench.core.errors import HostError, UserError
 from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh.wire import CONNECT_SECONDS, UnsupportedError
 

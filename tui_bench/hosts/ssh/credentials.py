@@ -6,7 +6,7 @@ from typing import Any
 
 import asyncssh
 
-from tui_bench.agent.errors import HostError
+from tui_bench.core.errors import HostError
 from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig

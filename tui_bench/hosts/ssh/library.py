@@ -13,7 +13,7 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # It uses ciphers that `cryptography` has deprecated.
     import asyncssh
 
-from tui_bench.agent.errors import HostError
+from tui_bench.core.errors import HostError
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.credentials import Credentials

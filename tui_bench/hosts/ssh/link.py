@@ -4,7 +4,7 @@ import itertools
 import threading
 from queue import Empty, SimpleQueue
 
-from tui_bench.agent.protocol import FrameReader, ProtocolError, frame
+from tui_bench.core.protocol import FrameReader, ProtocolError, frame
 from tui_bench.hosts.access import UnreachableError
 from tui_bench.hosts.ssh.wire import Ended, Wire
 

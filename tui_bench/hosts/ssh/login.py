@@ -13,7 +13,7 @@ from importlib.resources import files
 from queue import Empty
 from typing import TYPE_CHECKING
 
-from tui_bench.agent.errors import HostError, UserError
+from tui_bench.core.errors import HostError, UserError
 from tui_bench.hosts.access import LackError, UnreachableError, access
 from tui_bench.hosts.bundle import agent_files, digest_of
 from tui_bench.hosts.ssh import advice

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
 
-from tui_bench.agent.errors import HostError
+from tui_bench.core.errors import HostError
 from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig

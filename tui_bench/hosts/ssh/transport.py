@@ -4,9 +4,9 @@ import contextlib
 import threading
 from typing import TYPE_CHECKING
 
-from tui_bench.agent.context import Context
-from tui_bench.agent.errors import HostError, UserError
-from tui_bench.agent.protocol import Message, ProtocolError, decode
+from tui_bench.core.context import Context
+from tui_bench.core.errors import HostError, UserError
+from tui_bench.core.protocol import Message, ProtocolError, decode
 from tui_bench.hosts.access import LinkState, UnreachableError, access
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.link import Link, LinkStream

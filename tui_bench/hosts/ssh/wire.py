@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from queue import SimpleQueue
 
-from tui_bench.agent.errors import HostError
-from tui_bench.agent.text import decode, plain
+from tui_bench.core.errors import HostError
+from tui_bench.core.text import decode, plain
 
 CONNECT_SECONDS = 10
 # With AES in hardware it is several times as fast as the usual first choice, ChaCha20.

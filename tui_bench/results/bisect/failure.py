@@ -3,7 +3,7 @@
 import math
 
 from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Point, Trail
-from tui_bench.results.text import counted
+from tui_bench.results.formatting.text import counted
 
 _FAILURES_FOR_RATE = 3
 _PASSES_TO_CONFIRM = 5

@@ -7,7 +7,7 @@ each round says which of them it was nearer to.
 import math
 from collections.abc import Iterator, Sequence
 
-from tui_bench.agent.interval import RISK, centre, interval
+from tui_bench.core.interval import RISK, centre, interval
 from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Step, Trail
 
 _FIRST_LOOK = 5

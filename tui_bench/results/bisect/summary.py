@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.interval import centre
+from tui_bench.core.interval import centre
 from tui_bench.results.bisect.trail import Finding, Step
-from tui_bench.results.grid import Strip, draw, with_spreads
+from tui_bench.results.formatting.grid import Strip, draw, with_spreads
+from tui_bench.results.formatting.text import Paint, counted, listed, paragraph, unpainted
+from tui_bench.results.formatting.units import notation, percent_change
 from tui_bench.results.job import spread_of
-from tui_bench.results.text import Paint, counted, listed, paragraph, unpainted
-from tui_bench.results.units import notation, percent_change
 
 ROLES = {"good": "best", "bad": "failed", "skipped": "dim", None: ""}
 

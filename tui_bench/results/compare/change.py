@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.interval import RISK, Estimate, centre, critical_value, estimate
+from tui_bench.core.interval import RISK, Estimate, centre, critical_value, estimate
 
 # Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
 _SHARED_RISK = 0.04

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tui_bench.agent.errors import UserError, suggest
-from tui_bench.agent.outcome import FAILED, SUCCEEDED
+from tui_bench.core.errors import UserError, suggest
+from tui_bench.core.outcome import FAILED, SUCCEEDED
 from tui_bench.results.compare import pairs
 from tui_bench.results.compare.change import risk_per_row
 from tui_bench.results.compare.differences import Difference, differences
 from tui_bench.results.compare.rows import Row, give_verdict, make_row, title_of
+from tui_bench.results.formatting.text import listed
 from tui_bench.results.job import JobResult, Measured, metrics_of
-from tui_bench.results.text import listed
 
 _SAME_WITHIN = 0.05
 

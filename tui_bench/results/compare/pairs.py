@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 from unicodedata import normalize
 
-from tui_bench.agent.errors import UserError, suggest
-from tui_bench.agent.metric import metric
+from tui_bench.core.errors import UserError, suggest
+from tui_bench.core.metric import metric
 from tui_bench.results.job import JobResult, Measured, finite, metrics_of, name_of, on_several_hosts, spelled
-from tui_bench.results.usage import USAGE, usage
+from tui_bench.results.tables.usage import USAGE, usage
 
 _T = TypeVar("_T")
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tui_bench.agent.errors import UserError
-from tui_bench.agent.interval import centre
-from tui_bench.agent.outcome import KEPT
-from tui_bench.agent.plan import Scalar
+from tui_bench.core.errors import UserError
+from tui_bench.core.interval import centre
+from tui_bench.core.outcome import KEPT
+from tui_bench.core.plan import Scalar
 from tui_bench.results.compare.change import change, ratio_of
 from tui_bench.results.compare.pairs import Pair
+from tui_bench.results.formatting.units import conversion
 from tui_bench.results.job import SPOILED, Measured, doubt, samples_of
-from tui_bench.results.units import conversion
 
 Verdict = Literal["better", "worse", "same", "unsure"]
 # What the interval rests on: separate processes, samples from inside one, or nothing.

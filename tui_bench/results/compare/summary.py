@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from tui_bench.results.compare.comparison import Comparison
 from tui_bench.results.compare.rows import Row, Verdict
-from tui_bench.results.grid import Strip, draw, span
+from tui_bench.results.formatting.grid import Strip, draw, span
+from tui_bench.results.formatting.text import Paint, counted, listed, paragraph, shortened, unpainted
+from tui_bench.results.formatting.units import notation, percent_change
 from tui_bench.results.job import spelled
-from tui_bench.results.labels import LONGEST_TAG
-from tui_bench.results.text import Paint, counted, listed, paragraph, shortened, unpainted
-from tui_bench.results.units import notation, percent_change
+from tui_bench.results.tables.labels import LONGEST_TAG
 
 _ROLES: dict[Verdict, str] = {"better": "best", "worse": "failed", "same": "", "unsure": "dim"}
 _MOST_DIFFERENCES = 12

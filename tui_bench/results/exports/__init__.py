@@ -4,9 +4,9 @@ import importlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tui_bench.results.formatting.text import Paint, unpainted
 from tui_bench.results.job import JobResult
-from tui_bench.results.text import Paint, unpainted
-from tui_bench.results.view import EVERYTHING, View
+from tui_bench.results.query.view import EVERYTHING, View
 
 FORMATS = ("table", "json", "csv", "md", "html")
 # The formats that show more than the queue holds of a job.

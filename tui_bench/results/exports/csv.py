@@ -5,13 +5,13 @@ import io
 import re
 from collections.abc import Sequence
 
-from tui_bench.agent.plan import Scalar
-from tui_bench.agent.spreadsheet import as_text
+from tui_bench.core.plan import Scalar
+from tui_bench.core.spreadsheet import as_text
 from tui_bench.results.exports import Options
+from tui_bench.results.formatting.text import printable
 from tui_bench.results.job import JobResult, spelled
-from tui_bench.results.table import stacked
-from tui_bench.results.text import printable
-from tui_bench.results.view import build_report
+from tui_bench.results.query.view import build_report
+from tui_bench.results.tables.table import stacked
 
 # A quoted field may hold tabs and line breaks. Other control codes become escapes, as in a table.
 _CONTENT = re.compile(r"[^\t\r\n]+")

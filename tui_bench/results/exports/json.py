@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import orjson
 
-from tui_bench.agent.errors import UserError
+from tui_bench.core.errors import UserError
 from tui_bench.results.exports import Options
 from tui_bench.results.job import JobResult
-from tui_bench.results.view import build_report
+from tui_bench.results.query.view import build_report
 
 FORMAT = 1
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tui_bench.results.cells import Cell, Table
 from tui_bench.results.exports import Options
+from tui_bench.results.formatting.text import padded, printable, width_of
 from tui_bench.results.job import SPOILED, JobResult
 from tui_bench.results.provenance import shared_circumstances
-from tui_bench.results.remarks import MOST_REMARKS, legend, remarks
-from tui_bench.results.text import padded, printable, width_of
-from tui_bench.results.view import build_report
+from tui_bench.results.query.view import build_report
+from tui_bench.results.tables.cells import Cell, Table
+from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 
 # An underscore inside a word, as in Q4_K_M, is already text. The last few would become links or emoji.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")

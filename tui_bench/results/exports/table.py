@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from tui_bench.agent.outcome import FAILED
-from tui_bench.results.cells import Cell, Table
+from tui_bench.core.outcome import FAILED
 from tui_bench.results.exports import Options
-from tui_bench.results.grid import Strip, draw, with_spreads
+from tui_bench.results.formatting.grid import Strip, draw, with_spreads
+from tui_bench.results.formatting.text import counted, listed, paragraph, printable, shortened
 from tui_bench.results.job import SPOILED, JobResult, finite
-from tui_bench.results.remarks import legend
-from tui_bench.results.text import counted, listed, paragraph, printable, shortened
-from tui_bench.results.view import build_report
+from tui_bench.results.query.view import build_report
+from tui_bench.results.tables.cells import Cell, Table
+from tui_bench.results.tables.remarks import legend
 
 _ROLES = {FAILED: "failed", SPOILED: "warning"}
 _MOST_DOUBTS = 8

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from importlib import resources
 from itertools import islice
 
-from tui_bench.results.cells import Cell, Column, Table
 from tui_bench.results.exports import Options
 from tui_bench.results.exports.html.charts import by_axis, trace
 from tui_bench.results.exports.html.markup import Markup, escaped, tag
+from tui_bench.results.formatting.text import counted
 from tui_bench.results.job import SPOILED, JobResult, finite, name_of, on_several_hosts, standing
 from tui_bench.results.provenance import circumstances, shared_circumstances
-from tui_bench.results.remarks import MOST_REMARKS, legend, remarks
-from tui_bench.results.text import counted
-from tui_bench.results.view import build_report
+from tui_bench.results.query.view import build_report
+from tui_bench.results.tables.cells import Cell, Column, Table
+from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 
 _MOST_TRACES = 60
 _MOST_JOBS = 2000  # with their commands; the tables always hold every row

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from tui_bench.agent.plan import Scalar
-from tui_bench.results.cells import Cell, Table
+from tui_bench.core.plan import Scalar
 from tui_bench.results.exports.html.markup import Markup, tag
 from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines
+from tui_bench.results.formatting.scales import is_geometric, suits_a_line, ticks
+from tui_bench.results.formatting.units import notation
 from tui_bench.results.job import JobResult, finite, spelled
-from tui_bench.results.scales import is_geometric, suits_a_line, ticks
-from tui_bench.results.slices import merit, superlative, varying
-from tui_bench.results.units import notation
+from tui_bench.results.tables.cells import Cell, Table
+from tui_bench.results.tables.slices import merit, superlative, varying
 
 _MOST_BARS = 48
 _MOST_MARKS = 500  # on one line

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from tui_bench.results.text import printable
+from tui_bench.results.formatting.text import printable
 
 
 class Markup(str):

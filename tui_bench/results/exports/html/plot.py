@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tui_bench.results.exports.html.markup import Markup, tag
-from tui_bench.results.scales import ticks
-from tui_bench.results.text import shortened, width_of
+from tui_bench.results.formatting.scales import ticks
+from tui_bench.results.formatting.text import shortened, width_of
 
 COLOURS = 8
 _WIDTH, _HEIGHT = 440, 220

@@ -1,0 +1,104 @@
+"""The host just now, for whoever is looking: its GPUs, CPU and memory. Jobs are sampled by their keepers."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tui_bench.agent import start
+from tui_bench.agent.gpus.lease import holder_of
+from tui_bench.agent.gpus.monitor import Monitor
+from tui_bench.agent.gpus.reading import Device, Reading
+from tui_bench.agent.gpus.strangers import strangers
+from tui_bench.agent.system.loop import Loop
+from tui_bench.agent.system.machine import read_text
+from tui_bench.core.protocol import Message
+
+# These decide what is found, so callers that differ in them get a monitor each.
+_SOURCE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TUI_BENCH_SYSFS", "TUI_BENCH_LEASES")
+_CHECK_SECONDS = 0.02
+
+
+class Gauges:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._monitors: dict[tuple[str, ...], Monitor] = {}
+        self._cpu_before = (0.0, 0.0)
+
+    def when_ready(self, env: Mapping[str, str] | None, then: Callable[[Monitor], None]) -> None:
+        """With no `env`, that of the last caller who gave one, or else the agent's own."""
+        if env is None and self._monitors:
+            monitor = list(self._monitors.values())[-1]
+        else:
+            env = os.environ if env is None else env
+            key = tuple(env.get(name, "") for name in _SOURCE_VARIABLES)
+            known = self._monitors.pop(key, None)
+            monitor = known or Monitor(start.command("sampler"), env)
+            self._monitors[key] = monitor
+        self._until(monitor, lambda: monitor.ready, lambda: then(monitor))
+
+    def read(self, env: Mapping[str, str] | None, then: Callable[[Message], None]) -> None:
+        def sample(monitor: Monitor) -> None:
+            asked = time.monotonic()
+            monitor.refresh()
+
+            def done() -> bool:
+                fresh = any(each.time >= asked for each in monitor.latest.values())
+                return fresh or not monitor.devices or time.monotonic() - asked > 1 + 2 * monitor.interval
+
+            self._until(monitor, done, lambda: then({**_describe(monitor, asked), **self._load()}))
+
+        self.when_ready(env, sample)
+
+    def _until(self, monitor: Monitor, condition: Callable[[], bool], then: Callable[[], None]) -> None:
+        monitor.read()
+        if condition():
+            then()
+        else:
+            self._loop.later(_CHECK_SECONDS, lambda: self._until(monitor, condition, then))
+
+    def _load(self) -> Message:
+        ticks = [float(field) for field in read_text("/proc/stat").partition("\n")[0].split()[1:9]]
+        if not ticks:
+            return _load_by_psutil()
+        (busy_before, total_before), total = self._cpu_before, sum(ticks)
+        busy = total - ticks[3] - ticks[4]
+        self._cpu_before = (busy, total)
+        memory = {
+            line.split(":")[0]: int(line.split()[1]) / 1024
+            for line in read_text("/proc/meminfo").splitlines()
+        }
+        available = memory.get("MemAvailable", memory["MemFree"])
+        share = (busy - busy_before) / (total - total_before) if 0 < total_before < total else None
+        return {
+            "cpu_pct": None if share is None else round(100 * share, 1),
+            "mem_used_mib": round(memory["MemTotal"] - available),
+            "mem_total_mib": round(memory["MemTotal"]),
+        }
+
+
+def _describe(monitor: Monitor, since: float) -> Message:
+    def describe(device: Device) -> dict[str, Any]:
+        sample = monitor.latest.get(device.id)
+        reading = sample.readings[device.id] if sample and sample.time >= since else Reading(device)
+        holder = None
+        with contextlib.suppress(OSError):
+            holder = holder_of(device.id, monitor.env)
+        others = strangers(reading, [holder.pop("keeper")] if holder else ())
+        return {**reading.to_json(), "holder": holder, "strangers": list(map(str, others))}
+
+    gpus = list(map(describe, monitor.devices))
+    return {"gpus": gpus, "source": monitor.source, "driver": monitor.driver, "failures": monitor.failures}
+
+
+def _load_by_psutil() -> Message:
+    try:
+        import psutil
+    except ImportError:
+        return dict.fromkeys(("cpu_pct", "mem_used_mib", "mem_total_mib"))
+    memory = psutil.virtual_memory()
+    used, total = round((memory.total - memory.available) / 2**20), round(memory.total / 2**20)
+    return {"cpu_pct": psutil.cpu_percent(), "mem_used_mib": used, "mem_total_mib": total}

@@ -1,0 +1,1 @@
+"""A file for each driver or tool that reports on GPUs."""

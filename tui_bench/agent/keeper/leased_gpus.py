@@ -1,0 +1,163 @@
+"""A keeper's GPUs: choosing and leasing them, and watching them while its job runs."""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tui_bench.agent import start
+from tui_bench.agent.gpus import masks
+from tui_bench.agent.gpus.lease import NO_DEVICE, Lease, holder_of
+from tui_bench.agent.gpus.monitor import Monitor
+from tui_bench.agent.gpus.reading import Device, Sample
+from tui_bench.agent.gpus.request import Request
+from tui_bench.agent.gpus.strangers import strangers
+from tui_bench.agent.gpus.vram_log import VramLog
+from tui_bench.agent.gpus.watch import JobWatch
+from tui_bench.agent.system.series import Series
+from tui_bench.core.outcome import Outcome
+from tui_bench.core.plan import Job
+
+_RETRY_SECONDS = 0.25
+
+
+class GpuTenancy:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.env = env
+        self.monitor = Monitor(start.command("sampler"), env)
+        self.devices: list[Device] = []
+        self.leases: list[Lease] = []
+        self.before: Mapping[str, Sample] = {}  # the devices as they were when leased
+        self._variables: tuple[dict[str, str], list[str]] = ({}, [])
+        self._answers = True
+
+    def acquire(self, job: Job, share: bool, keep_waiting: Callable[[str, float], bool]) -> bool:
+        """`keep_waiting` is given the reason and the seconds to pause. Returns whether the lease was made."""
+        self._find_devices()
+        request = Request.of(job, self.monitor.devices, self.env) if self.monitor.devices else None
+        while (
+            obstacle := self._try(request.choices, request.needed, share) if request else self._try_unseen()
+        ):
+            if not keep_waiting(obstacle, _RETRY_SECONDS):
+                return False
+        if request:
+            self._variables = request.variables(self.devices)
+        return True
+
+    def accept(self) -> None:
+        """Take the devices that a batch system has granted, and leave its mask alone."""
+        self._find_devices()
+        self.devices = masks.visible(self.monitor.devices, self.env)
+        self._refresh()
+        self.before = dict(self.monitor.latest)
+
+    def masked(self, env: Mapping[str, str]) -> dict[str, str]:
+        to_set, to_unset = self._variables
+        return {**{name: value for name, value in env.items() if name not in to_unset}, **to_set}
+
+    def release(self) -> None:
+        while self.leases:
+            self.leases.pop().give_up()
+        self.devices, self._variables = [], ({}, [])
+
+    def _find_devices(self) -> None:
+        while not self.monitor.ready:
+            self._read(self.monitor.timeout() or 0)
+
+    def _try(self, choices: Sequence[Device], count: int, share: bool) -> str:
+        """Lease `count` of these, or say what stands in the way."""
+        held = {device: holder for device in choices if (holder := holder_of(device.id, self.env))}
+        obstacles = [
+            f"GPU {device.index} is held by {holder['id']} of run {holder['run']}"
+            for device, holder in held.items()
+        ]
+        free = [device for device in choices if device not in held]
+        if len(free) >= count:
+            fresh = self._refresh()
+            others = {
+                device: strangers(fresh[device.id].readings[device.id]) if device.id in fresh else []
+                for device in free
+            }
+            obstacles += (
+                f"GPU {d.index} is in use by {', '.join(map(str, found))}"
+                for d, found in others.items()
+                if found
+            )
+            for device in sorted(free, key=lambda device: (bool(others[device]), device.id not in fresh)):
+                lease = (
+                    Lease.take(device.id, self.env)
+                    if len(self.leases) < count and (share or not others[device])
+                    else None
+                )
+                if lease:
+                    self.leases.append(lease)
+                    self.devices.append(device)
+            if len(self.leases) == count:
+                self.before = fresh
+                return ""
+            self.release()
+            if any(others.values()) and not share:
+                obstacles[-1] += "; --share-gpus starts it anyway"
+        return "waiting for a GPU: " + ("; ".join(obstacles[-4:]) or "another job was quicker")
+
+    def _try_unseen(self) -> str:
+        lease = Lease.take(NO_DEVICE, self.env)
+        self.leases += [lease] if lease else []
+        return "" if lease else "waiting: no GPU can be seen, so GPU jobs run one at a time"
+
+    def _refresh(self) -> dict[str, Sample]:
+        """New samples of all devices. A monitor that has stopped answering is not waited for again."""
+        asked = time.monotonic()
+        deadline = asked + (1 + 2 * self.monitor.interval) * self._answers
+        self.monitor.refresh()
+        answered = False
+        while not answered and time.monotonic() < deadline:
+            answered = any(
+                s.time >= asked and (s.full or s.error) for s in self._read(deadline - time.monotonic())
+            )
+        self._answers = answered or any(sample.readings for sample in self._read(0))
+        return {key: sample for key, sample in self.monitor.latest.items() if sample.time >= asked}
+
+    def _read(self, seconds: float) -> list[Sample]:
+        select.select([self.monitor], [], [], max(0, min(seconds, 0.5)))
+        return self.monitor.read()
+
+
+class GpuWatch:
+    """The samples of one attempt."""
+
+    def __init__(self, tenancy: GpuTenancy, job: Job, log: str) -> None:
+        self._monitor = monitor = tenancy.monitor
+        self._watch = JobWatch(tenancy.devices, tenancy.before, time.monotonic(), monitor.interval)
+        self._series = Series(f"{log}.gpus")
+        self._vram_log = VramLog(job.path(job.vram_log), tenancy.devices) if job.vram_log else None
+        self._shown: Any = None
+        monitor.want([device.id for device in tenancy.devices])
+
+    def read(self) -> bool:
+        """Take in what has been sampled. Returns whether `so_far` has changed."""
+        points = []
+        for sample in self._monitor.read():
+            points += self._watch.feed(sample, {os.getpid()})
+            if self._vram_log:
+                self._vram_log.feed(sample)
+        self._series.extend(points)
+        shown, self._shown = self._shown, self._watch.so_far()
+        return bool(shown != self._shown)
+
+    def so_far(self) -> Any:
+        return self._shown
+
+    def stop(self) -> Outcome:
+        self.read()
+        self._monitor.want([])
+        usage = self._watch.stop(time.monotonic())
+        self._series.extend(usage.points)
+        if self._vram_log:
+            self._vram_log.flush()
+            usage.warnings += filter(None, [self._vram_log.warning])
+        summary = {**usage.summary, "driver": self._monitor.driver}
+        return {"gpu": summary, "spoiled": usage.spoiled, "warnings": usage.warnings}

@@ -1,0 +1,80 @@
+"""What a keeper has that outlasts one command: its environment, its GPUs and its service."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from tui_bench.agent.keeper.journal import Journal
+from tui_bench.agent.keeper.supervisor import Supervisor
+from tui_bench.core.plan import Job
+
+if TYPE_CHECKING:
+    from tui_bench.agent.keeper.leased_gpus import GpuTenancy
+    from tui_bench.agent.keeper.service import Service
+
+
+class Premises:
+    def __init__(self, supervisor: Supervisor, journal: Journal) -> None:
+        self.supervisor = supervisor
+        self.journal = journal
+        self.env: Mapping[str, str] = {}
+        self.warnings: list[str] = []  # for every job
+        self.gpus: GpuTenancy | None = None
+        self.service: Service | None = None
+        supervisor.helpers = self._helpers
+
+    def lease(self, job: Job, share: bool, keep_waiting: Callable[[str, float], bool]) -> bool:
+        tenancy = self.tenancy()
+        return bool(tenancy.leases) or tenancy.acquire(job, share, keep_waiting)
+
+    def tenancy(self) -> GpuTenancy:
+        from tui_bench.agent.keeper.leased_gpus import GpuTenancy
+
+        if self.gpus and self.gpus.env != self.env:  # Another PATH may hold other tools.
+            self.close()
+        self.gpus = self.gpus or GpuTenancy(self.env)
+        return self.gpus
+
+    def environment(self, declared: Mapping[str, str]) -> dict[str, str]:
+        env = {**self.env, **declared}
+        return self.gpus.masked(env) if self.gpus else env
+
+    def serve(self, job: Job, log: str, marker: str) -> Service:
+        """The job's service, up and ready. Its log is found at `log`, whichever job started it."""
+        from tui_bench.agent.keeper.service import Service
+
+        assert job.service
+        if self.service and not (self.service.spec == job.service and self.service.is_up()):
+            self.stop_service()
+        if self.service:
+            with contextlib.suppress(OSError):
+                os.symlink(os.path.relpath(self.service.log, os.path.dirname(log)), log)
+            return self.service
+        self.journal.note_service(marker)
+        self.service = Service(job.service, self.environment(job.service.get("env", {})), log, marker)
+        self.service.wait_until_ready(self.supervisor)
+        return self.service
+
+    def stop_service(self) -> None:
+        if self.service:
+            self.service.stop()
+            self.service = None
+            with contextlib.suppress(OSError):
+                self.journal.note_service("")
+
+    def vacate(self) -> None:
+        self.stop_service()
+        if self.gpus:
+            self.gpus.release()
+
+    def close(self) -> None:
+        self.vacate()
+        if self.gpus:
+            self.gpus.monitor.close()
+            self.gpus = None
+
+    def _helpers(self) -> list[int]:
+        return [*(self.gpus.monitor.pids if self.gpus else ()), *([self.service.pid] if self.service else ())]

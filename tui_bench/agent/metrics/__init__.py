@@ -1,0 +1,1 @@
+"""From what a job wrote to its metrics."""

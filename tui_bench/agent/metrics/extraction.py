@@ -1,0 +1,189 @@
+"""Reads a job's metrics from what it wrote, and holds them to its `check`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import signal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
+
+from tui_bench.agent.metrics import parsers
+from tui_bench.agent.metrics.parsers.regex import search
+from tui_bench.core.errors import suggest
+from tui_bench.core.expression import ExpressionError, UnknownNameError, evaluate, names_in
+from tui_bench.core.metric import Metric, metric
+from tui_bench.core.outcome import Outcome
+from tui_bench.core.plan import Expression, Job, MetricRule, Scalar
+from tui_bench.core.text import decode
+
+TIME_LIMIT_SECONDS = 30
+MOST_BYTES = 64 << 20
+
+
+class InvalidError(Exception):
+    """The result is not whole or not right. `metrics` is what could still be read."""
+
+    def __init__(self, reason: str, metrics: Sequence[Metric] = ()) -> None:
+        super().__init__(reason)
+        self.metrics = list(metrics)
+
+
+def judge(job: Job, sources: Sequence[Sequence[str]], outcome: Outcome) -> list[Metric]:
+    """The metrics from the first source that passes. A source is a list of files, read as one text."""
+    errors = []
+    with time_limit():
+        for paths in sources:
+            try:
+                return _judge_text(job, "\n".join(map(read_result, paths)), outcome)
+            except InvalidError as error:
+                errors.append(error)
+    raise errors[0]
+
+
+def read_result(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return read_end(file)
+    except OSError as error:
+        raise InvalidError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_end(file: BinaryIO) -> str:
+    """Of a huge log, the end holds the result. The cut is at an even byte, for UTF-16."""
+    if not file.seekable():
+        return decode(file.read())
+    file.seek(max(0, file.seek(0, os.SEEK_END) - MOST_BYTES) & ~1)
+    return decode(file.read(MOST_BYTES + 1))
+
+
+def check_syntax(path: str) -> bool:
+    """Whether the name says how the file must read. Raises InvalidError when it does not read so."""
+    if not path.endswith((".json", ".jsonl")) or os.path.getsize(path) > MOST_BYTES:
+        return False
+    text = read_result(path)
+    try:
+        for document in re.split(r"\n\s*", text.strip()) if path.endswith(".jsonl") else [text]:
+            json.loads(document)
+    except (ValueError, RecursionError):
+        raise InvalidError("it is not whole JSON") from None
+    return True
+
+
+def _judge_text(job: Job, text: str, outcome: Outcome) -> list[Metric]:
+    metrics: list[Metric] = []
+    if job.parse:
+        try:
+            metrics = parsers.parse(job.parse, text)
+        except parsers.IncompleteError as error:
+            raise InvalidError(f"{job.parse}: {error}", error.metrics) from error
+    if any("field" in rule for rule in job.metrics.values()):
+        for parsed in metrics:
+            parsed["detail"] = True  # The profile has chosen its own headline figures.
+    measured = _measured(outcome)
+    for name, rule in sorted(job.metrics.items(), key=lambda item: "expr" in item[1]):
+        try:
+            found = _apply(name, rule, text, metrics, measured)
+        except (ExpressionError, InvalidError, parsers.IncompleteError) as error:
+            raise InvalidError(f"metric '{name}': {error}", metrics) from error
+        metrics = [other for other in metrics if other["name"] != name] + found
+    if job.check:
+        _check(job.check, metrics, measured)
+    return metrics
+
+
+def _apply(
+    name: str, rule: MetricRule, text: str, metrics: list[Metric], measured: Mapping[str, Any]
+) -> list[Metric]:
+    unit, better = rule.get("unit"), rule.get("better")
+    if "field" in rule:
+        found = [m for m in metrics if m["name"] == rule["field"]]
+        if not found:
+            known = suggest(rule["field"], (m["name"] for m in metrics))
+            raise InvalidError(f"no parsed field is named '{rule['field']}'. {known}")
+        return [
+            {**m, "name": name, "unit": unit or m["unit"], "better": better or m["better"], "detail": False}
+            for m in found
+        ]
+    values = search(rule["regex"], text) if "regex" in rule else _compute(rule["expr"], metrics, measured)
+    return [metric(name, value, unit, better, labels=labels) for labels, value in values]
+
+
+def _compute(
+    expr: Expression, metrics: list[Metric], measured: Mapping[str, Any]
+) -> list[tuple[Mapping[str, Scalar], float | None]]:
+    values: list[tuple[Mapping[str, Scalar], float | None]] = []
+    for labels, row in _rows_for(expr, metrics, measured):
+        try:
+            value = evaluate(expr["tree"], row)
+        except ExpressionError:
+            if all(row.get(name, 0) is not None for name in names_in(expr["tree"])):
+                raise
+            value = None  # What is computed from an unknown reading is unknown.
+        if value is not None and not isinstance(value, bool) and parsers.finite(value) is None:
+            raise InvalidError(f"{expr['text']} gives {value!r}, which is not a number")
+        values.append((labels, None if value is None else float(value)))
+    return values
+
+
+def _check(check: Expression, metrics: list[Metric], measured: Mapping[str, Any]) -> None:
+    try:
+        for labels, row in _rows_for(check, metrics, measured):
+            if not evaluate(check["tree"], row):
+                shown = [name for name in dict.fromkeys([*names_in(check["tree"]), *labels]) if name in row]
+                values = ", ".join(f"{name} = {row[name]!r}" for name in shown)
+                raise InvalidError(
+                    f"check failed: {check['text']}" + (values and f", with {values}"), metrics
+                )
+    except ExpressionError as error:
+        raise InvalidError(f"check {check['text']}: {error}", metrics) from error
+
+
+def _rows_for(
+    expression: Expression, metrics: list[Metric], measured: Mapping[str, Any]
+) -> list[tuple[Mapping[str, Scalar], dict[str, Any]]]:
+    """The rows that hold what the expression reads. Every row also sees the metrics that have no labels."""
+    shared = {**measured, **{m["name"]: m["value"] for m in metrics if not m["labels"]}}
+    rows: dict[str, tuple[Mapping[str, Scalar], dict[str, Any]]] = {}
+    for m in metrics:
+        if m["labels"]:
+            _, row = rows.setdefault(repr(sorted(m["labels"].items())), (m["labels"], dict(m["labels"])))
+            row[m["name"]] = m["value"]
+    per_row = {name for name in names_in(expression["tree"]) if any(name in row for _, row in rows.values())}
+    complete = [(labels, {**shared, **row}) for labels, row in rows.values() if per_row <= {*shared, *row}]
+    if per_row and not complete:
+        raise UnknownNameError(f"no one row has all of {', '.join(sorted(per_row))}")
+    if per_row:
+        return complete
+    # These cannot be read, but an error can offer their names.
+    return [({}, {**{name: None for _, row in rows.values() for name in row}, **shared})]
+
+
+def _measured(outcome: Outcome) -> dict[str, Any]:
+    gpu = outcome.get("gpu", {})
+    figures = {
+        f"gpu.{name}": gpu.get(name) for name in ("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c")
+    }
+    return {**figures, **{name: outcome.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}}
+
+
+class _OutOfTime(BaseException):
+    """No handler on its way may take it for a fault of the file, as one for OSError would a TimeoutError."""
+
+
+@contextlib.contextmanager
+def time_limit() -> Iterator[None]:
+    def interrupt(*_signal: Any) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.alarm(TIME_LIMIT_SECONDS)
+    try:
+        yield
+    except _OutOfTime:
+        cause = f"reading the result took over {TIME_LIMIT_SECONDS} s"
+        raise InvalidError(f"{cause}; simplify any regex, or give it less to read") from None
+    finally:
+        signal.alarm(0)

@@ -1,0 +1,64 @@
+"""The numbers that a metric's `regex` finds in a job's output."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+
+from tui_bench.agent.metrics.parsers import IncompleteError, cleaned
+from tui_bench.agent.metrics.parsers.cells import NO_DECIMAL_COMMAS, quantity
+from tui_bench.core.text import excerpt
+
+_REACH = 40  # characters of a number that may lie on either side of what was captured
+_NUMBER_BEFORE = re.compile(r"(?:(?<![^\s=:(])-)?(?:\d[\d.,]*(?:[eE][-+]?)?)?\Z")
+_NUMBER_AFTER = re.compile(r"[\d.,]*\d(?:[eE][-+]?\d+)?|[eE][-+]?\d+")
+
+
+def search(regex: str, text: str) -> list[tuple[dict[str, str], float]]:
+    """The last match counts. Named groups other than the value are labels, each set of them a row."""
+    pattern = re.compile(regex, re.MULTILINE)
+    group = pattern.groupindex.get("value", min(pattern.groups, 1))
+    names = [name for name, number in pattern.groupindex.items() if number != group]
+    last = {tuple(match[name] or "" for name in names): match for match in pattern.finditer(cleaned(text))}
+    if not last:
+        raise IncompleteError(f"nothing in the output matches {regex}")
+    return [(dict(zip(names, labels)), _value(match, group)) for labels, match in last.items()]
+
+
+def _value(match: re.Match[str], group: int) -> float:
+    number = _number(match[group] or "")
+    if whole := _longer_number(match, group):
+        marks = r"[\d.,]+" if "," in whole else r"[-+\d.e]+"
+        raise IncompleteError(
+            f"matched '{match[group]}', which is part of '{whole}'; capture it all with ({marks}),"
+            " or put the rest of it in the regex"
+        )
+    return number
+
+
+def _number(captured: str) -> float:
+    digits = captured.strip().rstrip(".,")  # A class such as [\d.,] also takes a sentence's punctuation.
+    with contextlib.suppress(ValueError):
+        if math.isfinite(float(digits)):
+            return float(digits)
+    found = quantity(digits)
+    if not found or found.unit or found.spread or not all(map(math.isfinite, found.readings.values())):
+        raise IncompleteError(f"matched {excerpt(captured, 60)!r}, which is not a plain number")
+    first, *others = set(found.readings.values())
+    if others:
+        raise IncompleteError(f"the comma in '{digits}' may mark thousands or decimals; {NO_DECIMAL_COMMAS}")
+    return float(first)
+
+
+def _longer_number(match: re.Match[str], group: int) -> str:
+    """The number that the capture was cut from, as `([\\d.]+) ms` cuts 38 from "51,38 ms"; or nothing."""
+    text, (start, end) = match.string, match.span(group)
+    before = _NUMBER_BEFORE.search(text, max(0, start - _REACH), start)
+    after = _NUMBER_AFTER.match(text, end, end + _REACH)
+    first, last = before.start() if before else start, after.end() if after else end
+    # What the regex itself passes over is left out on purpose, unless it is a comma that it never names.
+    unforeseen = "," in text[first:last] and "," not in match.re.pattern
+    outside = first < start == match.start() or last > end == match.end()
+    in_list = text[first - 1 : first] == ","
+    return text[first:last] if (unforeseen or outside) and not in_list and quantity(text[first:last]) else ""

@@ -1,0 +1,93 @@
+"""Folds a job's repeats into one outcome, whose metrics have a sample for each, and says when to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tui_bench.core.interval import FEWEST_TO_STOP, centre, deviation, is_tight
+from tui_bench.core.metric import Metric, metric
+from tui_bench.core.outcome import Outcome, Repeats
+from tui_bench.core.plan import Repeat
+
+_HOPELESS_AFTER = 3  # failures, with no success
+
+
+def add_repeat(earlier: Outcome | None, new: Outcome, rule: Repeat) -> Outcome:
+    """`new` has the count of failures so far. An earlier success that was not repeated counts as one."""
+    failed = new["repeats"]["failed"] if "repeats" in new else 0
+    if earlier and "repeats" not in earlier:
+        earlier = add_repeat(None, earlier, rule)
+    earlier = earlier or {}
+    logs = [*earlier.get("repeat_logs", ()), new["log"]]
+    times = [*earlier.get("repeat_seconds", ()), new["seconds"]]
+    metrics = fold(earlier.get("metrics", []), with_seconds(new.get("metrics", []), new["seconds"]))
+    outcome: Outcome = {**new, "metrics": metrics, "repeat_logs": logs, "repeat_seconds": times}
+    outcome["seconds"] = centre(times)
+    outcome["warnings"] = list(dict.fromkeys([*earlier.get("warnings", ()), *new.get("warnings", ())]))
+    outcome["spoiled"] = earlier.get("spoiled", False) or new.get("spoiled", False)
+    if (
+        "gpu" in earlier
+        and "gpu" in new
+        and (earlier["gpu"]["peak_vram_mib"] or 0) > (new["gpu"]["peak_vram_mib"] or 0)
+    ):
+        outcome["gpu"] = earlier["gpu"]
+    outcome["repeats"] = standing(outcome, len(logs), failed, rule)
+    return outcome
+
+
+def with_seconds(metrics: Sequence[Metric], seconds: float) -> list[Metric]:
+    """Wall time is a metric of a repeated job, and its headline if it has no other."""
+    if any(m["name"] == "seconds" for m in metrics):
+        return list(metrics)
+    return [*metrics, metric("seconds", seconds, "s", "lower", labels={}, detail=bool(metrics))]
+
+
+def fold(earlier: Sequence[Metric], new: Sequence[Metric]) -> list[Metric]:
+    folded = {_key(m): m for m in earlier}
+    for key, m in {_key(m): m for m in new}.items():
+        samples = [
+            *(folded[key]["samples"] if key in folded else ()),
+            *([] if m["value"] is None else [m["value"]]),
+        ]
+        value = centre(samples) if samples else None
+        folded[key] = {**m, "value": value, "samples": samples, "stddev": deviation(samples)}
+        folded[key]["repeats"] = len(samples)
+    return list(folded.values())
+
+
+def standing(outcome: Outcome, done: int, failed: int, rule: Repeat) -> Repeats:
+    reached = None
+    if "until" in rule:
+        headline = [m["samples"] for m in outcome.get("metrics", ()) if not m["detail"] and m["samples"]]
+        reached = bool(headline) and all(is_tight(samples, rule["until"]) for samples in headline)
+    return {"done": done, "failed": failed, "reached": reached}
+
+
+def is_enough(repeats: Repeats, rule: Repeat) -> bool:
+    hopeless = not repeats["done"] and repeats["failed"] >= _HOPELESS_AFTER
+    return hopeless or bool(repeats["reached"]) or repeats["done"] + repeats["failed"] >= rule["max"]
+
+
+def describe(repeats: Repeats, rule: Repeat) -> str:
+    return f"{repeats['done']} of {'at most ' * ('until' in rule)}{rule['max']} repeats are done"
+
+
+def shortfalls(repeats: Repeats, rule: Repeat) -> list[str]:
+    """Warnings for a job whose repeats have ended."""
+    warnings = []
+    if repeats["failed"]:
+        warnings.append(
+            f"{repeats['failed']} of {repeats['done'] + repeats['failed']} repeats failed, and are left out"
+        )
+    if not is_enough(repeats, rule):
+        warnings.append("its repeats were cut short, as what it depends on kept changing")
+    if repeats["reached"] is False:
+        why = f", as that takes at least {FEWEST_TO_STOP}" * (repeats["done"] < FEWEST_TO_STOP)
+        warnings.append(
+            f"its interval never came within {rule['until'] * 100:g}% in {repeats['done']} repeats{why}"
+        )
+    return warnings
+
+
+def _key(m: Metric) -> str:
+    return repr((m["name"], sorted(m["labels"].items())))

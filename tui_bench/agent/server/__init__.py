@@ -1,0 +1,1 @@
+"""The agent's process, its clients' connections, and the relay that serves them over SSH."""

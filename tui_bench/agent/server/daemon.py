@@ -1,0 +1,165 @@
+"""The agent's process: it detaches, listens on a private socket, and exits when it has been idle a while."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import gc
+import os
+import re
+import resource
+import signal
+import socket
+import sqlite3
+import sys
+import time
+
+from tui_bench.agent.queue.engine import Engine
+from tui_bench.agent.server.session import RetireError, Session
+from tui_bench.agent.system.loop import Loop
+from tui_bench.agent.system.processes import MARKER
+from tui_bench.agent.system.state_folder import StateFolder
+from tui_bench.core.context import reset_signals
+from tui_bench.core.errors import UserError
+
+IDLE_SECONDS = 3.0
+_HANDOVER_SECONDS = 20.0
+
+
+class Daemon:
+    def __init__(self, folder: StateFolder) -> None:
+        self._folder = folder
+        self._loop = Loop()
+        self._engine = Engine(folder, self._loop)
+        self._sessions: set[Session] = set()
+        self._idle_since = time.monotonic()
+        self._remove_socket(folder.socket_path())
+        self._listen()
+
+    def serve(self) -> None:
+        self._tidy()
+        try:
+            while time.monotonic() - self._idle_since < IDLE_SECONDS:
+                more = self._engine.advance()
+                for session in self._sessions:
+                    if session.on_change:
+                        session.on_change()
+                busy = self._sessions or self._engine.scheduler.active
+                self._loop.turn(block=not more)
+                if busy or more or self._sessions:
+                    self._idle_since = time.monotonic()
+        except RetireError:
+            pass
+        except (sqlite3.Error, OSError) as error:
+            message = _store_failure(self._folder, error)
+            for session in self._sessions:
+                session.channel.send({"error": message, "fatal": True})
+            raise
+        finally:
+            self._remove_socket(self._path)
+            with contextlib.suppress(sqlite3.Error):
+                self._engine.store.close()
+
+    def _listen(self) -> None:
+        # A fresh name cannot be planted. XDG_RUNTIME_DIR would go at logout, and TMPDIR may be too long.
+        base = next(path for path in ("/tmp", "/var/tmp", self._folder.path) if os.access(path, os.W_OK))
+        private = os.path.join(base, f"tui-bench-{os.urandom(8).hex()}")
+        os.mkdir(private, 0o700)
+        self._path = os.path.join(private, "agent")
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(self._path)
+        self._listener.listen(128)
+        self._listener.setblocking(False)
+        self._loop.on_readable(self._listener, self._accept)
+        with open(self._folder.address, "w") as file:
+            file.write(self._path)
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            stream, _ = self._listener.accept()
+            self._sessions.add(Session(self._engine, stream, self._sessions.discard))
+
+    def _tidy(self) -> None:
+        """Wakes the loop to notice that it is idle, and mends what a cleaner of /tmp may have done."""
+        self._loop.later(IDLE_SECONDS / 2, self._tidy)
+        if not os.path.exists(self._path):
+            self._loop.selector.unregister(self._listener)
+            self._listener.close()
+            self._listen()
+
+    @staticmethod
+    def _remove_socket(path: str | None) -> None:
+        if path:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+                os.rmdir(os.path.dirname(path))
+
+
+def main(path: str) -> None:
+    """Exits 0 once an agent listens for this state folder: another that already did, or a detached child."""
+    folder = StateFolder(path)
+    ready, tell_ready = os.pipe()
+    if os.fork():
+        os.close(tell_ready)
+        os._exit(0 if os.read(ready, 1) else 1)
+    os.close(ready)
+    _leave_the_starter_behind()
+    try:
+        daemon = Daemon(folder) if _take_lock(folder) else None
+        log = os.open(folder.agent_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except UserError as error:
+        sys.exit(str(error))
+    except (sqlite3.Error, OSError) as error:
+        sys.exit(_store_failure(folder, error))
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.write(tell_ready, b".")
+    os.close(tell_ready)
+    if daemon:
+        daemon.serve()
+
+
+def _leave_the_starter_behind() -> None:
+    os.setsid()
+    os.chdir("/")
+    os.umask(0o022)
+    os.environ.pop(MARKER, None)
+    reset_signals()
+    gc.set_threshold(50_000)  # A run is many small objects that all live as long as it does.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with contextlib.suppress(OSError, ValueError):  # Every keeper takes a descriptor.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10240)), hard))
+
+
+def _take_lock(folder: StateFolder) -> bool:
+    """False when another agent answers. One that has the lock and is silent is starting or leaving."""
+    lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o600)
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        stream = folder.connect()
+        if stream:
+            stream.close()
+            return False
+        time.sleep(0.01)
+    raise UserError(
+        f"an agent holds {folder.lock} but does not answer. "
+        "If it runs in another container, set TUI_BENCH_HOME to a folder for this one."
+    )
+
+
+def _store_failure(folder: StateFolder, error: Exception) -> str:
+    if isinstance(error, sqlite3.DatabaseError) and not re.search(
+        "disk is full|I/O|open|readonly", str(error)
+    ):
+        return (
+            f"the store {folder.store} is damaged ({error}) and has been left as it is. "
+            "Move it away to start a new one; receipts beside your outputs keep finished jobs finished."
+        )
+    return (
+        f"the queue has halted, as its state in {folder.path} cannot be written: {error}. "
+        "Free some space there and give the command again; running jobs go on and nothing is lost."
+    )

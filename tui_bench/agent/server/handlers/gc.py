@@ -1,0 +1,145 @@
+"""The request that frees space in the state folder. It deletes nothing elsewhere, and follows no link."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tui_bench.agent.queue.engine import Engine
+from tui_bench.agent.queue.review import result_key
+from tui_bench.agent.server.handlers.git import checkouts_in_use
+from tui_bench.agent.server.session import Session
+from tui_bench.agent.store.store import RunRow
+from tui_bench.agent.system.machine import read_text
+from tui_bench.agent.system.processes import HAS_PROC
+from tui_bench.agent.system.state_folder import StateFolder
+from tui_bench.core.plan import Plan
+from tui_bench.core.protocol import Message
+
+_LOG_FILE = re.compile(r"(\d+-\d+\.log)(.*)")
+_TRACES = (".usage", ".gpus")
+_STARTING_SECONDS = 60  # A copy of the agent this new may be about to start.
+
+
+class _Item(NamedTuple):
+    kind: str
+    path: str
+    spared: bool
+
+
+def collect(session: Session, age: float, everything: bool, checkouts: bool, dry_run: bool) -> None:
+    """Replies with `freed` and `spared`: for each kind, its `count` and `bytes`."""
+    engine, began = session.engine, time.time()
+    folder = engine.folder
+    waiting = [
+        run
+        for run in engine.store.runs()
+        if run.ended and run.ended <= began - age and os.path.isdir(os.path.join(folder.logs, run.id))
+    ]
+    wanted: dict[str, set[str]] = {}
+
+    def step() -> None:
+        """A run a turn, so that a long history holds up no job."""
+        if waiting:
+            run = waiting.pop()
+            wanted[run.id] = set() if everything else set(_logs_of_results(engine, run))
+            engine.loop.later(0, step)
+            return
+        old = {run_id: logs for run_id, logs in wanted.items() if run_id not in engine.runs}
+        in_use = checkouts_in_use(engine)
+        # A pending Slurm job names its copy of the agent in a script that only Slurm has.
+        submits = any(run.plan.slurm for run in engine.runs.values())
+
+        def items() -> Iterator[_Item]:
+            yield from _logs(folder.logs, old, everything, began)
+            yield from () if submits else _copies(folder, began - max(age, _STARTING_SECONDS))
+            for path in _entries(folder.checkouts):
+                yield _Item("checkouts", path, path.startswith(in_use) or not checkouts)
+
+        session.reply_from_thread(lambda: _free(items(), dry_run))
+
+    step()
+
+
+def _logs_of_results(engine: Engine, run: RunRow) -> Iterator[str]:
+    """Those that the last successes of its jobs would be read again from."""
+    plan = Plan(jobs=[], **json.loads(run.about))
+    for job in engine.store.attempted_jobs(run.number):
+        last = engine.store.last_success(result_key(plan, job))
+        outcome = last["outcome"] if last else {}
+        yield from (outcome.get("log", ""), *outcome.get("repeat_logs", ()))
+
+
+def _logs(folder: str, runs: dict[str, set[str]], everything: bool, before: float) -> Iterator[_Item]:
+    for run_id, wanted in runs.items():
+        for path in _entries(os.path.join(folder, run_id)):
+            name = _LOG_FILE.fullmatch(os.path.basename(path))
+            if name and _changed(path) <= before:  # A newer one is from a retry that has just begun.
+                if name[2] in _TRACES:
+                    yield _Item("traces", path, not everything)
+                else:
+                    yield _Item("logs", path, f"{run_id}/{name[1]}" in wanted)
+
+
+def _copies(folder: StateFolder, before: float) -> Iterator[_Item]:
+    home, paths = folder.home, _entries(folder.code)
+    # Machines that share a home share the copies that came over SSH, and their processes cannot be seen.
+    if len(glob.glob(os.path.join(glob.escape(home), "*", os.path.basename(folder.store)))) == 1:
+        paths += _entries(os.path.join(home, f"code-{os.getuid()}"))
+    commands = _command_lines()
+    for path in paths:
+        if os.path.basename(path) not in commands and _changed(path) < before:
+            yield _Item("agents", path, False)
+
+
+def _command_lines() -> str:
+    if HAS_PROC:
+        return "".join(map(read_text, glob.glob("/proc/[0-9]*/cmdline")))
+    return os.fsdecode(subprocess.run(["/bin/ps", "-axww", "-o", "args="], capture_output=True).stdout)
+
+
+def _free(items: Iterator[_Item], dry_run: bool) -> Message:
+    reply: Message = {
+        fate: {kind: {"count": 0, "bytes": 0} for kind in ("logs", "traces", "agents", "checkouts")}
+        for fate in ("freed", "spared")
+    }
+    for kind, path, spared in items:
+        tally = reply["spared" if spared else "freed"][kind]
+        tally["count"] += 1
+        tally["bytes"] += _size(path)
+        if not (spared or dry_run):
+            _remove(path)
+    return reply
+
+
+def _remove(path: str) -> None:
+    if os.path.islink(path) or not os.path.isdir(path):
+        os.unlink(path)
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.dirname(path))
+    else:
+        os.rename(path, f"{path}.freed")  # What is half gone must not pass for whole.
+        shutil.rmtree(f"{path}.freed")
+
+
+def _entries(folder: str) -> list[str]:
+    real = os.path.isdir(folder) and not os.path.islink(folder)
+    return [os.path.join(folder, name) for name in os.listdir(folder)] if real else []
+
+
+def _changed(path: str) -> float:
+    return os.lstat(path).st_mtime
+
+
+def _size(path: str) -> int:
+    with contextlib.suppress(FileNotFoundError):
+        return sum(map(_size, _entries(path))) or os.lstat(path).st_size
+    return 0

@@ -1,0 +1,1 @@
+"""The queue and its history, in SQLite. Only the agent opens it."""

@@ -1,0 +1,1 @@
+"""The machine that the agent runs on: its processes, folders and shell."""

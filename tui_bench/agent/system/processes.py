@@ -1,0 +1,155 @@
+"""Finds, measures and signals the processes of a job: through /proc, else psutil, else as a group alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from tui_bench.agent.system.machine import read_text
+
+# Set in a job's environment, to find what left its session when no keeper is there to be its parent.
+MARKER = "TUI_BENCH_ATTEMPT"
+
+GRACE_SECONDS = 5.0  # from TERM to KILL
+
+HAS_PROC = os.path.isdir("/proc/self/task")
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PAGE_MIB = os.sysconf("SC_PAGE_SIZE") / 2**20
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    session: int
+    born: float  # in the system's own unit; with the pid, it names one process of one boot
+    cpu_seconds: float  # its own, and that of the children it has waited for
+    memory_mib: float
+
+
+def become_subreaper() -> bool:
+    """Make orphans among our descendants our children, so that none escapes. Linux only."""
+    if not sys.platform.startswith("linux"):
+        return False
+    try:
+        import ctypes
+
+        return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    except (ImportError, OSError, AttributeError):
+        return False
+
+
+def boot_id() -> str:
+    psutil = None if HAS_PROC else _psutil()
+    return str(round(psutil.boot_time())) if psutil else read_text("/proc/sys/kernel/random/boot_id")
+
+
+def birth_clock() -> float:
+    """Now, in the unit of `Process.born`. Whoever has a pid and was born later did not have it then."""
+    if sys.platform == "linux" and HAS_PROC:
+        return int(time.clock_gettime(time.CLOCK_BOOTTIME) * _TICKS)
+    return time.time()
+
+
+def inspect(pid: int) -> Process | None:
+    if not HAS_PROC:
+        return _inspect_with_psutil(pid)
+    fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    # A zombie with threads is only a main thread that has left early.
+    if not fields or (fields[0] in "ZX" and fields[17] == "1"):
+        return None
+    cpu = sum(map(int, fields[11:15])) / _TICKS
+    return Process(pid, int(fields[1]), int(fields[3]), int(fields[19]), cpu, int(fields[21]) * _PAGE_MIB)
+
+
+def descendants(but: Collection[int] = ()) -> list[Process]:
+    """All that is below this process, but for these and what is below them."""
+    if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
+        return _below([os.getpid()], [process for process in _everything() if process.pid not in but])
+    pids = [os.getpid()]
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            for task in os.listdir(f"/proc/{pid}/task"):
+                children = map(int, read_text(f"/proc/{pid}/task/{task}/children").split())
+                pids += (child for child in children if child not in but)
+    return [process for process in map(inspect, pids[1:]) if process]
+
+
+def strays(marker: str, session: int | None, born: float | None) -> list[Process]:
+    """A job's processes, whoever their parent: its session, what carries its marker, and all below."""
+    everything = _everything()
+    leader = next((process for process in everything if process.pid == session), None)
+    if leader and (born is None or leader.born > born):
+        session = None  # The number has passed to a stranger, so the job's session is empty.
+    found = [p for p in everything if p.session == session or _carries(p.pid, marker)]
+    return list({*found, *_below([process.pid for process in found], everything)})
+
+
+def end_strays(marker: str, session: int | None = None, born: float | None = None) -> None:
+    """Returns once none is left that this user may signal."""
+    deadline = time.monotonic() + GRACE_SECONDS
+    send(strays(marker, session, born), signal.SIGTERM)
+    while send(strays(marker, session, born), 0 if time.monotonic() < deadline else signal.SIGKILL):
+        time.sleep(0.05)
+
+
+def send(processes: Iterable[Process], number: int) -> int:
+    """Signal each, and say how many it reached."""
+    reached = 0
+    for process in processes:
+        with contextlib.suppress(OSError):
+            os.kill(process.pid, number)
+            reached += 1
+    return reached
+
+
+def _below(roots: list[int], everything: list[Process]) -> list[Process]:
+    children: dict[int, list[Process]] = {}
+    for process in everything:
+        children.setdefault(process.parent, []).append(process)
+    found = [child for root in roots for child in children.pop(root, [])]
+    for process in found:
+        found += children.pop(process.pid, [])
+    return found
+
+
+def _everything() -> list[Process]:
+    if HAS_PROC:
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    else:
+        psutil = _psutil()
+        pids = psutil.pids() if psutil else []
+    return [process for process in map(inspect, pids) if process]
+
+
+def _carries(pid: int, marker: str) -> bool:
+    if HAS_PROC:
+        return f"{MARKER}={marker}" in read_text(f"/proc/{pid}/environ").split("\0")
+    psutil = _psutil()
+    with contextlib.suppress(psutil.Error, OSError):
+        return bool(psutil.Process(pid).environ().get(MARKER) == marker)
+    return False
+
+
+def _inspect_with_psutil(pid: int) -> Process | None:
+    psutil = _psutil()
+    if psutil:
+        with contextlib.suppress(psutil.Error, OSError):
+            found = psutil.Process(pid)
+            if found.status() != psutil.STATUS_ZOMBIE:
+                cpu, memory = sum(found.cpu_times()[:4]), found.memory_info().rss / 2**20
+                return Process(pid, found.ppid(), os.getsid(pid), found.create_time(), cpu, memory)
+    return None
+
+
+def _psutil() -> Any:
+    with contextlib.suppress(ImportError):
+        import psutil
+
+        return psutil
+    return None

@@ -1,0 +1,48 @@
+"""`tui-bench doctor`."""
+
+import click
+
+from tui_bench.cli.options import hosts_option, json_option, profile_option
+from tui_bench.cli.output import paint, say, say_json
+from tui_bench.core.errors import HostError, UserError
+from tui_bench.hosts.access import distrusting_replies
+from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding, examine
+from tui_bench.hosts.host import open_hosts
+from tui_bench.results.formatting.text import printable
+from tui_bench.sweeps.sweep import as_one, side_by_side
+
+_ROLES = {OK: "done", WARNING: "warning", FAILED: "failed"}
+
+
+@click.command(short_help="Check that a host is fit to run on.")
+@profile_option(required=False)
+@hosts_option
+@json_option
+@distrusting_replies()
+def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool) -> int:
+    """Check the login, Python, the state folder, free disk, GPUs and logind, and say how to mend each.
+
+    With --profile, its [hosts] tables count. Exits 255 if a check fails; a warning leaves it 0.
+    """
+    from tui_bench.profile import load_profile
+    from tui_bench.profile.catalog import find_profile
+
+    profile = load_profile(find_profile(profile_name)) if profile_name else None
+    hosts = open_hosts(host_names, profile)
+    problems: dict[str, UserError] = {}
+    found = side_by_side(hosts, lambda name: list(examine(hosts[name], profile)), problems)
+    if as_json:
+        say_json({"hosts": [{"host": h, "checks": [f._asdict() for f in own]} for h, own in found.items()]})
+    else:
+        for name, findings in found.items():
+            say(paint(printable(name), "header"), *(line for finding in findings for line in _lines(finding)))
+    if problems:
+        raise as_one(problems.values())
+    has_failed = any(finding.state == FAILED for findings in found.values() for finding in findings)
+    return HostError.exit_code if has_failed else 0
+
+
+def _lines(finding: Finding) -> list[str]:
+    first, *rest = map(printable, filter(None, [*finding.detail.split("\n"), finding.hint]))
+    head = f"  {paint(f'{finding.state:7}', _ROLES[finding.state])}  {finding.check:6}  {first}"
+    return [head, *(" " * 19 + line for line in rest)]

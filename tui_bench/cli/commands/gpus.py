@@ -1,0 +1,46 @@
+"""`tui-bench gpus`."""
+
+import click
+
+from tui_bench.cli.options import host_option, json_option
+from tui_bench.cli.output import aligned, say, say_json
+from tui_bench.core.protocol import Message
+from tui_bench.hosts.host import open_host
+from tui_bench.results.formatting.text import printable
+
+
+@click.command(short_help="List the host's GPUs, and who holds each.")
+@host_option
+@json_option
+def gpus(host_name: str | None, as_json: bool) -> None:
+    """List the host's GPUs by the numbers that `gpus = [N]` takes, and who holds or uses each."""
+    host = open_host(host_name)
+    found, _ = host.request("watching.gauges", env=host.transport.context()["env"])
+    if as_json:
+        say_json({name: found[name] for name in ("gpus", "source", "driver")})
+    elif found["gpus"]:
+        titles = [
+            (title, "header") for title in ("GPU", "name", "memory", "busy", "power", "temp", "in use by")
+        ]
+        driver = f", driver {found['driver']}" if found["driver"] else ""
+        say(
+            *aligned([titles, *map(_row, found["gpus"])]),
+            printable(f"Read through {found['source']}{driver}."),
+        )
+    else:
+        say(f"No GPU can be seen on {host.name}.", *(f"  {printable(why)}" for why in found["failures"]))
+
+
+def _row(gpu: Message) -> list[tuple[str, str]]:
+    def shown(key: str, unit: str = "") -> str:
+        return "?" if gpu[key] is None else f"{gpu[key]:.0f}{unit}"
+
+    holder = gpu["holder"]
+    users = [*([f"{holder['id']} of run {holder['run']}"] if holder else []), *gpu["strangers"]]
+    memory = f"{shown('mem_used_mib')} / {shown('mem_total_mib')} MiB"
+    figures = [memory, shown("util_pct", "%"), shown("power_w", " W"), shown("temp_c", " °C")]
+    cells = [(text, "") for text in (str(gpu["index"]), gpu["name"] or gpu["vendor"], *figures)]
+    return [
+        *cells,
+        (", ".join(users) or "nobody", "warning" if gpu["strangers"] else "running" if holder else "dim"),
+    ]

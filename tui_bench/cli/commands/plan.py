@@ -1,0 +1,75 @@
+"""`tui-bench plan`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tui_bench.cli.options import json_option, sweep_options
+from tui_bench.cli.output import aligned, complain, paint, say, say_json
+from tui_bench.cli.prepare import prepare_sweep
+from tui_bench.core.plan import Job
+from tui_bench.hosts.host import Forecast
+from tui_bench.results.formatting.phrases import duration
+from tui_bench.results.formatting.text import counted, printable
+
+_ROLES = {"run": "running", "keep": "kept", "skip": "skipped"}
+_FIELDS = ("id", "step", "params", "command", "cwd", "env", "outputs", "needs")
+
+
+@click.command(short_help="Show what would run, and why.")
+@sweep_options
+@click.option("--commands", "-v", is_flag=True, help="Show each job's command too.")
+@json_option
+def plan(as_json: bool, commands: bool, **choices: Any) -> int:
+    """Show what would run, and why. It runs the profile's probes, but no job."""
+    sweep = prepare_sweep(**choices)
+    listing = sweep.listing()
+    several = len(sweep.plans) > 1
+    # A plan is worth reading on a machine that lacks the tools, so this is a note and not a failure.
+    unmet = [
+        f"{host}: " * several + line
+        for host, error in sweep.unmet().items()
+        for line in str(error).split("\n")[1:]
+    ]
+    for problem in sweep.problems.values():
+        complain(str(problem))
+    code = max((problem.exit_code for problem in sweep.problems.values()), default=0)
+    if as_json:
+        jobs = [
+            {**{name: getattr(job, name) for name in _FIELDS}, "host": host, **told._asdict()}
+            for host, job, told in listing
+        ]
+        say_json({"jobs": jobs, "unmet": unmet})
+        return code
+    lines = aligned(
+        [
+            [(told.action, _ROLES[told.action]), (host * several, ""), (job.id, ""), (told.reason, "dim")]
+            for host, job, told in listing
+        ]
+    )
+    for line, (_, job, _) in zip(lines, listing, strict=True):
+        say(line, *(_commands(job) if commands else ()))
+    say("")
+    for name, prepared in sweep.plans.items():
+        place = prepared.plan.workdir if prepared.host.is_local else f"{name}:{prepared.plan.workdir}"
+        say(_totals(printable(place), [told for host, _, told in listing if host == name]))
+    if unmet:
+        say("", paint("It cannot run until this is mended:", "warning"), *map(printable, unmet))
+    return code
+
+
+def _commands(job: Job) -> list[str]:
+    service = f"service {job.service['name']}: {job.service['run'].strip()}\n" if job.service else ""
+    final = f"\nfinally: {job.finally_command.strip()}" if job.finally_command else ""
+    return [f"      {printable(line)}" for line in f"{service}{job.command.strip()}{final}".split("\n")]
+
+
+def _totals(place: str, forecast: Sequence[Forecast]) -> str:
+    counts = Counter(told.action for told in forecast)
+    summary = ", ".join(f"{counts[action]:,} to {action}" for action in _ROLES if counts[action])
+    past = [told.seconds for told in forecast if told.action == "run"]
+    if past and None not in past:
+        summary += f"; they took {duration(sum(filter(None, past)))} last time"
+    return f"{counted(len(forecast), 'job')} in {place}: {summary}".rstrip(": ")

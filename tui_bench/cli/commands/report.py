@@ -1,0 +1,76 @@
+"""`tui-bench report`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
+from tui_bench.cli.output import columns, complain, paint
+from tui_bench.core.errors import UserError
+from tui_bench.results.exports import FORMATS, WITH_PROVENANCE, WITH_SERIES, render
+from tui_bench.results.exports.files import write_whole
+from tui_bench.results.formatting.text import unpainted
+from tui_bench.results.query.view import View
+from tui_bench.sweeps.stored import complete, stored_jobs
+
+
+def at_commas(_context: click.Context, _option: click.Parameter, lists: Sequence[str]) -> list[str]:
+    return [word.strip() for text in lists for word in text.split(",") if word.strip()]
+
+
+@click.command(short_help="Print or export results.")
+@profile_option(required=False)
+@job_options
+@hosts_option
+@click.option("--workdir", metavar="D", help="Report the profile's runs in this folder.")
+@click.option(
+    "--format", "form", type=click.Choice(FORMATS), help="By default, the output's suffix, or table."
+)
+@click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), metavar="F", help="Write this file."
+)
+@click.option(
+    "--columns", "shown", metavar="A,B", multiple=True, callback=at_commas, help="Only these, in this order."
+)
+@click.option(
+    "--where", metavar="CONDITION", multiple=True, help='Only rows such as quant=Q4_K_M or "tps > 80".'
+)
+@click.option(
+    "--sort", metavar="[-]COLUMN", multiple=True, callback=at_commas, help="With -, the largest is first."
+)
+@click.option("--pivot", metavar="AXIS", default="", help="Give each value of this axis its own columns.")
+@json_option
+def report(
+    profile_name: str | None,
+    words: tuple[str, ...],
+    states: tuple[str, ...],
+    host_names: tuple[str, ...],
+    workdir: str | None,
+    form: str | None,
+    output: Path | None,
+    shown: list[str],
+    where: tuple[str, ...],
+    sort: list[str],
+    pivot: str,
+    as_json: bool,
+) -> int:
+    """Show each job's latest result for a profile, or the results of a run: by default, the newest."""
+    if as_json and form not in (None, "json"):
+        raise UserError(f"--json and --format {form} ask for different formats. Give one of them.")
+    output = None if output == Path("-") else output
+    suffix = output.suffix[1:].lower() if output else ""
+    form = "json" if as_json else form or (suffix if suffix in FORMATS else "table")
+    jobs, problems = stored_jobs(host_names, profile_name, words, states, workdir)
+    if form in WITH_PROVENANCE:
+        complete(jobs, series=form in WITH_SERIES)
+    view = View(shown, where, sort, pivot)
+    text = render(form, jobs, view, width=columns(), paint=unpainted if output else paint)
+    if output:
+        write_whole(output, text, "Give another --output.")
+    else:
+        sys.stdout.write(text)
+    for problem in problems:
+        complain(f"{problem}\nThe report is without that host.")
+    return max((problem.exit_code for problem in problems), default=0)

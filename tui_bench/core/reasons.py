@@ -1,0 +1,174 @@
+"""Why a job runs, waits or ended as it did, as fields. `wording.py` turns a reason into a sentence.
+
+Code decides by `kind`, and never by words. Kinds are stored, so one that has been released keeps its meaning.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict, Union
+
+BareKind = Literal[
+    # It runs.
+    "forced",
+    "always",
+    "no_result",
+    "need_has_run",
+    "nothing_to_read",
+    "files_changed",
+    "service_changed",
+    "rerun_on_changed",
+    "changed",
+    # It is kept.
+    "unchanged",
+    "read_again",
+    "adopted",
+    # It waits.
+    "in_turn",
+    "not_picked",
+    "slurm_submitted",
+    "slurm_starting",
+    # It was cancelled.
+    "cancelled_waiting",
+    "cancelled_running",
+    "cancelled_between_repeats",
+    "slurm_cancelled",
+    # It failed.
+    "broken_pipe",
+    "kernel_oom",
+    "keeper_stopped",
+    "keeper_killed",
+    "stopped_early",
+    "rebooted",
+]
+NamedKind = Literal[
+    # The name is a file's or a variable's.
+    "missing",
+    "left_unfinished",
+    "no_receipt",
+    "new_output",
+    "output_changed",
+    "input_changed",
+    "file_changed",
+    "upstream_changed",
+    "variable_changed",
+    "folder_changed",
+    "adopted_unchecked",
+    "keeper_ended",
+    "review_lost",
+    # A job's.
+    "follows",
+    "pruned",
+    "fail_fast",
+    "node_unreachable",
+    # A host's, a signal's, or that of a state in Slurm.
+    "other_host",
+    "runs_elsewhere",
+    "signal",
+    "slurm_ended",
+]
+DetailedKind = Literal[
+    "left_out",
+    "not_adoptable",
+    "stored_rejected",
+    "rejected_again",
+    "invalid",
+    "out_of_memory",
+    "no_keeper",
+    "gpu_wait",
+    "no_lease",
+    "slurm_pending",
+    "slurm_busy",
+    "slurm_refused",
+    "slurm_lost",
+    "not_copied",
+    "sentence",  # Format 1 stored only the words.
+]
+NumberKind = Literal["exited", "timed_out"]
+ChangeKind = Literal["command_changed", "gpus_changed"]
+WrapperKind = Literal["accepted", "warm_up", "will_fail", "cancelled_repeats"]
+OtherKind = Literal["repeats", "retry", "obstacle", "moved", "waits_elsewhere", "ended_elsewhere"]
+Kind = Union[BareKind, NamedKind, DetailedKind, NumberKind, ChangeKind, WrapperKind, OtherKind]
+
+
+class Bare(TypedDict):
+    kind: BareKind
+
+
+class Named(TypedDict):
+    kind: NamedKind
+    name: str
+
+
+class Detailed(TypedDict):
+    kind: DetailedKind
+    detail: str  # only ever shown: what a tool, a parser, Slurm or the system said
+
+
+class Numbered(TypedDict):
+    kind: NumberKind
+    number: float
+
+
+class Change(TypedDict):
+    kind: ChangeKind
+    was: str
+    now: str
+
+
+class Wrapper(TypedDict):
+    kind: WrapperKind
+    inner: Reason
+
+
+class RepeatsDone(TypedDict):
+    kind: Literal["repeats"]
+    done: int
+    most: int
+    may_stop_early: bool
+
+
+class Retry(TypedDict):
+    kind: Literal["retry"]
+    number: int
+    most: int
+    inner: Reason
+
+
+class Obstacle(TypedDict):
+    kind: Literal["obstacle"]
+    job: str
+    state: str
+
+
+class Moved(TypedDict):
+    kind: Literal["moved"]
+    host: str
+    run: str
+
+
+class WaitsElsewhere(TypedDict):
+    kind: Literal["waits_elsewhere"]
+    job: str
+    host: str  # empty if it may run on any
+
+
+class EndedElsewhere(TypedDict):
+    kind: Literal["ended_elsewhere"]
+    state: str
+    host: str
+
+
+Reason = Union[
+    Bare,
+    Named,
+    Detailed,
+    Numbered,
+    Change,
+    Wrapper,
+    RepeatsDone,
+    Retry,
+    Obstacle,
+    Moved,
+    WaitsElsewhere,
+    EndedElsewhere,
+]

@@ -1,0 +1,68 @@
+"""What an attempt measured."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from tui_bench.core.metric import Metric
+
+
+class Repeats(TypedDict):
+    done: int
+    failed: int
+    reached: bool | None  # whether the interval is as tight as `until` asks
+
+
+class GpuDevice(TypedDict):
+    index: int
+    id: str
+    name: str | None
+
+
+class GpuUsage(TypedDict, total=False):
+    """A job that is still running has only the first three."""
+
+    peak_vram_mib: float | None
+    vram_source: str | None
+    devices: list[GpuDevice]
+    mean_util_pct: float | None
+    energy_j: float | None
+    max_temp_c: float | None
+    driver: str | None
+
+
+class Result(TypedDict, total=False):
+    """What is not known is left out. A repeated job's result holds all its repeats so far."""
+
+    id: int  # its row in this host's store, once it has one; it never changes after that
+    run: str  # in which it was measured; an adopted result has none
+    log: str  # relative to the folder of logs
+    log_bytes: int
+    slurm_id: str
+    started: float
+    ended: float
+    exit_code: int
+    seconds: float
+    cpu_seconds: float
+    peak_memory_mib: float
+    metrics: list[Metric]
+    gpu: GpuUsage
+    spoiled: bool  # another process used its GPU, or the device throttled
+    warnings: list[str]
+    repeats: Repeats
+    repeat_logs: list[str]
+    repeat_seconds: list[float]
+    digests: dict[str, str]  # of the outputs, by absolute path; the jobs that need this one depend on them
+    original: dict[str, object]  # for a job that ran on another host: fields of its record there
+
+
+def revised(result: Result, changes: Result) -> Result:
+    """A new result, which the store will give a row of its own."""
+    new: Result = {**result, **changes}
+    new.pop("id", None)
+    return new
+
+
+def warn(result: Result, *warnings: str) -> None:
+    if warnings:
+        result["warnings"] = [*result.get("warnings", ()), *warnings]

@@ -1,0 +1,29 @@
+"""The states of a job, and the causes of a failure."""
+
+from __future__ import annotations
+
+from typing import Final, Literal
+
+State = Literal["queued", "running", "done", "kept", "skipped", "blocked", "failed", "cancelled"]
+Cause = Literal["exit", "signal", "timeout", "oom", "invalid", "lost"]
+
+QUEUED: Final = "queued"
+RUNNING: Final = "running"
+DONE: Final = "done"
+KEPT: Final = "kept"
+SKIPPED: Final = "skipped"
+BLOCKED: Final = "blocked"
+FAILED: Final = "failed"
+CANCELLED: Final = "cancelled"
+
+STATES = (QUEUED, RUNNING, DONE, KEPT, SKIPPED, BLOCKED, FAILED, CANCELLED)
+
+# Only the agent knows these.
+SUBMITTED: Final = "submitted"  # Slurm has it and has not started it. Users see it as queued.
+DORMANT: Final = "dormant"  # A search may still pick it. Users do not see it.
+UNTRIED: Final = "untried"  # Its search ended without picking it. Users do not see it.
+
+UNFINISHED: frozenset[str] = frozenset({DORMANT, QUEUED, SUBMITTED, RUNNING})
+SUCCEEDED: frozenset[str] = frozenset({DONE, KEPT})
+UNSUCCESSFUL: frozenset[str] = frozenset({BLOCKED, FAILED, CANCELLED})
+HIDDEN: frozenset[str] = frozenset({DORMANT, UNTRIED})

@@ -1,0 +1,1 @@
+"""Text, numbers and units as people read them."""

@@ -1,0 +1,40 @@
+"""How the command line and the TUI both put a length of time, or a command to paste."""
+
+import shlex
+
+from tui_bench.hosts.access import access
+from tui_bench.results.formatting.text import printable
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 0.00995:
+        return f"{seconds * 1000:.1f} ms"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def elapsed(seconds: float) -> str:
+    """Of what still runs. Whole seconds are calmer to watch, and cheaper to draw."""
+    return f"{int(seconds)} s" if seconds < 60 else duration(seconds)
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def command_for(host: str, *words: str) -> str:
+    """A tui-bench command that the user can paste."""
+    given = {
+        "--host": host,
+        "--ssh": access.ssh != "asyncssh" and access.ssh,
+        "--ssh-config": access.ssh_config,
+    }
+    flags = [word for flag, value in given.items() if value and host != "local" for word in (flag, value)]
+    return printable(shlex.join(["tui-bench", *words, *flags]))

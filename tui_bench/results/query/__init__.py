@@ -1,0 +1,1 @@
+"""Choosing, filtering, sorting and pivoting tables."""

@@ -1,0 +1,123 @@
+"""One step's jobs as records: the columns they fill, and the axes and labels that name each record."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tui_bench.core.outcome import SUCCEEDED
+from tui_bench.core.plan import Scalar
+from tui_bench.results.formatting.units import conversion
+from tui_bench.results.job import JobResult, Measured, doubt, finite, metrics_of, spread_of, standing
+from tui_bench.results.tables.cells import Cell, Column, Kind
+from tui_bench.results.tables.labels import lay_out, subject_of
+from tui_bench.results.tables.usage import PROCESS_USAGE, USAGE, is_device_wide, usage
+
+
+class Record(NamedTuple):
+    job: int
+    names: dict[str, Scalar | None]
+    cells: dict[Column, Cell]
+    rest: Cell  # stands in the step's other columns
+
+
+class Step:
+    def __init__(self, name: str, places: list[int], jobs: Sequence[JobResult]) -> None:
+        self.name = name
+        self.places = places
+        self.jobs = [jobs[place] for place in places]
+        self.measures = any(not metric.get("detail") for job in self.jobs for metric in metrics_of(job))
+        self.succeeded = all(job["state"] in SUCCEEDED for job in self.jobs)
+        self.params = list({name: None for job in self.jobs for name in job.get("params") or ()})
+        self.fields = self._naming_fields()
+        self.axes = [*self.fields, *self.params]
+        self.layout = lay_out(self.jobs)
+        self._subject = subject_of(self.jobs)
+        self.labels = [f"{name}.{label}" if label in self.axes else label for label in self.layout.rows]
+        self.dimensions = [*self.axes, *self.labels]
+        self.columns: list[Column] = []
+        self._by_name: dict[tuple[Kind, str, tuple[str, ...]], list[Column]] = {}
+
+    def _naming_fields(self) -> list[str]:
+        """The host when it differs, then whatever else it takes to give each job a row of its own."""
+        chosen: list[str] = []
+        for name in ("host", "run", "id"):
+            if name in self.params or len({job.get(name) for job in self.jobs}) == 1:
+                continue
+            if name == "host" or len({self._values(job, chosen) for job in self.jobs}) < len(self.jobs):
+                chosen.append(name)
+        return chosen
+
+    def _values(self, job: JobResult, fields: Sequence[str]) -> tuple[Scalar | None, ...]:
+        return (*map(job.get, fields), *map((job.get("params") or {}).get, self.params))
+
+    def names(self, job: JobResult) -> dict[str, Scalar | None]:
+        return dict(zip(self.axes, self._values(job, self.fields), strict=True))
+
+    def records(self, detail: bool) -> Iterator[Record]:
+        """Also gathers `columns`. A job gives several records when its labels go into rows."""
+        for place, job in zip(self.places, self.jobs, strict=True):
+            rest = Cell(state="" if job["state"] in SUCCEEDED else job["state"], job=place)
+            shared: dict[Column, Cell] = {}
+            by_labels: dict[tuple[Scalar | None, ...], dict[Column, Cell]] = {}
+            for metric in metrics_of(job):
+                if detail or not metric.get("detail"):
+                    labels = tuple(map((metric.get("labels") or {}).get, self.layout.rows))
+                    cells = by_labels.setdefault(labels, {}) if any(v is not None for v in labels) else shared
+                    self._add_metric(cells, place, job, metric)
+            if detail or not self.measures:
+                state = self._column("state", "state", "state", detail=self.measures or self.succeeded)
+                shared[state] = state_cell(place, job)
+            self._add_usage(shared, place, job, detail)
+            names = self.names(job)
+            for labels, cells in by_labels.items():
+                yield Record(place, names | dict(zip(self.labels, labels, strict=True)), shared | cells, rest)
+            if not by_labels:
+                yield Record(place, names, shared, rest)
+
+    def _add_metric(self, cells: dict[Column, Cell], place: int, job: JobResult, metric: Measured) -> None:
+        name, unit, variant = metric["name"], metric.get("unit"), self.layout.variant(job, metric)
+        detail = bool(metric.get("detail"))
+        column = self._column("metric", name, name, unit, metric.get("better"), variant, detail)
+        count = 1
+        while column in cells:  # Nothing but their order tells these apart.
+            count += 1
+            column = self._column("metric", name, name, unit, column.better, (*variant, f"#{count}"), detail)
+        factor = conversion(unit, column.unit) or 1
+        value, spread = finite(metric.get("value")), spread_of(metric)
+        cells[column] = Cell(value and value * factor, spread and spread * factor, doubt(job), False, place)
+
+    def _add_usage(self, cells: dict[Column, Cell], place: int, job: JobResult, detail: bool) -> None:
+        if job["state"] not in SUCCEEDED or not (detail or self.measures):
+            return
+        repeated = any(column.name == "seconds" and not column.variant for column in cells)
+        for name, value in usage(job).items():
+            minor = name in PROCESS_USAGE or name == "max_temp_c" or not self.measures
+            if (detail or not minor) and not (repeated and name == "seconds"):
+                title, unit = USAGE[name]
+                column = self._column("usage", name, title, unit, detail=minor)
+                cells[column] = Cell(value, None, doubt(job), False, place, is_device_wide(job, name))
+
+    def _column(
+        self,
+        kind: Kind,
+        name: str,
+        title: str,
+        unit: str | None = None,
+        better: str | None = None,
+        variant: tuple[str, ...] = (),
+        detail: bool = False,
+    ) -> Column:
+        namesakes = self._by_name.setdefault((kind, name, variant), [])
+        for column in namesakes:
+            if column.unit == unit or conversion(unit, column.unit):
+                return column
+        key, title = ".".join((name, *variant)), " ".join((title, *variant))
+        column = Column(
+            key, title, kind, name, unit, better, self.name, variant, detail, subject=self._subject
+        )
+        namesakes.append(column)
+        self.columns.append(column)
+        return column
+
+
+def state_cell(place: int, job: JobResult) -> Cell:
+    return Cell(standing(job), None, doubt(job), False, place)

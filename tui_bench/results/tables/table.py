@@ -1,0 +1,190 @@
+"""Joins the steps of one combination into one row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tui_bench.core.plan import Scalar
+from tui_bench.results.job import SPOILED, JobResult, doubt, on_several_hosts
+from tui_bench.results.tables.cells import EMPTY, Cell, Column, Table
+from tui_bench.results.tables.step import Record, Step, state_cell
+from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
+
+Names = tuple[Scalar | None, ...]
+
+
+def build_tables(jobs: Sequence[JobResult], *, detail: bool = False) -> list[Table]:
+    """A table for each family of steps whose axes nest. With `detail`, also the columns usually left out.
+
+    Beside steps with metrics, a step without them appears only if a job of it has not succeeded.
+    """
+    places: dict[str, list[int]] = {}
+    for place, job in enumerate(jobs):
+        places.setdefault(job["step"], []).append(place)
+    steps = [Step(name, own, jobs) for name, own in places.items()]
+    measuring = [step for step in steps if step.measures]
+    if not measuring:
+        return [_usage_table(steps)] if steps else []
+
+    families: list[list[Step]] = []  # The first step of each has the finest rows.
+    strays: list[Step] = []
+    for step in sorted(steps, key=lambda step: (not step.measures, -len(step.dimensions))):
+        family = next((family for family in families if _nests(step, family[0])), None)
+        if family and (step.measures or detail or not step.succeeded):
+            family.append(step)
+        elif step.measures:
+            families.append([step])
+        elif not step.succeeded:
+            strays.append(step)
+    families.sort(key=lambda family: family[0].places[0])
+    tables = [_joined(family, detail) for family in families]
+    return [*tables, _usage_table(strays)] if strays else tables
+
+
+def build_table(jobs: Sequence[JobResult], *, detail: bool = False) -> Table:
+    """Everything in one table, for a view that has room for only one."""
+    return stacked(build_tables(jobs, detail=detail))
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The tables' rows below each other. Columns with the same key and unit are shared."""
+    if len(tables) == 1:
+        return tables[0]
+    step = Column("step", "step", "axis", "step")
+    shared: dict[tuple[str, str | None], Column] = {("step", None): step} if tables else {}
+    for table in tables:
+        for column in table.columns:
+            shared.setdefault((column.key, column.unit), column)
+    order = sorted(shared, key=lambda identity: not shared[identity].names_row)
+    rows = []
+    for table in tables:
+        identities = [(column.key, column.unit) for column in table.columns]
+        for row in table.rows:
+            cells = {("step", None): Cell(table.title), **dict(zip(identities, row, strict=True))}
+            rows.append([cells.get(identity, EMPTY) for identity in order])
+    return Table(", ".join(table.title for table in tables), distinct([shared[i] for i in order]), rows)
+
+
+def distinct(columns: Sequence[Column]) -> list[Column]:
+    """Numbers any key that still clashes with an earlier one."""
+    seen: Counter[str] = Counter()
+    renamed = []
+    for column in columns:
+        seen[column.key] += 1
+        renamed.append(
+            replace(column, key=f"{column.key}.{seen[column.key]}") if seen[column.key] > 1 else column
+        )
+    return renamed
+
+
+def _nests(step: Step, finest: Step) -> bool:
+    """A step with no axes stays out of finer rows, where it would say one thing many times."""
+    own, all_of_them = set(step.dimensions), set(finest.dimensions)
+    return own == all_of_them or (bool(own) and own < all_of_them)
+
+
+def _joined(family: list[Step], detail: bool) -> Table:
+    dimensions = family[0].dimensions
+    rows: dict[Names, list[Record | None]] = {}
+    for turn, step in enumerate(family):
+        records = list(step.records(detail))
+        # A record goes into every row that agrees with it: a failed job's, into those of all its labels.
+        indexes: dict[tuple[str, ...], dict[Names, list[list[Record | None]]]] = {}
+        for record in sorted(records, key=lambda record: -len(record.names)):
+            known = tuple(record.names)
+            if known not in indexes:
+                indexes[known] = {}
+                picks = [dimensions.index(name) for name in known]
+                for names, row in rows.items():
+                    indexes[known].setdefault(tuple(names[pick] for pick in picks), []).append(row)
+            matching = indexes[known].get(tuple(record.names.values()))
+            if matching is None:
+                matching = [rows.setdefault(tuple(map(record.names.get, dimensions)), [None] * len(family))]
+            for row in matching:
+                row[turn] = record
+
+    turns = {step.name: turn for turn, step in enumerate(family)}
+    in_plan_order = sorted(family, key=lambda step: step.places[0])
+    columns = _shown(in_plan_order, detail)
+    table = Table(
+        ", ".join(step.name for step in in_plan_order if step.measures),
+        distinct(
+            [Column(name, name, "axis" if name in family[0].axes else "label", name) for name in dimensions]
+            + _qualified(columns, dimensions, in_plan_order)
+        ),
+        [],
+    )
+    sources = [(turns[column.step], column) for column in columns]
+    for names, row in sorted(rows.items(), key=lambda item: next(record.job for record in item[1] if record)):
+        cells = [Cell(name) for name in names]
+        for turn, column in sources:
+            found = row[turn]
+            cells.append(found.cells.get(column, found.rest) if found else EMPTY)
+        table.rows.append(cells)
+    table.mark_best()
+    return table
+
+
+def _is_minor(column: Column, steps: Sequence[Step]) -> bool:
+    """Only the first step that used a GPU shows its summary unasked."""
+    if column.detail or column.kind != "usage":
+        return column.detail
+    return column.step != next(
+        c.step for step in steps for c in step.columns if c.kind == "usage" and not c.detail
+    )
+
+
+def _shown(steps: Sequence[Step], detail: bool) -> list[Column]:
+    columns = [column for step in steps for column in step.columns if detail or not _is_minor(column, steps)]
+    return sorted(columns, key=lambda column: ("state", "metric", "usage").index(column.kind))
+
+
+def _qualified(columns: Sequence[Column], dimensions: Sequence[str], steps: Sequence[Step]) -> list[Column]:
+    """Puts the step's name before any column that could be taken for another step's."""
+    measuring = [step.name for step in steps if step.measures]
+    owners: dict[str, set[str]] = {name: {""} for name in dimensions}
+    for step in steps:
+        for column in step.columns:
+            if column.is_figure and not column.detail:
+                owners.setdefault(column.key, set()).add(step.name)
+    renamed = []
+    for column in columns:
+        rivals = owners.get(column.key, set()) - {column.step}
+        plain = not rivals and (measuring == [column.step] or (column.is_figure and not column.detail))
+        key, title = f"{column.step}.{column.key}", f"{column.step} {column.title}"
+        named = column if plain else replace(column, key=key, title=title)
+        renamed.append(replace(named, detail=_is_minor(column, steps)))
+    return renamed
+
+
+def _usage_table(steps: Sequence[Step]) -> Table:
+    """A row for each job, with what it cost."""
+    entries = sorted(
+        (place, step.name, step.names(job), job, usage(job))
+        for step in steps
+        for place, job in zip(step.places, step.jobs, strict=True)
+    )
+    axes = list({axis: None for step in steps for axis in step.axes})
+    if "host" not in axes and on_several_hosts(job for step in steps for job in step.jobs):
+        axes.insert(0, "host")
+    known = {name for *_, readings in entries for name in readings}
+    figures = {name: about for name, about in USAGE.items() if name in known}
+    columns = [Column(name, name, "axis", name) for name in ("step", *axes)]
+    columns.append(Column("state", "state", "state", "state"))
+    columns += [Column(name, title, "usage", name, unit) for name, (title, unit) in figures.items()]
+    table = Table(", ".join(step.name for step in steps), distinct(columns), [])
+    for place, name, names, job, readings in entries:
+        names.setdefault("host", job.get("host"))
+        flag = SPOILED if doubt(job) == SPOILED else ""
+        table.rows.append(
+            [
+                Cell(name),
+                *(Cell(names.get(axis)) for axis in axes),
+                state_cell(place, job),
+                *(
+                    Cell(readings.get(figure), None, flag, False, place, is_device_wide(job, figure))
+                    for figure in figures
+                ),
+            ]
+        )
+    return table

@@ -1,0 +1,1 @@
+"""Preparing, queuing and finding runs, on one host or several."""

@@ -1,0 +1,1 @@
+"""One sweep divided among hosts, by `--spread` or by steps with `on`."""

@@ -1,0 +1,78 @@
+"""Plans a profile on each host that it will run on."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+
+from tui_bench.agent.queue.run import Options
+from tui_bench.core.errors import UserError
+from tui_bench.hosts.host import LOCAL, Host, open_host
+from tui_bench.hosts.local import LocalTransport
+from tui_bench.profile import Choices, Profile, build_plan
+from tui_bench.profile.hosts import host_settings
+from tui_bench.sweeps.host_plan import AgentFacts, Prepared
+from tui_bench.sweeps.sweep import Sweep, as_one, side_by_side
+
+
+class Planner:
+    def __init__(
+        self, profile: Profile, choices: Choices, options: Options, local: Host | None = None
+    ) -> None:
+        self._profile, self._choices, self._options = profile, choices, options
+        self._local = local
+        self._reached: dict[str, tuple[Host, AgentFacts]] = {}
+        self._problems: dict[str, UserError] = {}
+        self._is_self_contained = False  # of the last plan, and only here, with no `setup`
+
+    def sweep(self, names: Sequence[str], spread: bool) -> Sweep:
+        """A host that fails drops out, and is named in the sweep's `problems`."""
+        places_steps = any("on" in step.keys for step in self._profile.steps.values())
+        plans = self._plan_on(dict.fromkeys(names, () if places_steps else None))
+        if places_steps:  # Only now is it known which steps run where.
+            steps: dict[str, set[str]] = {name: set() for name in plans}
+            for name, prepared in plans.items():
+                for job in prepared.plan.jobs:
+                    steps.setdefault(job.on or name, set()).add(job.step)
+            plans = self._plan_on(steps)
+        pinned = (
+            {job.on for each in plans.values() for job in each.plan.jobs if job.on} if places_steps else ()
+        )
+        if not self._problems.keys().isdisjoint(pinned) or plans.keys().isdisjoint(names):
+            raise as_one(self._problems.values())
+        if spread or (pinned and len(plans) > 1):
+            from tui_bench.sweeps.joint.sweep import JointSweep
+
+            return JointSweep(plans, self._problems, names, spread)
+        if len(plans) > 1:
+            from tui_bench.sweeps.joint.disks import find_clash
+
+            if clash := find_clash({each.host: each.plan.jobs for each in plans.values()}):
+                raise clash.error()
+        return Sweep(plans, self._problems, self._is_self_contained and len(self._reached) == 1)
+
+    def _plan_on(self, own_steps: Mapping[str, Collection[str] | None]) -> dict[str, Prepared]:
+        return side_by_side(own_steps, lambda name: self._plan(name, own_steps[name]), self._problems)
+
+    def _plan(self, name: str, own_steps: Collection[str] | None) -> Prepared:
+        """`own_steps` is None when all are."""
+        if name not in self._reached:
+            host = (name == LOCAL and self._local) or open_host(name, self._profile, self._choices)
+            if host.is_local and (
+                setup := host_settings(name, self._profile, os.environ, self._choices).setup
+            ):
+                from tui_bench.hosts.local_setup import SetUpTransport
+
+                host.transport = SetUpTransport(setup)
+            elif not host.is_local:
+                from tui_bench.hosts.directory import remember
+
+                remember(name)
+            self._reached[name] = host, AgentFacts(host)
+        host, facts = self._reached[name]
+        profile = self._profile
+        if own_steps is not None:
+            from tui_bench.sweeps.joint.probes import tolerant
+
+            profile = tolerant(profile, own_steps)
+        planned = build_plan(profile, self._choices, facts, os.environ)
+        self._is_self_contained = planned.is_self_contained and type(host.transport) is LocalTransport
+        return Prepared(host, planned.plan, self._options, planned.requirements)

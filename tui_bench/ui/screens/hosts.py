@@ -1,0 +1,92 @@
+"""The dialog that connects to hosts."""
+
+import os
+from typing import ClassVar
+
+from textual.app import ComposeResult
+
+from tui_bench.core.errors import UserError
+from tui_bench.hosts.host import open_host
+from tui_bench.profile.hosts import host_names
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.widgets.bars import link_state
+from tui_bench.ui.widgets.dialogs import Dialog, Fields
+from tui_bench.ui.widgets.line import Line, aligned, fitted, folded
+from tui_bench.ui.widgets.pane import Rows, Sheet
+
+
+class HostList(Rows):
+    BINDINGS: ClassVar[Keys] = [key("enter", "open", "connect"), key("d", "drop", "disconnect")]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__()
+        self._fleet = fleet
+        try:
+            configured = host_names(None, os.environ)
+        except UserError as error:
+            fleet.complain(error)
+            configured = []
+        self._names = ["", *dict.fromkeys([*fleet.links, *configured])]  # The first row asks for a name.
+        self.styles.height = min(len(self._names), 12)
+
+    @property
+    def trouble(self) -> str:
+        link = self._fleet.links.get(self._names[self.cursor])
+        return link.trouble if link else ""
+
+    def count(self) -> int:
+        return len(self._names)
+
+    def draw(self, rows: range) -> list[Line]:
+        links = self._fleet.links
+        cells: list[list[Line]] = [
+            [[(name, "bold")], [link_state(links[name])] if name in links else [("not watched", "dim")]]
+            for name in self._names[1:]
+        ]
+        lines = [[("+ ", "key"), ("Another host…", "")], *aligned(cells)]
+        return [fitted([(" ", ""), *lines[row]], self.room.width) for row in rows]
+
+    async def action_open(self) -> None:
+        def connect(name: str) -> None:
+            if not name.strip():
+                raise UserError("Give a name.")
+            self._fleet.connect(open_host(name.strip()))
+
+        name = self._names[self.cursor]
+        self.screen.dismiss()
+        if not name:
+            text = "A name from your SSH config or config.toml, or USER@ADDRESS."
+            await self.app.push_screen(Fields("Connect to a host", text, {"host": ""}, connect))
+            return
+        try:
+            connect(name)
+        except UserError as error:
+            self._fleet.complain(error)
+
+    def action_drop(self) -> None:
+        if link := self._fleet.links.get(self._names[self.cursor]):
+            if len(self._fleet.links) > 1:
+                self._fleet.disconnect(link)
+                self.redraw()
+            else:
+                self.notify("This is the only host. Connect to another first.", severity="warning")
+
+
+class HostsDialog(Dialog[None]):
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__("Hosts")
+        self._list = HostList(fleet)
+        self._trouble = Sheet(lambda room: folded(self._list.trouble, "failed", room.width), id="trouble")
+        self._trouble.can_focus = False
+
+    def body(self) -> ComposeResult:
+        yield self._list
+        yield self._trouble
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self.on_rows_moved)
+
+    def on_rows_moved(self) -> None:
+        self._list.redraw()
+        self._trouble.redraw()

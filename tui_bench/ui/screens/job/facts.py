@@ -1,0 +1,91 @@
+"""All that is known of one job, as text."""
+
+import shlex
+from collections.abc import Sequence
+
+from tui_bench.core.outcome import DONE, RUNNING
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.results.formatting.phrases import duration
+from tui_bench.results.formatting.units import amount, notation
+from tui_bench.results.job import finite, spelled, spread_of
+from tui_bench.results.provenance import circumstances
+from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
+from tui_bench.ui.widgets.line import GAP, Line, aligned, fitted, folded, labelled
+from tui_bench.ui.wording import moment, shown_state, state_of, time_of
+
+_MOST_METRICS = 300
+
+
+def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
+    inner = width - 4
+    cost = [
+        (USAGE[name][0], amount(value, USAGE[name][1]) + " on the whole device" * is_device_wide(job, name))
+        for name, value in usage(job).items()
+    ]
+    cards = (job["gpu"] or {}).get("devices") or ()
+    where = {"run": job["run"], **circumstances(job), "Slurm job": spelled(job["slurm_id"])}
+    where |= {f"GPU {card['index']}": card["name"] for card in cards} | {"outputs": "\n".join(job["outputs"])}
+    sections = {
+        "Command": folded(job["command"].strip("\n"), "secondary", inner),
+        "Environment": [
+            line
+            for name, value in job["env"].items()
+            for line in folded(f"{name}={shlex.quote(value)}", "", inner)
+        ],
+        "Metrics": _metrics(job),
+        "Cost": labelled([(title, text, "") for title, text in cost], inner),
+        "Attempts": aligned(list(map(_attempt, attempts)), right=[3]),
+        "Where": labelled([(name, text, "") for name, text in where.items()], inner),
+    }
+    lines = _standing(job, width - 2)
+    for title, section in sections.items():
+        if section:
+            lines += [[], [(title, "bold")], *([GAP, *line] for line in section)]
+    return [fitted([(" ", ""), *line], width) for line in lines]
+
+
+def _standing(job: JobView, width: int) -> list[Line]:
+    state = shown_state(job)
+    text, role = state_of(state)
+    notes = [job["cause"], time_of(job), job["started"] and f"started {moment(job['started'])}"]
+    entries = [
+        ("because", job["reason"] * (state not in (DONE, RUNNING)), role),
+        ("why it ran", job["why_run"] or "", ""),
+        *(("warning", text, "warning") for text in job["warnings"]),
+    ]
+    return [
+        [(text, f"bold {role}"), GAP, (" · ".join(filter(None, notes)), "dim")],
+        *labelled(entries, width),
+    ]
+
+
+def _metrics(job: JobView) -> list[Line]:
+    rows: list[list[Line]] = []
+    for metric in sorted(job["metrics"], key=lambda metric: bool(metric.get("detail")))[:_MOST_METRICS]:
+        value, spread = finite(metric["value"]), spread_of(metric)
+        chosen = notation([value or 0], metric["unit"])
+        labels = " ".join(f"{name}={spelled(label)}" for name, label in metric["labels"].items())
+        rows.append(
+            [
+                [(metric["name"], "dim" if metric.get("detail") else "")],
+                [("–" if value is None else chosen.show(value), "bold")],
+                [("" if spread is None else f"± {chosen.show_spread(spread)}", "dim")],
+                [(chosen.unit, "")],
+                [(f"{metric['better']} is better" if metric["better"] else "", "dim")],
+                [(labels, "dim")],
+            ]
+        )
+    more = len(job["metrics"]) - len(rows)
+    return aligned(rows, right=[1]) + [[(f"… and {more:,} more, which an export has", "dim")]] * bool(more)
+
+
+def _attempt(attempt: Message) -> list[Line]:
+    return [
+        [(f"#{attempt['attempt']}", "dim")],
+        [({0: "warm-up", 1: ""}.get(attempt["repeat"], f"repeat {attempt['repeat']}"), "")],
+        [state_of(attempt["state"])],
+        [(duration(attempt.get("seconds")), "")],
+        [(moment(attempt.get("started")), "dim")],
+        [(attempt.get("reason", "") * (attempt["state"] != DONE), "dim")],
+    ]

@@ -1,0 +1,90 @@
+"""The job screen."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.geometry import Size
+
+from tui_bench.core.outcome import RUNNING
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.hosts.host import Host
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.screens.job.facts import facts
+from tui_bench.ui.screens.job.traces import Series, traces
+from tui_bench.ui.screens.steering import SteeringPage
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.widgets.line import Line, placard
+from tui_bench.ui.widgets.log.pane import LogPane
+from tui_bench.ui.widgets.pane import Sheet
+
+
+class JobPage(SteeringPage):
+    NAME = "job"
+    BINDINGS: ClassVar[Keys] = [
+        key("escape", "escape", "back"),
+        key("]", "step(1)", "next job", "Go to the next job of the run"),
+        key("[", "step(-1)", about="Go to the job before"),
+    ]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__(fleet)
+        self._facts = Sheet(self._draw_facts, "Job", id="facts")
+        self._traces = Sheet(lambda room: traces(self._series, room), "Over time", id="traces")
+        self._log = LogPane(fleet)
+        self._job: JobView | None = None
+        self._stamp: object = None
+        self._attempts: list[Message] = []
+        self._series: Series = {}
+
+    def body(self) -> ComposeResult:
+        yield Container(self._facts, self._traces, self._log, id="account")
+
+    def on_screen_resume(self) -> None:
+        self.fleet.follows = False  # The job stays while it is being read.
+
+    def update(self) -> None:
+        job = self.fleet.job
+        self._log.show(job)
+        if job is not self._job:
+            self._job, self._stamp, self._attempts, self._series = job, None, [], {}
+            self._facts.caption(f"Job · {job['id']}" if job else "Job")
+            self._facts.scroll_home(animate=False)
+            self._traces.redraw()
+        if job:
+            stamp = job["state"], job["log"], job["state"] == RUNNING and int(job["seconds"] or 0)
+            if stamp != self._stamp:
+                self._stamp = stamp
+                self._fetch(job)
+        self._facts.redraw()
+
+    def back(self) -> None:
+        self.app.switch_mode(self.fleet.came_from)
+
+    def action_step(self, direction: int) -> None:
+        run, job = self.fleet.run, self.fleet.job
+        if run and job and 0 <= job["position"] + direction < len(run.jobs):
+            self.fleet.choose(run.jobs[job["position"] + direction])
+
+    def _fetch(self, job: JobView) -> None:
+        log = job["log"]
+
+        def read(host: Host) -> tuple[list[Message], Series]:
+            return host.attempts(job["run"], job["position"]), host.series(log) if log else {}
+
+        def arrived(answer: tuple[list[Message], Series]) -> None:
+            if job is self._job:
+                self._attempts, self._series = answer
+                self._facts.redraw()
+                self._traces.redraw()
+
+        def failed(_: Exception) -> None:
+            self._stamp = None
+
+        self.fleet.links[job["host"]].ask(read, arrived, failed, "job")
+
+    def _draw_facts(self, room: Size) -> list[Line]:
+        if self._job is None:
+            return placard("No job is chosen. Choose one in the queue, and press Enter.", room.width)
+        return facts(self._job, self._attempts, room.width)

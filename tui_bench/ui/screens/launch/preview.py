@@ -1,0 +1,101 @@
+"""What a draft offers to choose from, and what it would do."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from tui_bench.core.errors import UserError
+from tui_bench.core.plan import Job
+from tui_bench.hosts.host import LOCAL, Forecast
+from tui_bench.profile.document import Entry, merge, read_layers
+from tui_bench.profile.hosts import default_host, host_names
+from tui_bench.profile.loader import Profile, load_profile
+from tui_bench.profile.matrix import read_axis
+from tui_bench.results.job import spelled
+from tui_bench.results.time_left import TimeLeft
+from tui_bench.sweeps.preparation import Planner
+from tui_bench.sweeps.sweep import Sweep
+from tui_bench.ui.screens.launch.draft import Draft
+
+
+class Menu(NamedTuple):
+    profile: Profile
+    hosts: list[str]
+    default_host: str
+    targets: list[str]
+    axes: dict[str, list[str]]  # One that a template gives is empty until a plan shows its values.
+    vars: dict[str, str]  # as written
+
+
+class Outlook(NamedTuple):
+    jobs: Sequence[tuple[str, Job, Forecast]] = ()  # each with its host
+    counts: Mapping[str, int] = MappingProxyType({})  # by action
+    seconds: float | None = None
+    axes: Mapping[str, list[str]] = MappingProxyType({})  # the values of those that templates give
+    problems: str = ""
+
+
+def menu_of(draft: Draft) -> Menu:
+    profile = load_profile(draft.listing.path)
+    written = reduce(merge, read_layers(profile.path)).table("vars")
+    axes = {
+        name: list(map(spelled, read_axis(node.fixed_value()).labels)) if node.is_fixed else []
+        for name, node in profile.axes.items()
+    }
+    host = LOCAL
+    with suppress(UserError):  # Planning says what is wrong.
+        host = default_host(profile, os.environ, draft.choices())
+    targets = list(dict.fromkeys([*profile.targets, *profile.steps]))
+    texts = {name: _as_written(entry) for name, entry in written.items()}
+    return Menu(profile, host_names(profile, os.environ), host, targets, axes, texts)
+
+
+def _planned(draft: Draft, menu: Menu) -> Sweep:
+    hosts = draft.hosts or [menu.default_host]
+    if "spread" in draft.flags and len(hosts) < 2:
+        raise UserError("spread shares a sweep among hosts. Tick two or more.")
+    sweep = Planner(menu.profile, draft.choices(), draft.options()).sweep(hosts, "spread" in draft.flags)
+    sweep.foresee()
+    return sweep
+
+
+def outlook_of(draft: Draft, menu: Menu) -> Outlook:
+    sweep = _planned(draft, menu)
+    try:
+        jobs = sweep.listing()
+        problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened else {})}
+    finally:
+        for prepared in sweep.plans.values():
+            prepared.host.close()
+    times = []
+    for name, prepared in sweep.plans.items():
+        own = [(job.step, told) for host, job, told in jobs if host == name]
+        time_left = TimeLeft(prepared.plan.limit, (step for step, _ in own), [told for _, told in own])
+        times.append(time_left.seconds([]))
+    axes = {
+        name: list({spelled(job.params[name]): None for _, job, _ in jobs if name in job.params})
+        for name, values in menu.axes.items()
+        if not values and name not in draft.sweeps
+    }
+    seconds = None if None in times else max(filter(None, times), default=0)
+    counts = Counter(told.action for _, _, told in jobs)
+    return Outlook(jobs, counts, seconds, axes, "\n".join(map(str, problems.values())))
+
+
+def launch(draft: Draft) -> Sweep:
+    """Plans afresh, since the profile or its inputs may have changed since the last look."""
+    sweep = _planned(draft, menu_of(draft))
+    sweep.drop(sweep.unmet())
+    sweep.submit()
+    return sweep
+
+
+def _as_written(entry: Entry) -> str:
+    value: Any = entry.value
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{name} = {_as_written(item)}" for name, item in value.items()) + " }"
+    return ",".join(map(_as_written, value)) if isinstance(value, list) else spelled(value)

@@ -1,0 +1,39 @@
+"""The dialog that queues one command, as `tui-bench add` does."""
+
+from typing import Any
+
+from textual.app import App
+
+from tui_bench.core.errors import UserError, suggest
+from tui_bench.hosts.host import Host
+from tui_bench.sweeps.one_off import folder_on, plan_of
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.widgets.dialogs import Fields
+
+
+async def ask_for_command(app: App[Any], fleet: Fleet) -> None:
+    def queue(command: str, gpus: str, host_name: str) -> None:
+        if not command.strip() or "\0" in command:
+            raise UserError("Give a command.")
+        if not (gpus.strip() or "0").isdecimal():
+            raise UserError(f"'{gpus}' is not a count of GPUs. Give a whole number.")
+        if host_name not in fleet.links:
+            raise UserError(f"'{host_name}' is not connected. {suggest(host_name, fleet.links)}")
+
+        def submit(host: Host) -> tuple[Host, str]:
+            plan = plan_of(command, folder_on(host), int(gpus.strip() or 0))
+            return host, host.submit(plan, {}, alone=True)[0]
+
+        async def show(queued: tuple[Host, str]) -> None:
+            fleet.launched(*queued, {})
+            await app.run_action("page('queue')")
+
+        fleet.links[host_name].ask(submit, show)
+
+    fields = {
+        "command": "",
+        "GPUs": "0",
+        "host": fleet.run.link.name if fleet.run else next(iter(fleet.links)),
+    }
+    dialog = Fields("Add a command", "A line for bash. It waits for its turn in the queue.", fields, queue)
+    await app.push_screen(dialog)

@@ -1,0 +1,76 @@
+"""What the four screens share."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.widgets.bars import Hints, Masthead
+from tui_bench.ui.widgets.pane import Pane
+
+
+class Page(Screen[None], inherit_bindings=False):
+    NAME: ClassVar[str]
+    ALLOW_IN_MAXIMIZED_VIEW = "Masthead, Hints"
+    ESCAPE_TO_MINIMIZE = False
+    BINDINGS: ClassVar[Keys] = [
+        key("tab", "turn(1)", "pane"),
+        key("shift+tab", "turn(-1)"),
+        key("escape", "escape"),
+        key("z", "zoom", "zoom", "Zoom the pane, or go back"),
+    ]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__()
+        self.fleet = fleet
+        self._masthead = Masthead(fleet, self.NAME)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def update(self) -> None:
+        """Catch up with the fleet. A page that is out of sight is not asked to."""
+
+    def back(self) -> None:
+        self.app.switch_mode("queue")
+
+    def compose(self) -> ComposeResult:
+        yield self._masthead
+        yield from self.body()
+        yield Hints()
+
+    def catch_up(self) -> None:
+        if self.is_mounted:
+            self._masthead.redraw()
+            self.update()
+
+    def copy(self, command: str) -> None:
+        self.app.copy_to_clipboard(command.encode(errors="replace").decode())
+        self.notify("Copied the command, if the terminal allows it (OSC 52).")
+
+    def on_mount(self) -> None:
+        self.set_focus(self.query(Pane).first())  # At once, for keys that were typed ahead.
+
+    def on_screen_resume(self) -> None:
+        self.catch_up()
+
+    def action_turn(self, direction: int) -> None:
+        zoomed = self.maximized
+        self.minimize()
+        (self.focus_next if direction > 0 else self.focus_previous)(Pane)
+        if zoomed:
+            self.action_zoom()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused:
+            self.maximize(self.focused, container=False)
+
+    def action_escape(self) -> None:
+        if self.maximized:
+            self.minimize()
+        else:
+            self.back()

@@ -1,0 +1,61 @@
+"""The queue screen."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from tui_bench.core.errors import UserError
+from tui_bench.core.record import JobView
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.screens.queue.gauges import Gauges
+from tui_bench.ui.screens.queue.table import JobTable
+from tui_bench.ui.screens.steering import SteeringPage
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.widgets.log.pane import LogPane
+
+
+class QueuePage(SteeringPage):
+    NAME = "queue"
+    BINDINGS: ClassVar[Keys] = [key("=", "compare", about="Compare two marked jobs or runs")]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__(fleet)
+        self._table, self._log, self._gauges = JobTable(fleet), LogPane(fleet), Gauges(fleet)
+
+    def body(self) -> ComposeResult:
+        yield Container(self._table, self._log, classes="split")
+        yield self._gauges
+
+    def update(self) -> None:
+        self._table.update(stays=self._log.is_held)
+        self._log.show(self.fleet.job)
+        self._gauges.update()
+
+    def targets(self) -> Sequence[JobView]:
+        if marked := [job for job in self._table.marked.values() if job["host"] in self.fleet.links]:
+            return marked
+        return super().targets() or (self._table.shown_jobs(self.fleet.run) if self.fleet.run else [])
+
+    def steered(self) -> None:
+        self._table.marked = {}
+        self._table.redraw()
+
+    def back(self) -> None:
+        if self.focused is self._table:
+            self._table.clear()
+            self.update()
+        else:
+            self._table.focus()
+
+    def on_rows_moved(self) -> None:
+        self._log.show(self.fleet.job)
+
+    def action_compare(self) -> None:
+        from tui_bench.ui.screens.results.comparison import marked_sides, show_comparison
+
+        try:
+            show_comparison(self, *marked_sides(self.fleet, list(self._table.marked.values())))
+        except UserError as error:
+            self.notify(str(error), severity="warning")

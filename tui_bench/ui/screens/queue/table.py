@@ -1,0 +1,188 @@
+"""The table of jobs. Its cost does not depend on how many there are."""
+
+from typing import ClassVar
+
+from tui_bench.core.outcome import FAILED, RUNNING
+from tui_bench.core.record import JobView
+from tui_bench.results.formatting.text import counted
+from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.screens.queue.columns import Columns, run_line
+from tui_bench.ui.screens.queue.outline import Outline
+from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.job_filter import EXAMPLE
+from tui_bench.ui.state.run import Run
+from tui_bench.ui.widgets.line import Line, placard
+from tui_bench.ui.widgets.pane import Rows
+from tui_bench.ui.wording import shown_state
+
+
+class JobTable(Rows):
+    HEADING_LINES = 1
+    BINDINGS: ClassVar[Keys] = [
+        key("enter", "open", "details", "Open the job, or fold the run"),
+        key("/", "filter", "filter", "Filter the jobs: seq=128, failed, !kept, or part of a name"),
+        key("space", "mark", "mark", "Mark the job, or the run's jobs"),
+        key("A", "mark_all", about="Mark every job that is shown"),
+        key("f", "follow", about="Follow the running job, or stay put"),
+        key("left,h", "fold(True)"),
+        key("right,l", "fold(False)"),
+    ]
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__("Jobs", id="jobs")
+        self._outline = Outline()
+        self.marked: dict[int, JobView] = {}  # by identity
+        self._fleet = fleet
+        self._columns = Columns()
+        self._newest: Run | None = None
+        self._settled: tuple[Run, int] | None = None  # the revision at which the cursor came to rest
+        self._marks_when_loaded: set[Run] = set()
+        fleet.on_jobs = self._take
+
+    def count(self) -> int:
+        return self._outline.count
+
+    def shown_jobs(self, run: Run) -> list[JobView]:
+        return self._outline.jobs(run)
+
+    def update(self, stays: bool) -> None:
+        """It `stays` on a job whose log is being read."""
+        fleet, before = self._fleet, self.cursor
+        if fleet.runs and fleet.runs[0] is not self._newest:
+            self._newest, self._columns = fleet.runs[0], Columns()
+        self._outline.arrange(fleet.runs)
+        chosen = (fleet.follows and not stays and self._followed()) or (fleet.run, fleet.job)
+        row = self._outline.row_of(*chosen)
+        self.cursor = max(0, min(before if row is None else row, self.count() - 1))
+        self._choose()
+        if self.cursor != before:
+            self.show_row(self.cursor, margin=4)
+        else:
+            self.redraw()
+
+    def draw(self, rows: range) -> list[Line]:
+        fleet, width = self._fleet, self.room.width - 2
+        self.caption("Jobs", self._standing())
+        if not self.count():
+            return placard(self._why_empty(), self.room.width)
+        entries = list(map(self._outline.at, rows))
+        heading, lines = self._columns.lay_out(
+            [job for _, job in entries if job], width, len(fleet.links) > 1
+        )
+        lines.reverse()
+        drawn: list[Line] = [[(" ", ""), *heading]]
+        for run, job in entries:
+            line = lines.pop() if job else run_line(run, self._outline.is_open(run), width)
+            drawn.append([("●" if id(job) in self.marked else " ", "warning"), *line])
+        return drawn
+
+    def moved(self) -> None:
+        self._fleet.follows = False
+        self._choose()
+        super().moved()
+
+    def clear(self) -> None:
+        """Drop the marks, or else the filter."""
+        if self.marked:
+            self.marked = {}
+        else:
+            self._outline.set_filter("")
+
+    async def action_open(self) -> None:
+        if self._fleet.job:
+            await self.app.run_action("page('job')")
+        elif self._fleet.run:
+            self.action_fold(self._outline.is_open(self._fleet.run))
+
+    def action_fold(self, folded: bool) -> None:
+        if run := self._fleet.run:
+            (self._outline.folded.add if folded else self._outline.folded.discard)(run)
+            if not folded:
+                run.load()
+            self._fleet.follows = False
+            self._fleet.changed()
+
+    def action_follow(self) -> None:
+        self._fleet.follows = not self._fleet.follows
+        self._fleet.changed()
+
+    def action_mark(self) -> None:
+        run, job = self._fleet.run, self._fleet.job
+        if run and not run.loaded:
+            self.action_fold(False)
+            self._marks_when_loaded.add(run)
+        elif run:
+            self._toggle([job] if job else self.shown_jobs(run))
+            self.action_move(1 if job else 0)
+
+    def action_mark_all(self) -> None:
+        runs = filter(self._outline.is_open, self._fleet.runs)
+        self._toggle([job for run in runs for job in self.shown_jobs(run)])
+        self.redraw()
+
+    async def action_filter(self) -> None:
+        from tui_bench.ui.widgets.dialogs import Search
+
+        fleet = self._fleet
+
+        def apply(text: str) -> None:
+            self._outline.set_filter(text)
+            if fleet.run and fleet.run.jobs and not fleet.job:  # From a heading, go to the first match.
+                fleet.job = fleet.run.jobs[0]
+            fleet.changed()
+
+        search = Search(self._outline.filter, EXAMPLE, apply)
+        await self.app.push_screen(search, lambda answer: apply(answer[0] if answer else ""))
+
+    def _take(self, run: Run, changed: list[JobView]) -> None:
+        self._outline.take(run, changed)
+        if run in self._marks_when_loaded:
+            self._marks_when_loaded.remove(run)
+            self._toggle(self.shown_jobs(run))
+
+    def _followed(self) -> tuple[Run, JobView | None] | None:
+        """The chosen job while it runs, then the next that does, and at the end the first that failed."""
+        fleet = self._fleet
+        runs = [run for run in fleet.current_runs() if self._outline.is_open(run)]
+        running = [(run, job) for run in runs for job in run.running if self._outline.shows(job)]
+        if running and not (fleet.job and fleet.job["state"] == RUNNING):
+            return running[0]
+        if running or not runs:
+            return None
+        run = next((run for run in runs if run.sweep == runs[-1].sweep and run.counts[FAILED]), runs[-1])
+        if self._settled != (run, run.revision) and (run.about["ended"] or fleet.run not in runs):
+            self._settled = run, run.revision
+            jobs = self.shown_jobs(run)
+            suspects = jobs if run.counts[FAILED] else ()
+            failed = next((job for job in suspects if shown_state(job) == FAILED), None)
+            return run, failed or (jobs[-1 if run.about["ended"] else 0] if jobs else None)
+        return None
+
+    def _choose(self) -> None:
+        self._fleet.run, self._fleet.job = self._outline.at(self.cursor) if self.count() else (None, None)
+
+    def _toggle(self, jobs: list[JobView]) -> None:
+        if all(id(job) in self.marked for job in jobs):
+            for job in jobs:
+                del self.marked[id(job)]
+        else:
+            self.marked.update((id(job), job) for job in jobs)
+
+    def _standing(self) -> str:
+        outline, fleet = self._outline, self._fleet
+        notes = []
+        if outline.filter:
+            matches = sum(len(outline.jobs(run)) for run in fleet.runs)
+            notes.append(f"/{outline.filter}: {counted(matches, 'job')}")
+        if self.marked:
+            notes.append(f"{len(self.marked):,} marked")
+        if any(run.running for run in fleet.current_runs()):
+            notes.append("following" if fleet.follows else "f follows")
+        return " · ".join(notes)
+
+    def _why_empty(self) -> str:
+        if self._outline.filter:
+            return "No job matches. Esc clears the filter."
+        if not self._fleet.has_heard:
+            return f"Connecting to {', '.join(self._fleet.links)}…"
+        return "No runs yet. 1 launches a profile, and a adds a command."

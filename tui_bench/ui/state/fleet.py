@@ -1,0 +1,167 @@
+"""Every host's runs, and what the user has chosen among them: all that the screens share."""
+
+import gc
+from bisect import insort
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from textual.app import App
+
+from tui_bench.core.errors import UserError
+from tui_bench.core.outcome import FAILED
+from tui_bench.core.record import JobView
+from tui_bench.hosts.access import CONNECTED
+from tui_bench.hosts.host import Forecast, Host
+from tui_bench.results.formatting.phrases import duration
+from tui_bench.results.formatting.text import counted
+from tui_bench.sweeps.sweep import Sweep
+from tui_bench.ui.state.link import CONNECTING, Link, News
+from tui_bench.ui.state.run import Run
+from tui_bench.ui.wording import tally
+
+_MANY_JOBS = 5000
+
+
+class Fleet:
+    def __init__(self, app: App[Any], changed: Callable[[], None]) -> None:
+        self.changed = changed
+        self.links: dict[str, Link] = {}
+        self.runs: list[Run] = []  # newest first
+        self.sweeps: list[Sweep] = []  # launched from here
+        self.run: Run | None = None  # chosen
+        self.job: JobView | None = None  # chosen
+        self.follows = True  # whether the choice goes with the running job
+        self.came_from = "queue"  # the screen that Esc leaves a job for
+        self.on_jobs: Callable[[Run, list[JobView]], None] = lambda run, jobs: None
+        self._app = app
+        self._by_id: dict[tuple[str, str], Run] = {}
+        self._heard: set[Link] = set()
+        self._forecasts: dict[tuple[str, str], Mapping[str, Forecast]] = {}
+        self._current: list[Run] = []
+
+    @property
+    def has_heard(self) -> bool:
+        return any(link.state != CONNECTING for link in self.links.values())
+
+    @property
+    def is_connected(self) -> bool:
+        return all(link.state == CONNECTED for link in self.links.values())
+
+    def connect(self, host: Host) -> Link:
+        if host.name not in self.links:
+            self.links[host.name] = Link(host, self._app.call_later, self)
+            self.links[host.name].open()
+        self.links[host.name].wake()
+        return self.links[host.name]
+
+    def disconnect(self, link: Link) -> None:
+        self.links.pop(link.name).close()
+        self._by_id = {key: run for key, run in self._by_id.items() if run.link is not link}
+        self.runs = [run for run in self.runs if run.link is not link]
+        self._current = [run for run in self._current if run.link is not link]
+        if self.run and self.run.link is link:
+            self.run = self.job = None
+        self.changed()
+
+    def find(self, host: str, run_id: str) -> Run | None:
+        return self._by_id.get((host, run_id))
+
+    def run_of(self, job: JobView) -> Run:
+        return self._by_id[job["host"], job["run"]]
+
+    def whole_sweep(self, run: Run) -> list[Run]:
+        """The run, then the others of its sweep, as `on` and `--spread` make them."""
+        return [run, *(other for other in self.runs if other.sweep == run.sweep and other is not run)]
+
+    def choose(self, job: JobView) -> None:
+        self.run, self.job, self.follows = self.run_of(job), job, False
+        self.changed()
+
+    def tend(self, sweep: Sweep) -> None:
+        """Follow a sweep that has just been queued, and move its work between hosts if it needs that."""
+        sweep.tend()
+        self.sweeps.append(sweep)
+        for problem in sweep.problems.values():
+            self.complain(problem)
+        for share in sweep.shares:
+            self.launched(share.host, share.run_id, share.forecast)
+        if any(share.attached for share in sweep.shares):
+            self._app.notify("The same run was already under way, so nothing new was queued.")
+
+    def launched(self, host: Host, run_id: str, forecast: Mapping[str, Forecast]) -> None:
+        self.connect(host).load(run_id)
+        self.follows = True
+        if self._is_idle():
+            self._current = []
+        if run := self.find(host.name, run_id):
+            run.expect(forecast)
+        else:
+            self._forecasts[host.name, run_id] = forecast
+
+    def current_runs(self) -> list[Run]:
+        """Those unfinished since the queues were last empty, or else the newest. Oldest first."""
+        own = self._current or [run for run in self.runs if run.loaded][:1]
+        sweeps = {run.sweep for run in own}
+        return [run for run in reversed(self.runs) if run.sweep in sweeps]
+
+    def seconds_left(self) -> float | None:
+        by_host: dict[Link, float] = {}
+        for run in self._current:
+            if not run.about["ended"]:
+                if (seconds := run.seconds_left()) is None:
+                    return None
+                by_host[run.link] = by_host.get(run.link, 0) + seconds
+        return max(by_host.values(), default=None)
+
+    def complain(self, error: UserError) -> None:
+        self._app.notify(str(error), severity="error", timeout=10)
+
+    def take(self, link: Link, news: News) -> None:
+        changed: dict[str, list[JobView]] = {}
+        for job in news.changed:
+            changed.setdefault(job["run"], []).append(job)
+        was_idle = self._is_idle()
+        for run_id, about in news.runs.items():
+            run = self.find(link.name, run_id)
+            # What had happened before the app looked is no news.
+            if run:
+                is_news = run.loaded and (run_id in changed or not run.about["ended"])
+            else:
+                is_news, run = link in self._heard, self._add(link, about)
+            if (is_news or not about["ended"]) and run not in self._current:
+                self._current, was_idle = [run] if was_idle else [*self._current, run], False
+            run.about, run.running = about, [job for job in news.running if job["run"] == run_id]
+            failed = []
+            if run_id in changed or (run_id in news.loaded and not run.loaded):
+                failed = run.take(changed.get(run_id, []))
+                self.on_jobs(run, changed.get(run_id, []))
+            if is_news:
+                self._announce(run, failed)
+        self._heard.add(link)
+        if len(news.changed) > _MANY_JOBS:
+            gc.freeze()  # Or every full collection would stall a key while it walks them.
+
+    def _is_idle(self) -> bool:
+        """Whether the next run starts a new count. One launched but not yet seen is still to come."""
+        return not self._forecasts and all(run.about["ended"] for run in self._current)
+
+    def _add(self, link: Link, about: dict[str, Any]) -> Run:
+        run = self._by_id[link.name, about["id"]] = Run(link, about)
+        run.expect(self._forecasts.pop((link.name, run.id), {}))
+        insort(self.runs, run, key=lambda run: -run.about["queued"])
+        return run
+
+    def _announce(self, run: Run, failed: list[JobView]) -> None:
+        where = f" on {run.link.name}" * (len(self.links) > 1)
+        # A sweep in which everything fails must not bury the screen.
+        if failed and run.counts[FAILED] - len(failed) < 2:
+            others = f" and {counted(len(failed) - 1, 'other')}" * (len(failed) > 1)
+            title = f"{failed[0]['id']}{others} failed{where}"
+            self._app.notify(failed[0]["reason"], title=title, severity="error")
+        if ended := run.about["ended"]:
+            self._app.notify(
+                "".join(text for text, _ in tally(run.counts)),
+                title=f"{run.about['profile']} finished{where} in {duration(ended - run.about['queued'])}",
+                severity="warning" if run.counts[FAILED] else "information",
+            )
+            self._app.bell()

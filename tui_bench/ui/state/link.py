@@ -1,0 +1,203 @@
+"""One host as the app sees it. Threads do the asking, and all that is public belongs to the app's thread."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from tui_bench.core.errors import HostError, UserError
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
+from tui_bench.hosts.host import Host, sweep_of
+from tui_bench.hosts.mirror import Mirror
+from tui_bench.ui.state.worker import THREAD_NAME, Failed, Lane, Post, rethrow
+
+CONNECTING = "connecting"
+REFUSED = "not connected"
+
+_T = TypeVar("_T")
+
+_BUSY_SECONDS, _QUIET_SECONDS, _IDLE_SECONDS = 0.2, 0.5, 1.0  # between looks at the queue
+_QUIET_AFTER_SECONDS = 3
+_BUSY_GAUGE_SECONDS, _IDLE_GAUGE_SECONDS = 1.0, 3.0
+_LONGEST_PAUSE = 10.0
+_GAUGE_HISTORY = 400
+_RECENT_RUNS = 30  # of these, the one-off commands are loaded unasked
+
+
+class News(NamedTuple):
+    runs: dict[str, Message]
+    changed: list[JobView]
+    running: list[JobView]
+    paused: bool
+    loaded: frozenset[str]
+
+
+class Listener(Protocol):
+    def take(self, link: "Link", news: News) -> None: ...
+
+    def changed(self) -> None: ...
+
+    def complain(self, error: UserError) -> None: ...
+
+
+class Link:
+    def __init__(self, host: Host, post: Post, listener: Listener) -> None:
+        self.name = host.name
+        self.state = CONNECTING
+        self.trouble = ""  # why it is not connected
+        self.paused = False
+        self.gauges: deque[Message] = deque(maxlen=_GAUGE_HISTORY)
+        self._host, self._post, self._listener = host, post, listener
+        self._errands, self._labours = Lane(post), Lane(post)
+        self._errand_host = host.twin(patient=False)
+        self._wanted: deque[str] = deque()
+        self._wake = threading.Event()
+        self._closed = False
+
+    def open(self) -> None:
+        threading.Thread(target=self._watch, name=THREAD_NAME, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed = True
+        self.wake()
+        self._errands.run(self._errand_host.close, _ignore, _ignore)
+
+    def wake(self) -> None:
+        """Look at the queue now. After a refused login, only this tries again."""
+        self._wake.set()
+
+    def load(self, run_id: str) -> None:
+        self._wanted.append(run_id)
+        self.wake()
+
+    def ask(
+        self,
+        work: Callable[[Host], _T],
+        done: Callable[[_T], Any],
+        failed: Failed | None = None,
+        topic: str = "",
+    ) -> None:
+        """For what the host answers at once."""
+        self._run(self._errands, partial(work, self._errand_host), done, failed, topic)
+
+    def labour(
+        self,
+        work: Callable[[Host], _T],
+        done: Callable[[_T], Any],
+        failed: Failed | None = None,
+        topic: str = "",
+    ) -> None:
+        """For what may take long, such as planning, and must not hold up a cancel."""
+
+        def on_own_connection() -> _T:
+            with closing(self._host.twin(patient=False)) as host:
+                return work(host)
+
+        self._run(self._labours, on_own_connection, done, failed, topic)
+
+    def _run(
+        self, lane: Lane, work: Callable[[], _T], done: Callable[[_T], Any], failed: Failed | None, topic: str
+    ) -> None:
+        failed = failed or self._listener.complain
+        if self.trouble:  # Trying would ask for a passphrase again, or cancel a job long after the key.
+            failed(UserError(f"{self.name} is {self.state}: {self.trouble}"))
+        else:
+            lane.run(work, done, failed, topic)
+
+    def _watch(self) -> None:
+        host = self._host.twin(patient=False)
+        watcher, pause = _Watcher(host, self._wanted), _BUSY_SECONDS
+        while not self._closed:
+            self._wake.clear()
+            wait: float | None
+            try:
+                self._post(partial(self._heard, watcher.news()))
+                if gauges := watcher.gauges():
+                    self._post(partial(self._heard, gauges=gauges))
+                wait = pause = watcher.pace
+            except UnreachableError as error:
+                self._post(partial(self._lost, UNREACHABLE, str(error)))
+                wait = pause = min(2 * pause, _LONGEST_PAUSE)
+            except UserError as error:
+                self._wake.clear()  # A wake from before the user's "no" must not ask again.
+                self._post(partial(self._lost, REFUSED, str(error)))
+                wait = 0 if self._closed else None
+            except Exception as error:
+                self._post(partial(rethrow, error))
+                break
+            self._wake.wait(wait)
+        host.close()
+
+    def _heard(self, news: News | None = None, gauges: Message | None = None) -> None:
+        if self._closed or not (news or gauges or self.state != CONNECTED):
+            return
+        self.state, self.trouble = CONNECTED, ""
+        if gauges:
+            self.gauges.append(gauges)
+        if news:
+            self.paused = news.paused
+            self._listener.take(self, news)
+        self._listener.changed()
+
+    def _lost(self, state: str, trouble: str) -> None:
+        if not self._closed and (state != self.state or state == REFUSED):
+            self.state, self.trouble = state, trouble
+            self._listener.complain(UserError(trouble))
+            self._listener.changed()
+
+
+class _Watcher:
+    """Asks the host what has changed. It belongs to the link's own thread."""
+
+    def __init__(self, host: Host, wanted: deque[str]) -> None:
+        self._host, self._wanted = host, wanted
+        self._mirror: Mirror | None = None
+        self._history: dict[str, Message] = {}
+        self._told: News | None = None
+        self._gauged = 0.0
+        self._stirred = 0.0  # when a job last changed or printed
+        self._printed = 0
+        self.pace = _BUSY_SECONDS
+
+    def news(self) -> News | None:
+        if self._mirror is None:
+            self._history = {run["id"]: run for run in self._host.runs()}
+            recent = list(self._history.values())[-_RECENT_RUNS:]
+            newest = [sweep_of(run["id"]) for run in recent if run["source"]][-1:]
+            loaded = [run["id"] for run in self._history.values() if not run["ended"]]
+            loaded += (run["id"] for run in recent if not run["source"] or sweep_of(run["id"]) in newest)
+            self._mirror = Mirror(self._host, loaded, follows_queue=True)
+        mirror = self._mirror
+        while self._wanted:
+            mirror.add(self._wanted.popleft())
+        changed = mirror.update()
+        printed, self._printed = self._printed, sum(job["log_bytes"] for job in mirror.running)
+        if changed or printed != self._printed:
+            self._stirred = time.monotonic()
+        is_busy = time.monotonic() - self._stirred < _QUIET_AFTER_SECONDS
+        self.pace = _BUSY_SECONDS if is_busy else _QUIET_SECONDS if mirror.running else _IDLE_SECONDS
+        runs = self._history | mirror.runs
+        news = News(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
+        is_new, self._told = changed or mirror.running or news != self._told, news._replace(changed=[])
+        return news if is_new else None
+
+    def gauges(self) -> Message | None:
+        interval = _IDLE_GAUGE_SECONDS if self.pace == _IDLE_SECONDS else _BUSY_GAUGE_SECONDS
+        if time.monotonic() - self._gauged < interval:
+            return None
+        self._gauged = time.monotonic()
+        try:
+            return self._host.gauges()
+        except HostError:
+            raise
+        except UserError:  # A host whose devices cannot be read still has a queue.
+            return None
+
+
+def _ignore(_: object) -> None:
+    pass

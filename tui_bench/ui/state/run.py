@@ -1,0 +1,72 @@
+"""A run as the app holds it. Keeping it current costs only as much as has changed."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from tui_bench.core.outcome import FAILED, UNFINISHED
+from tui_bench.core.protocol import Message
+from tui_bench.core.record import JobView
+from tui_bench.hosts.host import Forecast, sweep_of
+from tui_bench.results.time_left import TimeLeft
+from tui_bench.ui.state.link import Link
+from tui_bench.ui.wording import shown_state
+
+_UNKNOWN = Forecast("run", "", None)
+
+
+class Run:
+    def __init__(self, link: Link, about: Message) -> None:
+        self.link = link
+        self.about = about
+        self.id: str = about["id"]
+        self.sweep = sweep_of(self.id)
+        self.jobs: list[JobView] = []  # by position
+        self.running: list[JobView] = []
+        self.counts: Counter[str] = Counter()
+        self.loaded = False  # Older runs are listed without their jobs.
+        self.revision = 0
+        self._states: list[str] = []
+        self._forecast: Mapping[str, Forecast] = {}  # by job id
+        self._time_left: TimeLeft | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.about['profile']} {self.sweep}"
+
+    def load(self) -> None:
+        if not self.loaded:
+            self.link.load(self.id)
+
+    def expect(self, forecast: Mapping[str, Forecast]) -> None:
+        self._forecast, self._time_left = forecast, None
+
+    def take(self, changed: list[JobView]) -> list[JobView]:
+        """Returns those that have just failed. The first call brings every job."""
+        self.revision += 1
+        if not self.loaded:
+            self.loaded, self.jobs = True, sorted(changed, key=lambda job: job["position"])
+            self._states = list(map(shown_state, self.jobs))
+            self.counts = Counter(self._states)
+            return [job for job, state in zip(self.jobs, self._states, strict=True) if state == FAILED]
+        failed = []
+        for job in changed:
+            before, state = self._states[job["position"]], shown_state(job)
+            self._states[job["position"]] = state
+            self.counts[before] -= 1
+            self.counts[state] += 1
+            if state == FAILED and before != FAILED:
+                failed.append(job)
+            if before not in UNFINISHED:  # Someone has retried it.
+                self._time_left = None
+            elif self._time_left and state not in UNFINISHED:
+                self._time_left.ended(job)
+        return failed
+
+    def seconds_left(self) -> float | None:
+        if self._time_left is None:
+            forecast = [self._forecast.get(job["id"], _UNKNOWN) for job in self.jobs]
+            self._time_left = TimeLeft(self.about["limit"], (job["step"] for job in self.jobs), forecast)
+            for job, state in zip(self.jobs, self._states, strict=True):
+                if state not in UNFINISHED:
+                    self._time_left.ended(job)
+        return self._time_left.seconds(self.running)
