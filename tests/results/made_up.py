@@ -1,11 +1,21 @@
 """Job results for tests, shaped as the agent reports them."""
 
 from tui_bench.core.metric import metric
+from tui_bench.core.record import JobRecord
 
 
 def job(step, metrics=(), state="done", fields=None, **params):
     inside = ",".join(f"{name}={value}" for name, value in params.items())
     return {
+        **dict.fromkeys(sorted(JobRecord.__required_keys__)),
+        **dict.fromkeys(("reason", "command", "cwd", "run"), ""),
+        **dict.fromkeys(("spoiled", "tolerated", "elsewhere"), False),
+        "reason_kind": "sentence",
+        "position": 0,
+        "attempts": 0,
+        "env": {},
+        "outputs": [],
+        "warnings": [],
         "id": f"{step}[{inside}]" if params else step,
         "step": step,
         "params": params,
@@ -13,10 +23,13 @@ def job(step, metrics=(), state="done", fields=None, **params):
         "state": state,
         "seconds": 1.5 if state in ("done", "kept", "failed") else None,
         "metrics": list(metrics),
-        "gpu": None,
-        "warnings": [],
         **(fields or {}),
     }
+
+
+def provenance(**fields):
+    texts = dict.fromkeys(("run", "host", "profile", "hostname", "os", "cpu"), "")
+    return {**texts, "git": None, "probes": {}, "gpus": [], "driver": None, **fields}
 
 
 def rate(value, stddev=None, **labels):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.results.made_up import job, latency, rate, repeated
+from tests.results.made_up import job, latency, provenance, rate, repeated
 from tui_bench.core.errors import UserError
 from tui_bench.core.metric import metric
 from tui_bench.results.compare.comparison import compare, compare_across
@@ -118,8 +118,8 @@ def test_what_has_no_partner_is_listed():
 
 def test_what_else_differed():
     def origin(driver, threads):
-        provenance = {"driver": driver, "os": "Linux"}
-        return {"provenance": provenance, "command": f"bench -t {threads} -p 8", "env": {"OMP": threads}}
+        machine = provenance(driver=driver, os="Linux")
+        return {"provenance": machine, "command": f"bench -t {threads} -p 8", "env": {"OMP": threads}}
 
     result = compare([timed(1, origin("550", "1"))], [timed(1, origin("560", "2"))])
     assert [found[:3] for found in result.differences] == [

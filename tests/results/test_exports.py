@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from tests.results.made_up import job, latency, quant_suite, rate
+from tests.results.made_up import job, latency, provenance, quant_suite, rate
 from tui_bench.core.errors import UserError
 from tui_bench.core.metric import metric
 from tui_bench.core.spreadsheet import as_text
@@ -77,8 +77,9 @@ def test_a_long_table_ends_by_saying_what_it_left_out():
 
 @pytest.mark.parametrize("repeats", [{"failed": 2}, {"reached": False}])
 def test_the_table_gives_the_warnings_of_repeats_that_fell_short(repeats):
-    short = job("a", [rate(1)], fields={"repeats": repeats, "warnings": ["too few"]})
-    whole = job("b", [rate(1)], fields={"repeats": {"failed": 0}, "warnings": ["it took 2 tries"]})
+    enough = {"done": 3, "failed": 0, "reached": None}
+    short = job("a", [rate(1)], fields={"repeats": enough | repeats, "warnings": ["too few"]})
+    whole = job("b", [rate(1)], fields={"repeats": enough, "warnings": ["it took 2 tries"]})
     assert render("table", [short, whole]).splitlines()[-1] == "a: too few"
 
 
@@ -127,6 +128,11 @@ def test_text_stays_text_in_markdown(text):
     assert [(child.type, child.content) for child in cell.children] == [("text", text)]
 
 
+def test_a_gpu_whose_name_is_unknown_is_still_counted():
+    found = job("b", fields={"provenance": provenance(gpus=["H200", None, "H200"])})
+    assert "- GPU: 2 × H200, unnamed" in render("md", [found])
+
+
 def test_json_holds_whole_jobs_and_takes_only_where():
     assert json.loads(render("json", quant_suite())) == {"format": 1, "jobs": quant_suite()}
     narrowed = json.loads(render("json", quant_suite(), View(where=["quant=Q6_K", "size < 7e9"])))
@@ -168,7 +174,7 @@ odd_jobs = st.fixed_dictionaries(
         "spoiled": st.booleans(),
         "warnings": st.lists(words, max_size=1),
     },
-)
+).map(lambda fields: job("a", fields=fields))
 
 
 @settings(max_examples=150)

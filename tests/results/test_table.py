@@ -117,8 +117,8 @@ def test_the_host_is_an_axis_only_when_hosts_differ():
 
 
 def test_the_same_job_from_two_runs_keeps_both_rows():
-    jobs = [job("b", [rate(run)], fields={"run": run}) for run in (1, 2)]
-    assert shown(build_table(jobs)) == [[1, 1], [2, 2]]
+    jobs = [job("b", [rate(run)], fields={"run": f"r{run}"}) for run in (1, 2)]
+    assert shown(build_table(jobs)) == [["r1", 1], ["r2", 2]]
 
 
 def test_without_metrics_each_job_shows_what_it_cost():

@@ -1,59 +1,56 @@
-"""A job's result as JSON gives it. A saved report may lack any field but `id`, `step` and `state`."""
+"""What tables, comparisons and exports read from a job's record."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from tui_bench.core.interval import deviation
-from tui_bench.core.outcome import SUCCEEDED
+from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Scalar
-
-JobResult = Mapping[str, Any]
-Measured = Mapping[str, Any]  # one of its `metrics`
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import SUCCEEDED
 
 SPOILED = "spoiled"  # stands for the state of a job that succeeded on a disturbed GPU
 
 
-def doubt(job: JobResult) -> str:
+def doubt(job: JobRecord) -> str:
     """Why the job's figures are missing or in doubt, in a word; empty when they are sound."""
-    state: str = job["state"]
-    if state in SUCCEEDED:
-        return SPOILED if job.get("spoiled") else ""
-    return state
+    if job["state"] in SUCCEEDED:
+        return SPOILED if job["spoiled"] else ""
+    return job["state"]
 
 
-def standing(job: JobResult) -> str:
+def standing(job: JobRecord) -> str:
     return doubt(job) or job["state"]
 
 
-def name_of(job: JobResult, with_host: bool) -> str:
-    return f"{job['id']} on {job.get('host')}" if with_host else str(job["id"])
+def name_of(job: JobRecord, with_host: bool) -> str:
+    return f"{job['id']} on {job['host']}" if with_host else job["id"]
 
 
-def on_several_hosts(jobs: Iterable[JobResult]) -> bool:
-    return len({job.get("host") for job in jobs}) > 1
+def on_several_hosts(jobs: Iterable[JobRecord]) -> bool:
+    return len({job["host"] for job in jobs}) > 1
 
 
-def axis_value(job: JobResult, axis: str) -> str:
-    return spelled((job.get("params") or {}).get(axis))
+def axis_value(job: JobRecord, axis: str) -> str:
+    return spelled(job["params"].get(axis))
 
 
-def metrics_of(job: JobResult) -> list[Measured]:
+def metrics_of(job: JobRecord) -> Sequence[Metric]:
     """What a failed job printed is no result."""
-    return (job.get("metrics") or []) if job["state"] in SUCCEEDED else []
+    return job["metrics"] if job["state"] in SUCCEEDED else []
 
 
 def finite(value: object) -> float | None:
     return value if isinstance(value, (int, float)) and math.isfinite(value) else None
 
 
-def samples_of(metric: Measured) -> list[float]:
-    return [sample for sample in metric.get("samples") or () if finite(sample) is not None]
+def samples_of(metric: Metric) -> list[float]:
+    return [sample for sample in metric["samples"] if finite(sample) is not None]
 
 
-def spread_of(metric: Measured) -> float | None:
+def spread_of(metric: Metric) -> float | None:
     """The standard deviation: as stated, else of the samples."""
-    stated = finite(metric.get("stddev"))
+    stated = finite(metric["stddev"])
     return deviation(samples_of(metric)) if stated is None else stated
 
 

@@ -1,30 +1,32 @@
 """The circumstances that a result was measured in, as named lines of text."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from tui_bench.results.job import JobResult, spelled
+from tui_bench.core.record import JobRecord
 
 
-def circumstances(job: JobResult) -> dict[str, str]:
+def circumstances(job: JobRecord) -> dict[str, str]:
     """Those that are known. The command and its environment are the job's own, and not among them."""
-    record = job.get("provenance") or {}
-    git = record.get("git") or {}
-    commit = git.get("commit") and f"{git['commit'][:12]}{' with changes' if git.get('dirty') else ''}"
-    facts = {
-        "profile": record.get("profile"),
-        "host": record.get("host") or job.get("host"),
-        "OS": record.get("os"),
-        "CPU": record.get("cpu"),
-        "GPU": _tally(record.get("gpus") or []),
-        "driver": record.get("driver"),
-        "git commit": commit,
-        "folder": job.get("cwd"),
-        **{f"probe {name}": text for name, text in (record.get("probes") or {}).items()},
-    }
-    return {name: spelled(value) for name, value in facts.items() if value}
+    facts: dict[str, str | None] = {"host": job["host"]}
+    probes: dict[str, str] = {}
+    if origin := job.get("provenance"):
+        git, probes = origin["git"], origin["probes"]
+        commit = git["commit"][:12] + " with changes" * git["dirty"] if git and git["commit"] else None
+        facts = {
+            "profile": origin["profile"],
+            "host": origin["host"] or job["host"],
+            "OS": origin["os"],
+            "CPU": origin["cpu"],
+            "GPU": _tally(origin["gpus"]),
+            "driver": origin["driver"],
+            "git commit": commit,
+        }
+    facts |= {"folder": job["cwd"], **{f"probe {name}": text for name, text in probes.items()}}
+    return {name: value for name, value in facts.items() if value}
 
 
-def shared_circumstances(jobs: Sequence[JobResult]) -> dict[str, str]:
+def shared_circumstances(jobs: Sequence[JobRecord]) -> dict[str, str]:
     """Those on which all jobs agree that know of them."""
     seen: dict[str, set[str]] = {}
     for job in jobs:
@@ -33,6 +35,6 @@ def shared_circumstances(jobs: Sequence[JobResult]) -> dict[str, str]:
     return {name: values.pop() for name, values in seen.items() if len(values) == 1}
 
 
-def _tally(names: list[str]) -> str:
-    counts = {name: names.count(name) for name in names}
+def _tally(names: Sequence[str | None]) -> str:
+    counts = Counter(name or "unnamed" for name in names)
     return ", ".join(f"{count} × {name}" if count > 1 else name for name, count in counts.items())

@@ -7,10 +7,10 @@ from typing import Any
 import orjson
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import STATES
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import STATES
 from tui_bench.results.exports.json import FORMAT
 from tui_bench.results.formatting.text import listed, printable
-from tui_bench.results.job import JobResult
 
 _MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
 
@@ -56,7 +56,7 @@ class _ShapeError(Exception):
         self.path = ""
 
 
-def read_report(path: Path) -> list[JobResult]:
+def read_report(path: Path) -> list[JobRecord]:
     shown = printable(str(path))
     try:
         document = _decode(path.read_bytes(), shown)
@@ -80,7 +80,7 @@ def read_report(path: Path) -> list[JobResult]:
         _check(document, {"jobs!": [_JOB]})
     except _ShapeError as error:
         raise UserError(f"{shown}: {printable(error.path[1:])} {error.problem}. {_MAKE_ONE}") from None
-    jobs: list[JobResult] = document["jobs"]
+    jobs: list[JobRecord] = document["jobs"]
     return jobs
 
 

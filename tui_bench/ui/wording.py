@@ -3,11 +3,12 @@
 import time
 from collections.abc import Mapping
 
+from tui_bench.core.metric import Metric
 from tui_bench.core.outcome import RUNNING, STATES
 from tui_bench.core.record import JobView
 from tui_bench.core.stand_ins import stands_in
 from tui_bench.results.formatting.phrases import duration, elapsed
-from tui_bench.results.job import SPOILED, Measured, metrics_of
+from tui_bench.results.job import SPOILED, metrics_of
 from tui_bench.ui.widgets.line import Line, Piece, joined
 
 STANDS_IN = "elsewhere"  # shown as the state of an entry whose job runs on another host
@@ -48,7 +49,7 @@ def moment(seconds: float | None) -> str:
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%b %d %H:%M", then)
 
 
-def headline(job: JobView) -> Measured | None:
+def headline(job: JobView) -> Metric | None:
     """Its first metric that can be better or worse, or else its first."""
     shown = [metric for metric in metrics_of(job) if not metric.get("detail")]
     return next((metric for metric in shown if metric["better"]), shown[0] if shown else None)

@@ -12,9 +12,9 @@ from tui_bench.cli.commands.report import at_commas
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import columns, paint, say_json
 from tui_bench.core.errors import UserError
+from tui_bench.core.record import JobRecord
 from tui_bench.results.compare import comparison, summary
 from tui_bench.results.formatting.text import listed
-from tui_bench.results.job import JobResult
 from tui_bench.results.saved import read_report
 from tui_bench.sweeps.stored import complete, run_ids, stored_jobs
 from tui_bench.sweeps.sweep import as_one
@@ -88,7 +88,7 @@ def compare(
     return int(found.regressed)
 
 
-def _side(word: str, host_names: Sequence[str]) -> Sequence[JobResult]:
+def _side(word: str, host_names: Sequence[str]) -> Sequence[JobRecord]:
     if os.path.lexists(word) or "/" in word or "." in word:
         return read_report(Path(word))
     problems: dict[str, UserError] = {}
@@ -106,7 +106,7 @@ def _side(word: str, host_names: Sequence[str]) -> Sequence[JobResult]:
 
 def _stored(
     host_names: Sequence[str], profile_name: str | None, words: Sequence[str], workdir: str | None
-) -> Sequence[JobResult]:
+) -> Sequence[JobRecord]:
     """A verdict on fewer hosts than were asked for would mislead, so any problem is an error."""
     jobs, problems = stored_jobs(host_names, profile_name, words, workdir=workdir)
     if problems:

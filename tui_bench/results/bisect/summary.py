@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tui_bench.core.interval import centre
+from tui_bench.core.interval import centre, deviation
 from tui_bench.results.bisect.trail import Finding, Step
 from tui_bench.results.formatting.grid import Strip, draw, with_spreads
 from tui_bench.results.formatting.text import Paint, counted, listed, paragraph, unpainted
 from tui_bench.results.formatting.units import notation, percent_change
-from tui_bench.results.job import spread_of
 
 ROLES = {"good": "best", "bad": "failed", "skipped": "dim", None: ""}
 
@@ -83,7 +82,7 @@ def _values(finding: Finding, subject: Subject) -> Strip:
     chosen = notation([centre(point.samples) for point in finding.points if point.samples], subject.unit)
 
     def figure(samples: Sequence[float]) -> tuple[str, str]:
-        spread = spread_of({"samples": samples})
+        spread = deviation(samples)
         return (
             chosen.show(centre(samples)) if samples else "–",
             "" if spread is None else chosen.show_spread(spread),

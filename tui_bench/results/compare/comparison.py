@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.core.outcome import FAILED, SUCCEEDED
+from tui_bench.core.metric import Metric
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import FAILED, SUCCEEDED
 from tui_bench.results.compare import pairs
 from tui_bench.results.compare.change import risk_per_row
 from tui_bench.results.compare.differences import Difference, differences
 from tui_bench.results.compare.rows import Row, give_verdict, make_row, title_of
 from tui_bench.results.formatting.text import listed
-from tui_bench.results.job import JobResult, Measured, metrics_of
+from tui_bench.results.job import metrics_of
 
 _SAME_WITHIN = 0.05
 
@@ -36,8 +38,8 @@ class Comparison:
 
 
 def compare(
-    before: Sequence[JobResult],
-    after: Sequence[JobResult],
+    before: Sequence[JobRecord],
+    after: Sequence[JobRecord],
     *,
     names: tuple[str, str] = ("A", "B"),
     metrics: Sequence[str] = (),
@@ -54,7 +56,7 @@ def compare(
 
 
 def compare_across(
-    jobs: Sequence[JobResult],
+    jobs: Sequence[JobRecord],
     axis: str,
     *,
     baseline: str | None = None,
@@ -118,18 +120,18 @@ def _judge(
     return result
 
 
-def _check_names(metrics: Sequence[str], jobs: Sequence[JobResult]) -> None:
+def _check_names(metrics: Sequence[str], jobs: Sequence[JobRecord]) -> None:
     known = {found["name"]: None for job in (jobs if metrics else ()) for found in pairs.figures(job)}
     for name in metrics:
         if jobs and name not in known:
             raise UserError(f"these results have no metric '{name}'. They have: {listed(list(known), 30)}.")
 
 
-def _chosen(job: JobResult, metrics: Sequence[str]) -> list[Measured]:
-    return [m for m in pairs.figures(job) if (m["name"] in metrics if metrics else not m.get("detail"))]
+def _chosen(job: JobRecord, metrics: Sequence[str]) -> list[Metric]:
+    return [m for m in pairs.figures(job) if (m["name"] in metrics if metrics else not m["detail"])]
 
 
-def _nothing_in_common(result: Comparison, sides: Iterable[Sequence[JobResult]]) -> UserError:
+def _nothing_in_common(result: Comparison, sides: Iterable[Sequence[JobRecord]]) -> UserError:
     first, second = result.names
     lines = [f"{first} and {second} have no metric in common."]
     for name, jobs in zip(result.names, sides, strict=True):

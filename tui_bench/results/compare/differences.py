@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from tui_bench.core.record import JobRecord
 from tui_bench.results.compare.pairs import Pair
-from tui_bench.results.job import JobResult, axis_value
+from tui_bench.results.job import axis_value
 from tui_bench.results.provenance import circumstances
 
 _TERM = re.compile(r"-[^\s=]+[ \t]+[^\s\-|&;<>]\S*|\S+")  # A flag stays with its value.
@@ -25,7 +26,7 @@ def differences(pairs: Iterable[Pair], axis: str = "") -> list[Difference]:
     return [Difference(*found, count) for found, count in tally.most_common()]
 
 
-def _between(before: JobResult, after: JobResult, axis: str) -> Iterator[tuple[str, str, str]]:
+def _between(before: JobRecord, after: JobRecord, axis: str) -> Iterator[tuple[str, str, str]]:
     old_value, new_value = (axis_value(job, axis) for job in (before, after))
 
     def follows(old: str, new: str) -> bool:
@@ -39,7 +40,7 @@ def _between(before: JobResult, after: JobResult, axis: str) -> Iterator[tuple[s
         if not follows(old, new) and name != axis:
             yield name, old, new
 
-    old_terms, new_terms = (_TERM.findall(job.get("command") or "") for job in (before, after))
+    old_terms, new_terms = (_TERM.findall(job["command"]) for job in (before, after))
     gone = list((Counter(old_terms) - Counter(new_terms)).elements())
     added = list((Counter(new_terms) - Counter(old_terms)).elements())
     for term in list(gone) if old_value else ():
@@ -52,16 +53,16 @@ def _between(before: JobResult, after: JobResult, axis: str) -> Iterator[tuple[s
         yield "command", before["command"], after["command"]
 
 
-def _records_origin(job: JobResult) -> bool:
+def _records_origin(job: JobRecord) -> bool:
     """A report that leaves these out does not say that they were absent."""
-    return any(job.get(field) for field in ("provenance", "command", "env"))
+    return bool(job.get("provenance") or job["command"] or job["env"])
 
 
-def _facts(job: JobResult) -> dict[str, str]:
+def _facts(job: JobRecord) -> dict[str, str]:
     facts = circumstances(job)
     # A probe that reads an axis is recorded as name[axis=value], but is one fact for one job.
     bare = Counter(name.partition("[")[0] for name in facts)
     facts = {
         name if bare[short := name.partition("[")[0]] > 1 else short: text for name, text in facts.items()
     }
-    return facts | {f"${name}": value for name, value in (job.get("env") or {}).items()}
+    return facts | {f"${name}": value for name, value in job["env"].items()}

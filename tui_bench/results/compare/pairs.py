@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeVar
 from unicodedata import normalize
 
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.core.metric import metric
-from tui_bench.results.job import JobResult, Measured, finite, metrics_of, name_of, on_several_hosts, spelled
+from tui_bench.core.metric import Metric, metric
+from tui_bench.core.record import JobRecord
+from tui_bench.results.job import finite, metrics_of, name_of, on_several_hosts, spelled
 from tui_bench.results.tables.usage import USAGE, usage
 
 _T = TypeVar("_T")
@@ -15,8 +16,8 @@ _T = TypeVar("_T")
 
 class Pair(NamedTuple):
     name: str  # of the later job, with its host where that is needed
-    before: JobResult
-    after: JobResult
+    before: JobRecord
+    after: JobRecord
 
 
 class Pairing(NamedTuple):
@@ -25,9 +26,9 @@ class Pairing(NamedTuple):
     only_after: list[str]
 
 
-def _axes(job: JobResult, with_host: bool) -> dict[str, str]:
-    params = {name: spelled(value) for name, value in (job.get("params") or {}).items()}
-    return {"host": spelled(job.get("host")), **params} if with_host else params
+def _axes(job: JobRecord, with_host: bool) -> dict[str, str]:
+    params = {name: spelled(value) for name, value in job["params"].items()}
+    return {"host": job["host"], **params} if with_host else params
 
 
 def _numbered(keyed: Iterable[tuple[Hashable, _T]]) -> dict[Hashable, _T]:
@@ -40,22 +41,22 @@ def _numbered(keyed: Iterable[tuple[Hashable, _T]]) -> dict[Hashable, _T]:
     return found
 
 
-def _by_identity(jobs: Sequence[JobResult], with_host: bool) -> dict[Hashable, JobResult]:
+def _by_identity(jobs: Sequence[JobRecord], with_host: bool) -> dict[Hashable, JobRecord]:
     """A Mac spells the accents in a file's name its own way, which makes it no other value."""
 
-    def identity(job: JobResult) -> Hashable:
+    def identity(job: JobRecord) -> Hashable:
         axes = _axes(job, with_host).items()
         return job["step"], frozenset((name, normalize("NFC", value)) for name, value in axes)
 
     return _numbered((identity(job), job) for job in jobs)
 
 
-def _runs_on_each_host(jobs: Sequence[JobResult]) -> bool:
+def _runs_on_each_host(jobs: Sequence[JobRecord]) -> bool:
     """Whether one job has a result from each of several hosts, unlike a sweep shared among them."""
-    return len({(job["id"], job.get("host")) for job in jobs}) > len({job["id"] for job in jobs})
+    return len({(job["id"], job["host"]) for job in jobs}) > len({job["id"] for job in jobs})
 
 
-def between(before: Sequence[JobResult], after: Sequence[JobResult]) -> Pairing:
+def between(before: Sequence[JobRecord], after: Sequence[JobRecord]) -> Pairing:
     with_host = _runs_on_each_host(before) or _runs_on_each_host(after)
     old, new = _by_identity(before, with_host), _by_identity(after, with_host)
     return Pairing(
@@ -65,7 +66,7 @@ def between(before: Sequence[JobResult], after: Sequence[JobResult]) -> Pairing:
     )
 
 
-def values_of(jobs: Sequence[JobResult], axis: str) -> list[str]:
+def values_of(jobs: Sequence[JobRecord], axis: str) -> list[str]:
     """The axis's values in plan order. There are at least two."""
     known: dict[str, dict[str, None]] = {}
     for job in jobs:
@@ -85,10 +86,10 @@ def values_of(jobs: Sequence[JobResult], axis: str) -> list[str]:
     return list(known[axis])
 
 
-def across(jobs: Sequence[JobResult], axis: str, baseline: str) -> Pairing:
+def across(jobs: Sequence[JobRecord], axis: str, baseline: str) -> Pairing:
     """Each job against the one that differs from it only in having the baseline's value."""
     with_host = _runs_on_each_host(jobs) or (axis == "host" and on_several_hosts(jobs))
-    baselines: dict[Hashable, JobResult] = {}
+    baselines: dict[Hashable, JobRecord] = {}
     others = []
     for job in jobs:
         axes = _axes(job, with_host)
@@ -106,9 +107,9 @@ def across(jobs: Sequence[JobResult], axis: str, baseline: str) -> Pairing:
     )
 
 
-def figures(job: JobResult) -> list[Measured]:
+def figures(job: JobRecord) -> list[Metric]:
     """The job's metrics, then as details what it cost, which is a single sample."""
-    own = [found for found in metrics_of(job) if finite(found.get("value")) is not None]
+    own = [found for found in metrics_of(job) if finite(found["value"]) is not None]
     names = {found["name"] for found in own}
     return own + [
         metric(name, value, USAGE[name][1], None if name == "mean_util_pct" else "lower", detail=True)
@@ -117,9 +118,7 @@ def figures(job: JobResult) -> list[Measured]:
     ]
 
 
-def matched(
-    before: Sequence[Measured], after: Sequence[Measured], loosely: bool
-) -> list[tuple[Measured, Measured]]:
+def matched(before: Sequence[Metric], after: Sequence[Metric], loosely: bool) -> list[tuple[Metric, Metric]]:
     """Pairs metrics by name and labels.
 
     Across an axis, labels may follow it (pp128 against pp512), so `loosely` they count only as far as they
@@ -136,20 +135,20 @@ def matched(
     return pairs
 
 
-def _by_name(metrics: Sequence[Measured]) -> dict[str, list[Measured]]:
-    named: dict[str, list[Measured]] = {}
+def _by_name(metrics: Sequence[Metric]) -> dict[str, list[Metric]]:
+    named: dict[str, list[Metric]] = {}
     for found in metrics:
         named.setdefault(found["name"], []).append(found)
     return named
 
 
-def _constant_labels(metrics: Sequence[Measured]) -> set[str]:
-    labels = [found.get("labels") or {} for found in metrics]
+def _constant_labels(metrics: Sequence[Metric]) -> set[str]:
+    labels = [found["labels"] for found in metrics]
     return {name for name, value in labels[0].items() if all(other.get(name) == value for other in labels)}
 
 
-def _by_labels(metrics: Sequence[Measured], ignored: set[str]) -> dict[Hashable, Measured]:
-    def telling(found: Measured) -> Hashable:
-        return frozenset(item for item in (found.get("labels") or {}).items() if item[0] not in ignored)
+def _by_labels(metrics: Sequence[Metric], ignored: set[str]) -> dict[Hashable, Metric]:
+    def telling(found: Metric) -> Hashable:
+        return frozenset(item for item in found["labels"].items() if item[0] not in ignored)
 
     return _numbered((telling(found), found) for found in metrics)

@@ -5,12 +5,13 @@ from typing import Literal
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.interval import centre
-from tui_bench.core.outcome import KEPT
+from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Scalar
+from tui_bench.core.states import KEPT
 from tui_bench.results.compare.change import change, ratio_of
 from tui_bench.results.compare.pairs import Pair
 from tui_bench.results.formatting.units import conversion
-from tui_bench.results.job import SPOILED, Measured, doubt, samples_of
+from tui_bench.results.job import SPOILED, doubt, samples_of
 
 Verdict = Literal["better", "worse", "same", "unsure"]
 # What the interval rests on: separate processes, samples from inside one, or nothing.
@@ -37,24 +38,23 @@ class Row:
     regression: bool = False  # worse by more than `fail_over`
 
 
-def title_of(metric: Measured) -> str:
-    return " ".join(map(str, (metric["name"], *(metric.get("labels") or {}).values())))
+def title_of(metric: Metric) -> str:
+    return " ".join(map(str, (metric["name"], *metric["labels"].values())))
 
 
-def make_row(pair: Pair, old: Measured, new: Measured, names: tuple[str, str]) -> tuple[Row, Samples]:
-    factor = conversion(new.get("unit"), old.get("unit"))
+def make_row(pair: Pair, old: Metric, new: Metric, names: tuple[str, str]) -> tuple[Row, Samples]:
+    factor = conversion(new["unit"], old["unit"])
     if factor is None:
         raise UserError(
-            f"{title_of(new)} of {pair.name} has different units: {old.get('unit') or 'none'} in {names[0]}, "
-            f"{new.get('unit') or 'none'} in {names[1]}. Choose other metrics with --metric."
+            f"{title_of(new)} of {pair.name} has different units: {old['unit'] or 'none'} in {names[0]}, "
+            f"{new['unit'] or 'none'} in {names[1]}. Choose other metrics with --metric."
         )
-    if {old.get("better"), new.get("better")} == {"higher", "lower"}:
+    if {old["better"], new["better"]} == {"higher", "lower"}:
         raise UserError(
             f"{title_of(new)} of {pair.name} is better {old['better']} in {names[0]}, but {new['better']} in "
             f"{names[1]}. Correct `better` in the profile, or choose other metrics with --metric."
         )
-    before, after = (samples if len(samples := samples_of(m)) > 1 else [m["value"]] for m in (old, new))
-    after = [sample * factor for sample in after]
+    before, after = _samples(old), [sample * factor for sample in _samples(new)]
     repeated = old.get("repeats") and new.get("repeats")
     if repeated and pair.before["id"] == pair.after["id"]:
         before, after = _apart(before, after)
@@ -63,9 +63,9 @@ def make_row(pair: Pair, old: Measured, new: Measured, names: tuple[str, str]) -
         job=pair.name,
         against=pair.before["id"],
         metric=new["name"],
-        labels=dict(new.get("labels") or {}),
-        unit=old.get("unit"),
-        better=new.get("better") or old.get("better"),
+        labels=dict(new["labels"]),
+        unit=old["unit"],
+        better=new["better"] or old["better"],
         before=centre(before),
         after=centre(after),
         counts=counts,
@@ -73,6 +73,12 @@ def make_row(pair: Pair, old: Measured, new: Measured, names: tuple[str, str]) -
         ratio=ratio_of(centre(before), centre(after)),
     )
     return row, (before, after)
+
+
+def _samples(metric: Metric) -> list[float]:
+    """With fewer than two samples, its value is the only one."""
+    samples, value = samples_of(metric), metric["value"]
+    return samples if len(samples) > 1 or value is None else [value]
 
 
 def give_verdict(row: Row, pair: Pair, samples: Samples, risk: float, margin: float) -> None:
@@ -94,7 +100,7 @@ def give_verdict(row: Row, pair: Pair, samples: Samples, risk: float, margin: fl
 
 def _is_one_measurement(pair: Pair, samples: Samples) -> bool:
     """A kept job has the log of the run that measured it."""
-    logs = [(job.get("host"), job.get("log")) for job in (pair.before, pair.after)]
+    logs = [(job["host"], job["log"]) for job in (pair.before, pair.after)]
     if samples[0] != samples[1]:
         return False
     if all(log for _, log in logs):

@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tui_bench.core.record import JobRecord
 from tui_bench.results.formatting.text import Paint, unpainted
-from tui_bench.results.job import JobResult
 from tui_bench.results.query.view import EVERYTHING, View
 
 FORMATS = ("table", "json", "csv", "md", "html")
@@ -24,7 +24,7 @@ class Options(NamedTuple):
 
 def render(
     format: str,
-    jobs: Sequence[JobResult],
+    jobs: Sequence[JobRecord],
     view: View = EVERYTHING,
     *,
     width: int = 100,

@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 
 from tui_bench.core.plan import Scalar
+from tui_bench.core.record import JobRecord
 from tui_bench.core.spreadsheet import as_text
 from tui_bench.results.exports import Options
 from tui_bench.results.formatting.text import printable
-from tui_bench.results.job import JobResult, spelled
+from tui_bench.results.job import spelled
 from tui_bench.results.query.view import build_report
 from tui_bench.results.tables.table import stacked
 
@@ -17,7 +18,7 @@ from tui_bench.results.tables.table import stacked
 _CONTENT = re.compile(r"[^\t\r\n]+")
 
 
-def render(jobs: Sequence[JobResult], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], options: Options) -> str:
     table = stacked(build_report(jobs, options.view, detail=True).tables)
     has_states = any(column.kind == "state" for column in table.columns)
     columns: list[list[Scalar | None]] = []

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import orjson
 
 from tui_bench.core.errors import UserError
+from tui_bench.core.record import JobRecord
 from tui_bench.results.exports import Options
-from tui_bench.results.job import JobResult
 from tui_bench.results.query.view import build_report
 
 FORMAT = 1
 
 
-def render(jobs: Sequence[JobResult], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], options: Options) -> str:
     """One job a line, so that two reports diff well."""
     view = options.view
     if view.columns or view.sort or view.pivot:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from tui_bench.core.record import JobRecord
 from tui_bench.results.exports import Options
 from tui_bench.results.formatting.text import padded, printable, width_of
-from tui_bench.results.job import SPOILED, JobResult
+from tui_bench.results.job import SPOILED
 from tui_bench.results.provenance import shared_circumstances
 from tui_bench.results.query.view import build_report
 from tui_bench.results.tables.cells import Cell, Table
@@ -15,7 +16,7 @@ from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
-def render(jobs: Sequence[JobResult], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], options: Options) -> str:
     tables, jobs = build_report(jobs, options.view)
     blocks = []
     for table in tables:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from tui_bench.core.outcome import FAILED
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import FAILED
 from tui_bench.results.exports import Options
 from tui_bench.results.formatting.grid import Strip, draw, with_spreads
 from tui_bench.results.formatting.text import counted, listed, paragraph, printable, shortened
-from tui_bench.results.job import SPOILED, JobResult, finite
+from tui_bench.results.job import SPOILED, finite
 from tui_bench.results.query.view import build_report
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.remarks import legend
@@ -15,7 +16,7 @@ _ROLES = {FAILED: "failed", SPOILED: "warning"}
 _MOST_DOUBTS = 8
 
 
-def render(jobs: Sequence[JobResult], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], options: Options) -> str:
     view, width, paint, max_rows, with_doubts = options
     tables, jobs = build_report(jobs, view)
     if not tables:
@@ -36,13 +37,13 @@ def render(jobs: Sequence[JobResult], options: Options) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _doubts(jobs: Sequence[JobResult]) -> dict[str, list[str]]:
+def _doubts(jobs: Sequence[JobRecord]) -> dict[str, list[str]]:
     """Each reason to distrust a figure, with the jobs that it concerns."""
     doubts: dict[str, list[str]] = {}
     for job in jobs:
-        repeats = job.get("repeats") or {}
-        if job.get("spoiled") or repeats.get("failed") or repeats.get("reached") is False:
-            for warning in job.get("warnings") or ():
+        repeats = job["repeats"]
+        if job["spoiled"] or (repeats and (repeats["failed"] or repeats["reached"] is False)):
+            for warning in job["warnings"]:
                 doubts.setdefault(warning, []).append(job["id"])
     return doubts
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tui_bench.core.plan import Scalar
-from tui_bench.results.job import JobResult
+from tui_bench.core.record import JobRecord
 from tui_bench.results.query import naming
 from tui_bench.results.query.pivot import pivot
 from tui_bench.results.query.view import Report, View
@@ -13,7 +13,7 @@ from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.table import build_tables
 
 
-def narrowed_report(jobs: Sequence[JobResult], view: View, detail: bool) -> Report:
+def narrowed_report(jobs: Sequence[JobRecord], view: View, detail: bool) -> Report:
     jobs, conditions = choose_jobs(jobs, view.where)
     names_columns = bool(view.columns or conditions or view.sort)
     tables = build_tables(jobs, detail=detail or names_columns)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tui_bench.results.job import JobResult
+from tui_bench.core.record import JobRecord
 from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.table import build_tables
 
@@ -22,10 +22,10 @@ EVERYTHING = View()
 
 class Report(NamedTuple):
     tables: list[Table]
-    jobs: Sequence[JobResult]  # those that `where` left
+    jobs: Sequence[JobRecord]  # those that `where` left
 
 
-def build_report(jobs: Sequence[JobResult], view: View = EVERYTHING, *, detail: bool = False) -> Report:
+def build_report(jobs: Sequence[JobRecord], view: View = EVERYTHING, *, detail: bool = False) -> Report:
     """With `detail`, the tables hold every column unless `view.columns` says which."""
     if not any(view):
         return Report(build_tables(jobs, detail=detail), jobs)

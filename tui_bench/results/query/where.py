@@ -6,10 +6,11 @@ from typing import Any
 
 from tui_bench.core.errors import UserError, suggest
 from tui_bench.core.expression import ExpressionError, evaluate, names_in
-from tui_bench.core.outcome import DONE, STATES, SUCCEEDED
 from tui_bench.core.plan import Scalar
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import DONE, STATES, SUCCEEDED
 from tui_bench.results.formatting.text import printable
-from tui_bench.results.job import SPOILED, JobResult, doubt, spelled
+from tui_bench.results.job import SPOILED, doubt, spelled
 from tui_bench.results.query import naming
 from tui_bench.results.tables.cells import Table
 
@@ -19,24 +20,30 @@ _STATES = (*STATES, SPOILED)
 
 
 def choose_jobs(
-    jobs: Sequence[JobResult], conditions: Sequence[str]
-) -> tuple[Sequence[JobResult], list[str]]:
+    jobs: Sequence[JobRecord], conditions: Sequence[str]
+) -> tuple[Sequence[JobRecord], list[str]]:
     """Applies the conditions on a job's own fields, and returns the others, which need a table."""
     chosen, others = jobs, []
     for condition in conditions:
         match = _EQUATION.fullmatch(condition)
-        if not match or match[1] not in _JOB_FIELDS or any(match[1] in (j.get("params") or ()) for j in jobs):
+        if not match or match[1] not in _JOB_FIELDS or any(match[1] in j["params"] for j in jobs):
             others.append(condition)
             continue
         field = match[1]
-        wanted = _wanted(field, match[2], _STATES if field == "state" else [job.get(field) for job in jobs])
+        wanted = _wanted(
+            field, match[2], _STATES if field == "state" else [_fields(job)[field] for job in jobs]
+        )
         chosen = [job for job in chosen if wanted.intersection(_values(job, field))]
     return chosen, others
 
 
-def _values(job: JobResult, field: str) -> Sequence[Scalar | None]:
+def _fields(job: JobRecord) -> dict[str, str]:
+    return {"step": job["step"], "host": job["host"], "run": job["run"]}
+
+
+def _values(job: JobRecord, field: str) -> Sequence[Scalar | None]:
     if field != "state":
-        return [job.get(field)]
+        return [_fields(job)[field]]
     return [job["state"], doubt(job), DONE if job["state"] in SUCCEEDED else None]
 
 

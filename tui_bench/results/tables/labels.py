@@ -1,11 +1,13 @@
 """Decides where the labels of one step's metrics go: into column titles, into rows, or nowhere."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Scalar
-from tui_bench.results.job import JobResult, Measured, axis_value, metrics_of, spelled
+from tui_bench.core.record import JobRecord
+from tui_bench.results.job import axis_value, metrics_of, spelled
 
 _MOST_VARIANTS = 4  # of one metric, side by side
 _MOST_COLUMNS = 10
@@ -20,9 +22,9 @@ class Layout(NamedTuple):
     echoed: str = ""  # an axis whose value is part of the labels in titles, as 512 is of pp512
     steady: Container[str] = ()  # words that stay the same whatever that axis is, as tg512 might
 
-    def variant(self, job: JobResult, metric: Measured) -> tuple[str, ...]:
+    def variant(self, job: JobRecord, metric: Metric) -> tuple[str, ...]:
         """The words that tell this metric's column from the others of its name."""
-        labels = metric.get("labels")
+        labels = metric["labels"]
         if not labels or not self.titles:
             return ()
         words = [(name, spelled(labels[name])) for name in self.titles if name in labels]
@@ -36,31 +38,31 @@ class Layout(NamedTuple):
         return re.sub(rf"(?<!\d){re.escape(echo)}(?!\d)", lambda _: f"<{self.echoed}>", word)
 
 
-def _steady_words(jobs: Sequence[JobResult], axis: str) -> set[str]:
+def _steady_words(jobs: Sequence[JobRecord], axis: str) -> set[str]:
     first_seen_at: dict[str, str] = {}
     return {
         word
         for job in (jobs if axis else ())
         for metric in metrics_of(job)
-        for word in map(spelled, (metric.get("labels") or {}).values())
+        for word in map(spelled, metric["labels"].values())
         if first_seen_at.setdefault(word, axis_value(job, axis)) != axis_value(job, axis)
     }
 
 
-def lay_out(jobs: Sequence[JobResult]) -> Layout:
+def lay_out(jobs: Sequence[JobRecord]) -> Layout:
     values: dict[str, set[Scalar]] = {}
     varying: dict[str, None] = {}  # within one job
     varying_shown: set[str] = set()
     for job in jobs:
         seen: dict[tuple[str, str], Scalar] = {}
-        labelled = [metric for metric in metrics_of(job) if metric.get("labels")]
-        bare = {metric["name"] for metric in metrics_of(job) if not metric.get("labels")} if labelled else ()
+        labelled = [metric for metric in metrics_of(job) if metric["labels"]]
+        bare = {metric["name"] for metric in metrics_of(job) if not metric["labels"]} if labelled else ()
         for metric in labelled:
             for name, value in metric["labels"].items():
                 values.setdefault(name, set()).add(value)
                 if seen.setdefault((metric["name"], name), value) != value or metric["name"] in bare:
                     varying[name] = None
-                    if not metric.get("detail"):
+                    if not metric["detail"]:
                         varying_shown.add(name)
     names = [name for name in values if name in varying]
     if not varying_shown:
@@ -68,7 +70,7 @@ def lay_out(jobs: Sequence[JobResult]) -> Layout:
         tags = [name for name, (value, *others) in list(values.items())[:1] if not others and _is_tag(value)]
         return Layout(titles=names or tags)
 
-    axes = list(jobs[0].get("params") or ())
+    axes = list(jobs[0]["params"])
     telling = _telling(jobs, names)
     for echoed in ("", *axes):
         layout = Layout(titles=telling, echoed=echoed, steady=_steady_words(jobs, echoed))
@@ -80,19 +82,19 @@ def lay_out(jobs: Sequence[JobResult]) -> Layout:
     )
 
 
-def subject_of(jobs: Sequence[JobResult]) -> str:
+def subject_of(jobs: Sequence[JobRecord]) -> str:
     """The axis whose values each have a first label of their own, if several jobs share each value."""
     named = [
         (job, next(iter(metric["labels"].values())))
         for job in jobs
         for metric in metrics_of(job)[:1]
-        if metric.get("labels")
+        if metric["labels"]
     ]
     count = len({name for _, name in named})
-    for axis in jobs[0].get("params") or () if 1 < count < len(named) else ():
+    for axis in jobs[0]["params"] if 1 < count < len(named) else ():
         pairs = {(axis_value(job, axis), name) for job, name in named}
         if len(pairs) == len(dict(pairs)) == count:
-            return str(axis)
+            return axis
     return ""
 
 
@@ -100,7 +102,7 @@ def _is_tag(value: Scalar) -> bool:
     return isinstance(value, str) and len(value) <= LONGEST_TAG
 
 
-def _telling(jobs: Sequence[JobResult], names: Sequence[str]) -> list[str]:
+def _telling(jobs: Sequence[JobRecord], names: Sequence[str]) -> list[str]:
     """Those labels that tell apart what the ones before them do not."""
     kept: list[str] = []
     most = 0
@@ -112,19 +114,18 @@ def _telling(jobs: Sequence[JobResult], names: Sequence[str]) -> list[str]:
     return kept
 
 
-def _picked(metric: Measured, names: Sequence[str]) -> tuple[Scalar | None, ...]:
-    labels: Mapping[str, Scalar] = metric.get("labels") or {}
-    return (metric["name"], *map(labels.get, names))
+def _picked(metric: Metric, names: Sequence[str]) -> tuple[Scalar | None, ...]:
+    return (metric["name"], *map(metric["labels"].get, names))
 
 
-def _fits_in_columns(jobs: Sequence[JobResult], layout: Layout) -> bool:
+def _fits_in_columns(jobs: Sequence[JobRecord], layout: Layout) -> bool:
     """Whether the columns would be few, and one job would fill them all."""
     columns: set[tuple[str, tuple[str, ...]]] = set()
     fullest = 0
     # With no axes there is one row, and a table that is all titles reads worse than one that goes down.
-    most = _MOST_COLUMNS if jobs[0].get("params") or len(jobs) > 1 else _MOST_VARIANTS
+    most = _MOST_COLUMNS if jobs[0]["params"] or len(jobs) > 1 else _MOST_VARIANTS
     for job in jobs:
-        own = [(m["name"], layout.variant(job, m)) for m in metrics_of(job) if not m.get("detail")]
+        own = [(m["name"], layout.variant(job, m)) for m in metrics_of(job) if not m["detail"]]
         columns.update(own)
         fullest = max(fullest, len(own))
         variants = {variant for _, variant in columns if variant}

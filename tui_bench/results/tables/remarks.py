@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tui_bench.core.outcome import BLOCKED, FAILED, SKIPPED
-from tui_bench.results.job import SPOILED, JobResult, name_of, on_several_hosts
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import BLOCKED, FAILED, SKIPPED
+from tui_bench.results.job import SPOILED, name_of, on_several_hosts
 from tui_bench.results.tables.cells import Table
 
 MOST_REMARKS = 50  # in an export
@@ -21,18 +22,18 @@ def legend(tables: Iterable[Table], *, marked: bool) -> str:
     return " ".join(entry for entry, used in entries.items() if used)
 
 
-def remarks(jobs: Sequence[JobResult]) -> list[tuple[str, str]]:
+def remarks(jobs: Sequence[JobRecord]) -> list[tuple[str, str]]:
     """Failures and warnings, each after its job's name."""
     with_host = on_several_hosts(jobs)
     return [
         (name_of(job, with_host), remark)
         for job in jobs
-        for remark in (*_why_no_result(job), *(job.get("warnings") or ()))
+        for remark in (*_why_no_result(job), *job["warnings"])
     ]
 
 
-def _why_no_result(job: JobResult) -> list[str]:
+def _why_no_result(job: JobRecord) -> list[str]:
     if job["state"] not in (FAILED, SKIPPED, BLOCKED):
         return []
-    cause = f" ({job['cause']})" if job.get("cause") else ""
-    return [f"{job['state']}{cause}" + (f": {job['reason']}" if job.get("reason") else "")]
+    cause = f" ({job['cause']})" if job["cause"] else ""
+    return [f"{job['state']}{cause}" + (f": {job['reason']}" if job["reason"] else "")]

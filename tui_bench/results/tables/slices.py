@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tui_bench.core.outcome import FAILED, RUNNING
 from tui_bench.core.plan import Scalar
+from tui_bench.core.states import FAILED, RUNNING
 from tui_bench.results.job import finite
 from tui_bench.results.tables.cells import Cell, Column, Table
 

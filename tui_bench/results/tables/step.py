@@ -1,15 +1,19 @@
 """One step's jobs as records: the columns they fill, and the axes and labels that name each record."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tui_bench.core.outcome import SUCCEEDED
+from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Scalar
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import SUCCEEDED
 from tui_bench.results.formatting.units import conversion
-from tui_bench.results.job import JobResult, Measured, doubt, finite, metrics_of, spread_of, standing
+from tui_bench.results.job import doubt, finite, metrics_of, spread_of, standing
 from tui_bench.results.tables.cells import Cell, Column, Kind
 from tui_bench.results.tables.labels import lay_out, subject_of
 from tui_bench.results.tables.usage import PROCESS_USAGE, USAGE, is_device_wide, usage
+
+_Field = Literal["host", "run", "id"]
 
 
 class Record(NamedTuple):
@@ -20,15 +24,15 @@ class Record(NamedTuple):
 
 
 class Step:
-    def __init__(self, name: str, places: list[int], jobs: Sequence[JobResult]) -> None:
+    def __init__(self, name: str, places: list[int], jobs: Sequence[JobRecord]) -> None:
         self.name = name
         self.places = places
         self.jobs = [jobs[place] for place in places]
-        self.measures = any(not metric.get("detail") for job in self.jobs for metric in metrics_of(job))
+        self.measures = any(not metric["detail"] for job in self.jobs for metric in metrics_of(job))
         self.succeeded = all(job["state"] in SUCCEEDED for job in self.jobs)
-        self.params = list({name: None for job in self.jobs for name in job.get("params") or ()})
+        self.params = list({name: None for job in self.jobs for name in job["params"]})
         self.fields = self._naming_fields()
-        self.axes = [*self.fields, *self.params]
+        self.axes: list[str] = [*self.fields, *self.params]
         self.layout = lay_out(self.jobs)
         self._subject = subject_of(self.jobs)
         self.labels = [f"{name}.{label}" if label in self.axes else label for label in self.layout.rows]
@@ -36,20 +40,20 @@ class Step:
         self.columns: list[Column] = []
         self._by_name: dict[tuple[Kind, str, tuple[str, ...]], list[Column]] = {}
 
-    def _naming_fields(self) -> list[str]:
+    def _naming_fields(self) -> list[_Field]:
         """The host when it differs, then whatever else it takes to give each job a row of its own."""
-        chosen: list[str] = []
+        chosen: list[_Field] = []
         for name in ("host", "run", "id"):
-            if name in self.params or len({job.get(name) for job in self.jobs}) == 1:
+            if name in self.params or len({job[name] for job in self.jobs}) == 1:
                 continue
             if name == "host" or len({self._values(job, chosen) for job in self.jobs}) < len(self.jobs):
                 chosen.append(name)
         return chosen
 
-    def _values(self, job: JobResult, fields: Sequence[str]) -> tuple[Scalar | None, ...]:
-        return (*map(job.get, fields), *map((job.get("params") or {}).get, self.params))
+    def _values(self, job: JobRecord, fields: Sequence[_Field]) -> tuple[Scalar | None, ...]:
+        return (*(job[field] for field in fields), *map(job["params"].get, self.params))
 
-    def names(self, job: JobResult) -> dict[str, Scalar | None]:
+    def names(self, job: JobRecord) -> dict[str, Scalar | None]:
         return dict(zip(self.axes, self._values(job, self.fields), strict=True))
 
     def records(self, detail: bool) -> Iterator[Record]:
@@ -59,8 +63,8 @@ class Step:
             shared: dict[Column, Cell] = {}
             by_labels: dict[tuple[Scalar | None, ...], dict[Column, Cell]] = {}
             for metric in metrics_of(job):
-                if detail or not metric.get("detail"):
-                    labels = tuple(map((metric.get("labels") or {}).get, self.layout.rows))
+                if detail or not metric["detail"]:
+                    labels = tuple(map(metric["labels"].get, self.layout.rows))
                     cells = by_labels.setdefault(labels, {}) if any(v is not None for v in labels) else shared
                     self._add_metric(cells, place, job, metric)
             if detail or not self.measures:
@@ -73,19 +77,19 @@ class Step:
             if not by_labels:
                 yield Record(place, names, shared, rest)
 
-    def _add_metric(self, cells: dict[Column, Cell], place: int, job: JobResult, metric: Measured) -> None:
-        name, unit, variant = metric["name"], metric.get("unit"), self.layout.variant(job, metric)
-        detail = bool(metric.get("detail"))
-        column = self._column("metric", name, name, unit, metric.get("better"), variant, detail)
+    def _add_metric(self, cells: dict[Column, Cell], place: int, job: JobRecord, metric: Metric) -> None:
+        name, unit, variant = metric["name"], metric["unit"], self.layout.variant(job, metric)
+        detail = metric["detail"]
+        column = self._column("metric", name, name, unit, metric["better"], variant, detail)
         count = 1
         while column in cells:  # Nothing but their order tells these apart.
             count += 1
             column = self._column("metric", name, name, unit, column.better, (*variant, f"#{count}"), detail)
         factor = conversion(unit, column.unit) or 1
-        value, spread = finite(metric.get("value")), spread_of(metric)
+        value, spread = finite(metric["value"]), spread_of(metric)
         cells[column] = Cell(value and value * factor, spread and spread * factor, doubt(job), False, place)
 
-    def _add_usage(self, cells: dict[Column, Cell], place: int, job: JobResult, detail: bool) -> None:
+    def _add_usage(self, cells: dict[Column, Cell], place: int, job: JobRecord, detail: bool) -> None:
         if job["state"] not in SUCCEEDED or not (detail or self.measures):
             return
         repeated = any(column.name == "seconds" and not column.variant for column in cells)
@@ -119,5 +123,5 @@ class Step:
         return column
 
 
-def state_cell(place: int, job: JobResult) -> Cell:
+def state_cell(place: int, job: JobRecord) -> Cell:
     return Cell(standing(job), None, doubt(job), False, place)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tui_bench.core.plan import Scalar
-from tui_bench.results.job import SPOILED, JobResult, doubt, on_several_hosts
+from tui_bench.core.record import JobRecord
+from tui_bench.results.job import SPOILED, doubt, on_several_hosts
 from tui_bench.results.tables.cells import EMPTY, Cell, Column, Table
 from tui_bench.results.tables.step import Record, Step, state_cell
 from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
@@ -13,7 +14,7 @@ from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
 Names = tuple[Scalar | None, ...]
 
 
-def build_tables(jobs: Sequence[JobResult], *, detail: bool = False) -> list[Table]:
+def build_tables(jobs: Sequence[JobRecord], *, detail: bool = False) -> list[Table]:
     """A table for each family of steps whose axes nest. With `detail`, also the columns usually left out.
 
     Beside steps with metrics, a step without them appears only if a job of it has not succeeded.
@@ -41,7 +42,7 @@ def build_tables(jobs: Sequence[JobResult], *, detail: bool = False) -> list[Tab
     return [*tables, _usage_table(strays)] if strays else tables
 
 
-def build_table(jobs: Sequence[JobResult], *, detail: bool = False) -> Table:
+def build_table(jobs: Sequence[JobRecord], *, detail: bool = False) -> Table:
     """Everything in one table, for a view that has room for only one."""
     return stacked(build_tables(jobs, detail=detail))
 
@@ -174,7 +175,7 @@ def _usage_table(steps: Sequence[Step]) -> Table:
     columns += [Column(name, title, "usage", name, unit) for name, (title, unit) in figures.items()]
     table = Table(", ".join(step.name for step in steps), distinct(columns), [])
     for place, name, names, job, readings in entries:
-        names.setdefault("host", job.get("host"))
+        names.setdefault("host", job["host"])
         flag = SPOILED if doubt(job) == SPOILED else ""
         table.rows.append(
             [

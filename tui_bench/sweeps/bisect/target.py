@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tui_bench.core.errors import UserError
+from tui_bench.core.metric import Metric as Measured
 from tui_bench.core.outcome import FAILED, SUCCEEDED
 from tui_bench.core.plan import Job, Plan
 from tui_bench.core.record import JobView
@@ -13,7 +14,7 @@ from tui_bench.results.bisect.trail import Run
 from tui_bench.results.compare.pairs import figures
 from tui_bench.results.formatting.text import listed
 from tui_bench.results.formatting.units import conversion
-from tui_bench.results.job import Measured, spelled
+from tui_bench.results.job import spelled
 from tui_bench.results.tables.usage import PROCESS_USAGE, USAGE
 
 _CANNOT_TEST = 125  # the exit code that `git bisect run` knows

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from importlib import resources
 from itertools import islice
 
+from tui_bench.core.record import JobRecord
 from tui_bench.results.exports import Options
 from tui_bench.results.exports.html.charts import by_axis, trace
 from tui_bench.results.exports.html.markup import Markup, escaped, tag
 from tui_bench.results.formatting.text import counted
-from tui_bench.results.job import SPOILED, JobResult, finite, name_of, on_several_hosts, standing
+from tui_bench.results.job import SPOILED, finite, name_of, on_several_hosts, standing
 from tui_bench.results.provenance import circumstances, shared_circumstances
 from tui_bench.results.query.view import build_report
 from tui_bench.results.tables.cells import Cell, Column, Table
@@ -21,10 +22,10 @@ from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 _MOST_TRACES = 60
 _MOST_JOBS = 2000  # with their commands; the tables always hold every row
 
-Named = Sequence[tuple[str, JobResult]]
+Named = Sequence[tuple[str, JobRecord]]
 
 
-def render(jobs: Sequence[JobResult], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], options: Options) -> str:
     tables, jobs = build_report(jobs, options.view)
     style, script = (
         resources.files(__name__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
@@ -60,12 +61,12 @@ def _section(title: str, content: Sequence[Markup]) -> Markup:
     return tag("section", tag("h2", title), content) if content else Markup()
 
 
-def _headline(jobs: Sequence[JobResult]) -> str:
+def _headline(jobs: Sequence[JobRecord]) -> str:
     if not jobs:
         return "No results."
     tally = Counter(map(standing, jobs))
     text = f"{counted(len(jobs), 'job')}: {', '.join(f'{count:,} {state}' for state, count in tally.items())}"
-    ended = max(finite(job.get("ended")) or 0 for job in jobs)
+    ended = max(finite(job["ended"]) or 0 for job in jobs)
     return f"{text} · {datetime.fromtimestamp(ended, UTC):%Y-%m-%d %H:%M} UTC" if 0 < ended < 2**35 else text
 
 
@@ -105,7 +106,7 @@ def _left_out(count: int, noun: str) -> list[Markup]:
     return [tag("p", f"… and {counted(count, f'more {noun}')}.", class_="note")] if count > 0 else []
 
 
-def _remarks(jobs: Sequence[JobResult]) -> list[Markup]:
+def _remarks(jobs: Sequence[JobRecord]) -> list[Markup]:
     found = remarks(jobs)
     items = [tag("li", tag("code", name), " ", remark) for name, remark in found[:MOST_REMARKS]]
     return [tag("ul", items), *_left_out(len(found) - len(items), "remark")] if found else []
@@ -126,11 +127,11 @@ def _jobs(named: Named, shared: Mapping[str, str]) -> list[Markup]:
     entries = []
     for name, job in named[:_MOST_JOBS]:
         own = {
-            "command": job.get("command"),
-            "environment": "\n".join(f"{key}={value}" for key, value in (job.get("env") or {}).items()),
-            "run": job.get("run"),
-            "reason": job.get("reason"),
-            "repeats": (job.get("repeats") or {}).get("done"),
+            "command": job["command"],
+            "environment": "\n".join(f"{key}={value}" for key, value in job["env"].items()),
+            "run": job["run"],
+            "reason": job["reason"],
+            "repeats": job["repeats"] and job["repeats"]["done"],
             **{key: value for key, value in circumstances(job).items() if key not in shared},
         }
         state = standing(job)

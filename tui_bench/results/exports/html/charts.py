@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 
 from tui_bench.core.plan import Scalar
+from tui_bench.core.record import JobRecord
 from tui_bench.results.exports.html.markup import Markup, tag
 from tui_bench.results.exports.html.plot import COLOURS, Bar, Mark, bars, lines
 from tui_bench.results.formatting.scales import is_geometric, suits_a_line, ticks
 from tui_bench.results.formatting.units import notation
-from tui_bench.results.job import JobResult, finite, spelled
+from tui_bench.results.job import finite, spelled
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.slices import merit, superlative, varying
 
@@ -118,11 +119,11 @@ def _lines(table: Table, axis: int, place: int, groups: Groups, label: str) -> M
     return Markup(drawing + tag("ul", keys, class_="legend") + scale)
 
 
-def trace(job: JobResult, name: str, reading: str) -> Markup | None:
+def trace(job: JobRecord, name: str, reading: str) -> Markup | None:
     """One reading in MiB over the job's time, if it has two samples."""
-    series = job.get("series") or {}
-    pairs = zip(series.get("seconds") or (), series.get(reading) or (), strict=False)
-    samples = [(when, finite(size)) for when, size in pairs if finite(when) is not None]
+    series = job.get("series", {})
+    pairs = zip(series.get("seconds", ()), series.get(reading, ()), strict=False)
+    samples = [(when, finite(size)) for second, size in pairs if (when := finite(second)) is not None]
     sizes = [size for _, size in samples if size is not None]
     if len(sizes) < 2:
         return None
@@ -134,6 +135,6 @@ def trace(job: JobResult, name: str, reading: str) -> Markup | None:
     marks = [Mark(when, size and size * chosen.factor) for when, size in peaks]
     x_ticks = [(when, f"{when:g}") for when in ticks(0, max(when for when, _ in samples))]
     about = f"{chosen.unit}, peak {chosen.show(max(sizes))}"
-    if reading == "vram_mib" and (job.get("gpu") or {}).get("vram_source") == "device":
+    if reading == "vram_mib" and job["gpu"] and job["gpu"].get("vram_source") == "device":
         about += " on the whole device"
     return _figure(name, about, lines([marks], x_ticks, "seconds", f"{name} over time"))

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from tui_bench.core.metric import Metric
 from tui_bench.core.outcome import DONE, FAILED, IN_TURN, KEPT, RUNNING
 from tui_bench.core.record import JobView
 from tui_bench.core.stand_ins import ELSEWHERE
 from tui_bench.results.formatting.text import padded
 from tui_bench.results.formatting.units import amount
-from tui_bench.results.job import SPOILED, Measured, spelled
+from tui_bench.results.job import SPOILED, spelled
 from tui_bench.ui.state.run import Run
 from tui_bench.ui.widgets.line import GAP, Line, apart, bar, fitted, joined, text_width, width_of
 from tui_bench.ui.wording import (
@@ -139,7 +140,7 @@ def _parameters(job: JobView, widths: Mapping[str, int], named: bool) -> Line:
     return joined(pairs, (" ", ""))
 
 
-def _figure(metric: Measured) -> str:
+def _figure(metric: Metric) -> str:
     return amount(metric["value"], metric["unit"], 4)
 
 
