@@ -1,59 +1,48 @@
-"""Reads a JSON report back."""
+"""Reads a JSON report back, as whole job records."""
 
 import json
+import math
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import msgspec
 import orjson
+from msgspec import inspect
 
 from tui_bench.core.errors import UserError
+from tui_bench.core.reasons import Kind
 from tui_bench.core.record import JobRecord
-from tui_bench.core.states import STATES
+from tui_bench.core.states import STATES, Cause, State
+from tui_bench.encoding import saved_text
 from tui_bench.results.exports.json import FORMAT
 from tui_bench.results.formatting.text import listed, printable
 
 _MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
-
-# A shape is a tuple of types, a set of words, [the shape of each item], or {field: shape}.
-# A field that ends in "!" is required, "*" is any field, and every other may be null.
-_TEXT, _NUMBER = (str,), (int, float)
-_READING, _SCALAR = (*_NUMBER, type(None)), (str, int, float, bool, type(None))
-_KIND_NAMES = {
-    _TEXT: "text",
-    _NUMBER: "a number",
-    _READING: "a number",
-    _SCALAR: "text or a number",
-    (list,): "a list",
-    (dict,): "an object",
-}
-_METRIC = {
-    "name!": _TEXT,
-    "labels": {"*": _SCALAR},
-    "samples": [_READING],
-    "unit": _TEXT,
-    "better": {"higher", "lower"},
-    **dict.fromkeys(("value", "stddev", "repeats"), _NUMBER),
-}
-_JOB = {
-    **dict.fromkeys(("id!", "step!", "host", "cause", "reason", "command", "cwd", "log"), _TEXT),
-    **dict.fromkeys(("seconds", "cpu_seconds", "peak_memory_mib", "started", "ended"), _NUMBER),
-    "state!": set(STATES),
-    "run": _SCALAR,
-    "params": {"*": _SCALAR},
-    "env": {"*": _TEXT},
-    "metrics": [_METRIC],
-    "warnings": [_TEXT],
-    "gpu": dict.fromkeys(("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c"), _NUMBER),
-    "repeats": dict.fromkeys(("done", "failed"), _NUMBER),
-    "series": {"*": [_READING]},
-    "provenance": {"probes": {"*": _TEXT}, "git": {"commit": _TEXT}, "gpus": [_TEXT]},
+_CHOICES = {"state": STATES, "better": ("higher", "lower")}
+_RECORD = inspect.type_info(JobRecord)
+# What stands for a missing or null value that the record has no None for.
+_EMPTY: dict[type[inspect.Type], object] = {
+    inspect.StrType: "",
+    inspect.BoolType: False,
+    inspect.IntType: 0,
+    inspect.FloatType: math.nan,
+    inspect.ListType: [],
+    inspect.DictType: {},
 }
 
 
-class _ShapeError(Exception):
-    def __init__(self, problem: str) -> None:
-        self.problem = problem
-        self.path = ""
+class _MinimalMetric(msgspec.Struct):
+    name: str
+    better: Literal["higher", "lower"] | None = None
+
+
+class _MinimalJob(msgspec.Struct):
+    """The fields that have no default."""
+
+    id: str
+    step: str
+    state: State
+    metrics: list[_MinimalMetric] | None = None
 
 
 def read_report(path: Path) -> list[JobRecord]:
@@ -67,7 +56,7 @@ def read_report(path: Path) -> list[JobRecord]:
         raise UserError(
             f"{shown} is not a report: it {found}, where a report has format and jobs. {_MAKE_ONE}"
         )
-    version = document["format"]
+    version, jobs = document["format"], document["jobs"]
     if type(version) is int and version > FORMAT:
         raise UserError(
             f"{shown} has format {version}, and this tui-bench reads up to {FORMAT}. Upgrade tui-bench."
@@ -77,24 +66,25 @@ def read_report(path: Path) -> list[JobRecord]:
             f"{shown} has the unknown format {version!r}, where {FORMAT} was expected. {_MAKE_ONE}"
         )
     try:
-        _check(document, {"jobs!": [_JOB]})
-    except _ShapeError as error:
-        raise UserError(f"{shown}: {printable(error.path[1:])} {error.problem}. {_MAKE_ONE}") from None
-    jobs: list[JobRecord] = document["jobs"]
-    return jobs
+        msgspec.convert(jobs, list[_MinimalJob])
+        return msgspec.convert([_completed(_with_known_words(job), _RECORD) for job in jobs], list[JobRecord])
+    except msgspec.ValidationError as error:
+        raise UserError(f"{shown}: {_explained(error)}. {_MAKE_ONE}") from None
+    except UnicodeEncodeError as error:
+        raise UserError(f"{shown}: {error.object!a} is not valid Unicode. {_MAKE_ONE}") from None
 
 
-def _decode(raw: bytes, shown: str) -> Any:
-    """PowerShell's `>` writes UTF-16, Windows editors add a BOM, and Python scripts write NaN."""
+def _decode(raw: bytes, shown: str) -> object:
+    """orjson reads a report as it was written. PowerShell saves UTF-16, and Python scripts write NaN."""
     try:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:
-        pass
+        text = saved_text(raw)
+    if text is None:
+        raise UserError(f"{shown} is cut off, or is not UTF-8, UTF-16 or Windows-1252 text. {_MAKE_ONE}")
+    text = text.strip("\0\x1a")  # Padding, and the end-of-file mark of DOS.
     try:
-        text = raw.decode(json.detect_encoding(raw)).strip("\0\x1a")
         return json.loads(text, parse_constant=lambda _: None, parse_int=_integer)
-    except UnicodeDecodeError as error:
-        cause = "is cut off" if error.end >= len(raw) - 3 else "is neither UTF-8 nor UTF-16 text"
     except RecursionError:
         cause = "is nested too deeply to be a report"
     except json.JSONDecodeError as error:
@@ -119,28 +109,37 @@ def _integer(digits: str) -> float:
     return int(digits) if len(digits) < 19 else float(digits)
 
 
-def _check(value: Any, shape: Any) -> None:
-    if isinstance(shape, set):
-        wanted, fits = f"one of {', '.join(sorted(shape))}", isinstance(value, str) and value in shape
-    else:
-        kinds = shape if isinstance(shape, tuple) else (type(shape),)
-        wanted, fits = _KIND_NAMES[kinds], type(value) in kinds
-    if not fits:
-        raise _ShapeError(f"should be {wanted}, not {json.dumps(value)[:40]}")
-    if isinstance(shape, list):
-        parts = [(place, item, shape[0]) for place, item in enumerate(value)]
-    elif isinstance(shape, dict) and "*" in shape:
-        parts = [(key, item, shape["*"]) for key, item in value.items()]
-    elif isinstance(shape, dict):
-        if missing := [key[:-1] for key in shape if key[-1] == "!" and value.get(key[:-1]) is None]:
-            raise _ShapeError(f"lacks '{missing[0]}'")
-        fields = ((key.removesuffix("!"), inner) for key, inner in shape.items())
-        parts = [(key, value[key], inner) for key, inner in fields if value.get(key) is not None]
-    else:
-        return
-    for key, item, inner in parts:
+def _with_known_words(job: dict[str, object]) -> dict[str, object]:
+    """A later release may add reason kinds and causes. The job's `reason` still says what happened."""
+    for field, words, otherwise in (("reason_kind", Kind, "sentence"), ("cause", Cause, None)):
         try:
-            _check(item, inner)
-        except _ShapeError as error:
-            error.path = (f"[{key}]" if isinstance(shape, list) else f".{key}") + error.path
-            raise
+            msgspec.convert(job.get(field), words)
+        except msgspec.ValidationError:
+            job[field] = otherwise
+    return job
+
+
+def _completed(value: object, kind: inspect.Type) -> object:
+    """The value with defaults filled in and unknown fields dropped. What is wrong stays, for msgspec."""
+    if value is None:
+        return _EMPTY.get(type(kind))
+    if isinstance(kind, inspect.UnionType):
+        return _completed(value, kind.types[0]) if kind.includes_none else value
+    if isinstance(value, float) and isinstance(kind, inspect.IntType) and value.is_integer():
+        return int(value)  # Some tools write 3 as 3.0.
+    if isinstance(value, list) and isinstance(kind, inspect.ListType):
+        return [item if type(item) is float else _completed(item, kind.item_type) for item in value]
+    if isinstance(value, dict) and isinstance(kind, inspect.DictType):
+        return {key: _completed(item, kind.value_type) for key, item in value.items() if item is not None}
+    if isinstance(value, dict) and isinstance(kind, inspect.TypedDictType):
+        fields = (field for field in kind.fields if field.required or field.name in value)
+        return {field.name: _completed(value.get(field.name), field.type) for field in fields}
+    return value
+
+
+def _explained(error: msgspec.ValidationError) -> str:
+    """msgspec ends its message with the place, as in "- at `$[0].state`"."""
+    cause, _, place = str(error).removesuffix("`").partition(" - at `$")
+    if choices := _CHOICES.get(place.rpartition(".")[2]):
+        cause = f"{cause.replace(' enum', '', 1)}; choose from {', '.join(choices)}"
+    return printable(f"jobs{place}: {cause[0].lower()}{cause[1:].replace('`', '')}")
