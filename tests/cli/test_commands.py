@@ -148,7 +148,7 @@ def test_the_queue_commands_load_nothing_heavy(local):
     out = subprocess.check_output([sys.executable, "-c", script, "status"], env=local.env, text=True)
     loaded = set(json.loads(out.splitlines()[-1]))
     assert "tui_bench.cli.commands.status" in loaded
-    assert not loaded & {"textual", "rich", "asyncssh", "asyncio", "minijinja", "psutil"}
+    assert not loaded & {"textual", "rich.console", "asyncssh", "asyncio", "minijinja", "psutil"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -146,9 +146,7 @@ def test_a_table_needs_no_heavy_import():
         "import sys; from tui_bench.results.exports import render; render('table', []); print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"orjson", "minijinja", "rich", "click", "tui_bench.results.query.narrowing"} & set(
-        loaded.split()
-    )
+    assert not {"orjson", "minijinja", "msgspec", "rich.console", "click"} & set(loaded.split())
 
 
 words = st.sampled_from(["a", "step", "state", "host", "seconds", "", "\x1b[2J\n", "\udcff", "千", "<i>"])

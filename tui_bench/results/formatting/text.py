@@ -1,12 +1,13 @@
 """Users' text, made safe to show and measured in terminal cells."""
 
-from __future__ import annotations
-
 import re
-import unicodedata
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
-# Dresses a piece of text for its role: "header", "best", "failed", "warning" or "dim".
+from rich.cells import cell_len, chop_cells, split_graphemes
+
+# Styles a piece of text for its role: "header", "best", "failed", "warning" or "dim".
 Paint = Callable[[str, str], str]
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,13 +23,8 @@ def printable(text: str) -> str:
 
 
 def width_of(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_character_width, text))
-
-
-def _character_width(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    """In terminal cells, as the TUI measures them."""
+    return cell_len(text)
 
 
 def padded(text: str, width: int, right: bool = False) -> str:
@@ -40,16 +36,13 @@ def shortened(text: str, width: int) -> str:
     """Cuts out the middle, since paths and model names differ at either end."""
     if width_of(text) <= width:
         return text
-    head = _start(text, (width - 1) // 2)
-    return f"{head}…{_start(text[::-1], width - 1 - width_of(head))[::-1]}"
+    clusters = [text[start:end] for start, end, _ in split_graphemes(text)[0]]
+    head = "".join(_fitting(clusters, (width - 1) // 2))
+    return f"{head}…{''.join(_fitting(clusters[::-1], width - 1 - width_of(head))[::-1])}"
 
 
-def _start(text: str, width: int) -> str:
-    for place, character in enumerate(text):
-        width -= _character_width(character)
-        if width < 0:
-            return text[:place]
-    return text
+def _fitting(clusters: list[str], width: int) -> list[str]:
+    return clusters[: bisect_right(list(accumulate(map(width_of, clusters))), width)]
 
 
 def wrapped(text: str, width: int) -> list[str]:
@@ -61,11 +54,8 @@ def wrapped(text: str, width: int) -> list[str]:
             joint = " " if lines[-1] and not place else ""
             if width_of(lines[-1] + joint + piece) <= width:
                 lines[-1] += joint + piece
-                continue
-            while piece:
-                head = _start(piece, width) or piece[0]
-                lines.append(head)
-                piece = piece[len(head) :]
+            else:
+                lines += chop_cells(piece, width)
     return [line for line in lines if line]
 
 
