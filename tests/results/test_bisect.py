@@ -4,12 +4,12 @@ from functools import partial
 import pytest
 
 from tui_bench.results.bisect.search import bisect
-from tui_bench.results.bisect.summary import Subject, as_json, as_text
+from tui_bench.results.bisect.summary import SearchedMetric, as_json, as_text
 
 bisect_failure = partial(bisect, on_failure=True)
 
 NAMES = [str(place) for place in range(32)]
-TIME = Subject("time", "ms", "lower")
+TIME = SearchedMetric("time", "ms", "lower")
 
 
 class Bench:

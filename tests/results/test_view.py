@@ -2,7 +2,8 @@ import pytest
 
 from tests.results.made_up import quant_suite
 from tui_bench.core.errors import UserError
-from tui_bench.results.query.view import View, build_report
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 
 
 def table(**flags):

@@ -9,18 +9,18 @@ from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
 from tui_bench.core.states import SUCCEEDED
 
-SPOILED = "spoiled"  # stands for the state of a job that succeeded on a disturbed GPU
+SPOILED = "spoiled"  # shown as the state of a job that succeeded while its GPU was shared or throttled
 
 
-def doubt(job: JobRecord) -> str:
-    """Why the job's figures are missing or in doubt, in a word; empty when they are sound."""
+def problem_of(job: JobRecord) -> str:
+    """Why the job's figures are missing or in doubt, in a word; empty when they are valid."""
     if job["state"] in SUCCEEDED:
         return SPOILED if job["spoiled"] else ""
     return job["state"]
 
 
-def standing(job: JobRecord) -> str:
-    return doubt(job) or job["state"]
+def shown_state(job: JobRecord) -> str:
+    return problem_of(job) or job["state"]
 
 
 def name_of(job: JobRecord, with_host: bool) -> str:

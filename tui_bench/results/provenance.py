@@ -1,4 +1,4 @@
-"""The circumstances that a result was measured in, as named lines of text."""
+"""Where and on what a result was measured, as named lines of text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from tui_bench.core.record import JobRecord
 
 
-def circumstances(job: JobRecord) -> dict[str, str]:
-    """Those that are known. The command and its environment are the job's own, and not among them."""
+def provenance_fields(job: JobRecord) -> dict[str, str]:
+    """The fields that are known. The command and its environment are not among them."""
     facts: dict[str, str | None] = {"host": job["host"]}
     probes: dict[str, str] = {}
     if origin := job.get("provenance"):
@@ -26,11 +26,11 @@ def circumstances(job: JobRecord) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-def shared_circumstances(jobs: Sequence[JobRecord]) -> dict[str, str]:
-    """Those on which all jobs agree that know of them."""
+def shared_provenance(jobs: Sequence[JobRecord]) -> dict[str, str]:
+    """The fields that have the same value in every job that has them."""
     seen: dict[str, set[str]] = {}
     for job in jobs:
-        for name, value in circumstances(job).items():
+        for name, value in provenance_fields(job).items():
             seen.setdefault(name, set()).add(value)
     return {name: values.pop() for name, values in seen.items() if len(values) == 1}
 

@@ -15,7 +15,7 @@ from tui_bench.core.errors import UserError
 from tui_bench.profile import Choices, load_profile
 from tui_bench.profile.catalog import find_profile
 from tui_bench.results.bisect import search, summary
-from tui_bench.results.bisect.trail import Finding
+from tui_bench.results.bisect.state import BisectResult
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import paragraph, printable
 from tui_bench.sweeps.bisect.points import read_over
@@ -101,7 +101,7 @@ def bisect(
     return int(finding.outcome not in ("found", "range"))
 
 
-def _leads(finding: Finding, runner: Runner) -> Iterator[str]:
+def _leads(finding: BisectResult, runner: Runner) -> Iterator[str]:
     """Where to look next: the commits that may be to blame, and the logs of what failed."""
     suspects = [*finding.between, *filter(None, [finding.first_bad])]
     if runner.points.subjects and suspects:

@@ -7,8 +7,8 @@ from tui_bench.cli.output import columns, is_terminal, paint
 from tui_bench.core.interval import centre
 from tui_bench.core.text import plain
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.results.bisect.summary import ROLES, Subject
-from tui_bench.results.bisect.trail import Point, Side
+from tui_bench.results.bisect.state import Point, Side
+from tui_bench.results.bisect.summary import ROLES, SearchedMetric
 from tui_bench.results.formatting.phrases import elapsed
 from tui_bench.results.formatting.text import counted, padded, printable, shortened, width_of
 from tui_bench.results.formatting.units import amount
@@ -30,7 +30,7 @@ class Progress:
         span = f"{counted(len(points.names), points.noun)} from {points.names[0]} to {points.names[-1]}"
         self._write([paint(printable(f"Bisecting {span}, on {metric or 'failure'}"), "header")])
 
-    def judged(self, point: Point, subject: Subject | None) -> None:
+    def judged(self, point: Point, subject: SearchedMetric | None) -> None:
         assert point.side
         self._sides[self._points.names.index(point.name)] = point.side
         parts = [paint(f"{point.side:7}", ROLES[point.side]), padded(printable(point.name), self._name_width)]

@@ -23,7 +23,7 @@ def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[Job
     hosts = {share.host.name: share.host for share in shares}
     # With no metrics the table has a row a job, so the rows that are left out need not be made.
     shown = jobs if any(job["metrics"] for job in jobs) else jobs[:MOST_ROWS]
-    table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS, with_doubts=False)
+    table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS, with_warnings=False)
     yield table + (paint(f"… and {len(jobs) - len(shown):,} more\n", "dim") if len(shown) < len(jobs) else "")
     yield from _warnings(jobs, len(hosts) > 1)
     for name, host in hosts.items():

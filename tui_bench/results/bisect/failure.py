@@ -2,37 +2,37 @@
 
 import math
 
-from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Point, Trail
+from tui_bench.results.bisect.state import MOST_BROKEN_AT_AN_END, BisectResult, Point, SearchState
 from tui_bench.results.formatting.text import counted
 
 _FAILURES_FOR_RATE = 3
 _PASSES_TO_CONFIRM = 5
-_MISS = 0.01  # the chance that a bad point passes as often as is asked of a good one
+_MISS_RISK = 0.01  # the chance that a bad point passes as often as is asked of a good one
 
 
 class FailureSearch:
-    """One failure makes a point bad. A good one must pass the more often, the more rarely bad ones fail."""
+    """One failure makes a point bad. The rarer the failure, the more passes a good point needs."""
 
-    def __init__(self, trail: Trail, max_repeats: int) -> None:
-        self.trail = trail
-        self.points = trail.points
+    def __init__(self, state: SearchState, max_repeats: int) -> None:
+        self.state = state
+        self.points = state.points
         self.max_repeats = max_repeats
 
-    def find(self) -> Finding:
+    def find(self) -> BisectResult:
         bad = self._first_to_build(range(len(self.points))[::-1]) or 0
         first = self._first_to_build(range(bad))
         if first is None:
-            return self.trail.no_change("Fewer than two of the points tried build.")
+            return self.state.no_change("Fewer than two of the points tried build.")
         if self.points[first].side == "good":
             self._learn_rate(bad)
         goods = [first]
         while self.points[first].side == "good" and self.points[bad].side == "bad":
             good = goods[-1]
-            place = self.trail.next_between(good, bad)
+            place = self.state.next_between(good, bad)
             if place is None:
                 self._try(good, max(self._passes_needed(), _PASSES_TO_CONFIRM))
                 if self.points[good].side == "good":
-                    return self.trail.bracket(good, bad)
+                    return self.state.result_between(good, bad)
                 bad = goods.pop() if self.points[good].side == "bad" else bad
                 goods = [other for other in goods if self.points[other].side == "good"]
             elif self._try(place, self._passes_needed()):
@@ -40,7 +40,7 @@ class FailureSearch:
                     goods.append(place)
                 else:
                     bad = place
-        return self.trail.no_change(self._why_not(self.points[first], self.points[bad]))
+        return self.state.no_change(self._why_not(self.points[first], self.points[bad]))
 
     def _first_to_build(self, places: range) -> int | None:
         return next((place for place in places[:MOST_BROKEN_AT_AN_END] if self._try(place, 1)), None)
@@ -54,7 +54,7 @@ class FailureSearch:
     def _learn_rate(self, place: int) -> None:
         point = self.points[place]
         while point.failures < _FAILURES_FOR_RATE and point.failures + len(point.samples) < self.max_repeats:
-            if self.trail.run(place) == "does not build":
+            if self.state.run(place) == "does not build":
                 break
         self._judge(place)
 
@@ -64,14 +64,14 @@ class FailureSearch:
         if not passes:
             return 1
         rate = failures / (failures + passes) / 2  # Halved, as it rests on few runs.
-        return math.ceil(math.log(_MISS) / math.log(1 - rate))
+        return math.ceil(math.log(_MISS_RISK) / math.log(1 - rate))
 
     def _try(self, place: int, passes: int) -> bool:
         """Runs the point until it fails or has passed this often. False if it does not build."""
         point = self.points[place]
         while not point.failures and len(point.samples) < min(passes, self.max_repeats):
-            if self.trail.run(place) == "does not build":
-                self.trail.judge(place, "skipped", "does not build")
+            if self.state.run(place) == "does not build":
+                self.state.judge(place, "skipped", "does not build")
                 return False
         self._judge(place)
         return True
@@ -80,6 +80,6 @@ class FailureSearch:
         point = self.points[place]
         runs = counted(point.failures + len(point.samples), "run")
         if point.failures:
-            self.trail.judge(place, "bad", f"failed {point.failures} of {runs}")
+            self.state.judge(place, "bad", f"failed {point.failures} of {runs}")
         else:
-            self.trail.judge(place, "good", f"passed {runs}")
+            self.state.judge(place, "good", f"passed {runs}")

@@ -8,12 +8,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from tui_bench.core.interval import RISK, centre, interval
-from tui_bench.results.bisect.trail import MOST_BROKEN_AT_AN_END, Finding, Step, Trail
+from tui_bench.results.bisect.state import MOST_BROKEN_AT_AN_END, BisectResult, MetricChange, SearchState
 
-_FIRST_LOOK = 5
+_FIRST_CHECKPOINT = 5
 _SIDE_RISK = 0.2  # Lax, since a point is expected far from halfway, and the last two are measured again.
-_MOST_UNDECIDED = 3  # in one range; more would only cost runs
-_FAILURES_TO_SKIP = 2  # more than it has successes
+_MOST_UNDECIDED = 3  # points too noisy to judge in one range; more would only cost runs
+_FAILURES_TO_SKIP = 2  # a point is skipped once its failures pass its successes by this many
 
 
 class _UnusableError(Exception):
@@ -22,22 +22,22 @@ class _UnusableError(Exception):
 
 
 class MetricSearch:
-    def __init__(self, trail: Trail, max_repeats: int) -> None:
-        self.trail = trail
+    def __init__(self, state: SearchState, max_repeats: int) -> None:
+        self.state = state
         self.max_repeats = max_repeats
-        self.first, self.last = 0, len(trail.points) - 1
+        self.first, self.last = 0, len(state.points) - 1
         self.rise = 0
         self.undecided: list[int] = []
 
-    def find(self) -> Finding:
+    def find(self) -> BisectResult:
         ends = self._confirm_ends()
         if ends is None:
-            return self.trail.no_change("Fewer than two of the points tried gave a result.")
-        finding = self._narrow(ends) if self.rise else self.trail.no_change("The ends cannot be told apart.")
-        finding.ends = ends
-        return finding
+            return self.state.no_change("Fewer than two of the points tried gave a result.")
+        result = self._narrow(ends) if self.rise else self.state.no_change("The ends cannot be told apart.")
+        result.ends = ends
+        return result
 
-    def _confirm_ends(self) -> Step | None:
+    def _confirm_ends(self) -> MetricChange | None:
         end = self.last
         while self.first < self.last and max(self.first, end - self.last) < MOST_BROKEN_AT_AN_END:
             try:
@@ -47,86 +47,86 @@ class MetricSearch:
                 self.last -= error.place == self.last
                 continue
             if self.rise:
-                self.trail.judge(self.first, "good", "the first that gives a result")
-                self.trail.judge(self.last, "bad", f"differs from {ends.first}")
+                self.state.judge(self.first, "good", "the first that gives a result")
+                self.state.judge(self.last, "bad", f"differs from {ends.first}")
             return ends
         return None
 
-    def _narrow(self, ends: Step) -> Finding:
+    def _narrow(self, ends: MetricChange) -> BisectResult:
         good, bad = self.first, self.last
         step, rise = ends, self.rise
         try:
-            while (place := self.trail.next_between(good, bad)) is not None:
+            while (place := self.state.next_between(good, bad)) is not None:
                 if sum(good < other < bad for other in self.undecided) >= _MOST_UNDECIDED:
                     break
-                self._place(place)
-                side = self.trail.points[place].side
+                self._judge(place)
+                side = self.state.points[place].side
                 good, bad = place if side == "good" else good, place if side == "bad" else bad
             if (good, bad) != (self.first, self.last):
                 step, rise = self._differ(good, bad, anew=True)
         except _UnusableError as error:
-            finding = self.trail.bracket(good, bad)
-            finding.outcome = "range" if finding.between else "unconfirmed"
-            finding.reason = f"{self.trail.points[error.place].name} stopped giving results."
-            return finding
-        finding = self.trail.bracket(good, bad)
-        finding.step = step
+            result = self.state.result_between(good, bad)
+            result.outcome = "range" if result.between else "unconfirmed"
+            result.reason = f"{self.state.points[error.place].name} stopped giving results."
+            return result
+        result = self.state.result_between(good, bad)
+        result.step = step
         if rise != self.rise:
-            finding.outcome = "unconfirmed"
-            finding.reason = (
-                "Measured again, they did not differ: the change may be gradual, or noise misled."
-            )
-        return finding
+            result.outcome = "unconfirmed"
+            result.reason = "Measured again, they did not differ: the change may be gradual, or noise misled."
+        return result
 
-    def _place(self, place: int) -> None:
+    def _judge(self, place: int) -> None:
         """Judges the point. One that stays halfway has changed, if it differs from the first."""
-        first, last = (self.trail.points[end].name for end in (self.first, self.last))
+        first, last = (self.state.points[end].name for end in (self.first, self.last))
         try:
             for rounds in self._rounds(self.first, place, self.last):
-                if lean := _sign([own - (good + bad) / 2 for good, own, bad in _scaled(rounds)], _SIDE_RISK):
-                    like_last = lean == self.rise
+                if direction := _sign(
+                    [own - (good + bad) / 2 for good, own, bad in _scaled(rounds)], _SIDE_RISK
+                ):
+                    like_last = direction == self.rise
                     reason = f"nearer {last if like_last else first} over {len(rounds)} rounds"
-                    self.trail.judge(place, "bad" if like_last else "good", reason)
+                    self.state.judge(place, "bad" if like_last else "good", reason)
                     return
         except _UnusableError as error:
             if error.place != place:
                 raise
             return
         if _sign([own - good for good, own, _ in _scaled(rounds)], RISK / 5) == self.rise:
-            self.trail.judge(place, "bad", f"differs from {first}, though by less than {last} does")
+            self.state.judge(place, "bad", f"differs from {first}, though by less than {last} does")
         else:
             self.undecided.append(place)
-            self.trail.judge(place, "skipped", f"too noisy to place in {len(rounds)} rounds")
+            self.state.judge(place, "skipped", f"too noisy to place in {len(rounds)} rounds")
 
-    def _differ(self, earlier: int, later: int, anew: bool = False) -> tuple[Step, int]:
-        """Every look at the rounds so far is a chance to err, so they share the risk."""
-        risk = RISK / len(self._looks())
+    def _differ(self, earlier: int, later: int, anew: bool = False) -> tuple[MetricChange, int]:
+        """The change and its sign, 0 if unsure. The checkpoints share the risk of a wrong decision."""
+        risk = RISK / len(self._checkpoints())
         for rounds in self._rounds(earlier, later, anew=anew):
             gaps = [new - old for old, new in _scaled(rounds)]
             if rise := _sign(gaps, risk):
                 break
-        names = self.trail.points[earlier].name, self.trail.points[later].name
+        names = self.state.points[earlier].name, self.state.points[later].name
         bounds = interval(gaps, risk)
         if bounds is None or not _positive(rounds):
-            return Step(*names, None, None, len(rounds)), rise
+            return MetricChange(*names, None, None, len(rounds)), rise
         low, high = (math.exp(min(bound, 50)) for bound in bounds)
-        return Step(*names, math.exp(centre(gaps)), (low, high), len(rounds)), rise
+        return MetricChange(*names, math.exp(centre(gaps)), (low, high), len(rounds)), rise
 
-    def _looks(self) -> list[int]:
+    def _checkpoints(self) -> list[int]:
         """The counts of rounds at which to try for a decision, each about half again the last."""
-        looks = [min(_FIRST_LOOK, self.max_repeats)]
-        while looks[-1] < self.max_repeats:
-            looks.append(min(math.ceil(looks[-1] * 1.6), self.max_repeats))
-        return looks
+        counts = [min(_FIRST_CHECKPOINT, self.max_repeats)]
+        while counts[-1] < self.max_repeats:
+            counts.append(min(math.ceil(counts[-1] * 1.6), self.max_repeats))
+        return counts
 
     def _rounds(self, *places: int, anew: bool = False) -> Iterator[list[list[float]]]:
-        """Yields the rounds so far at each look. Every other one runs backwards, to cancel steady drift."""
+        """Yields the rounds so far at each checkpoint. Odd rounds run backwards, to cancel steady drift."""
         for place in places:
-            if not self.trail.points[place].samples:
-                self._sample(place)  # The first run follows a build, so it is apart from the rounds.
-        rounds = [] if anew else self.trail.swept_rounds(places)
-        for look in self._looks():
-            while len(rounds) < look:
+            if not self.state.points[place].samples:
+                self._sample(place)  # The first run follows a build, so no round counts it.
+        rounds = [] if anew else self.state.swept_rounds(places)
+        for count in self._checkpoints():
+            while len(rounds) < count:
                 order = places[:: -1 if len(rounds) % 2 else 1]
                 values = {place: self._sample(place) for place in order}
                 rounds.append([values[place] for place in places])
@@ -134,10 +134,10 @@ class MetricSearch:
 
     def _sample(self, place: int) -> float:
         """A failed run is counted, left out and made again."""
-        point = self.trail.points[place]
-        while isinstance(run := self.trail.run(place), str):
+        point = self.state.points[place]
+        while isinstance(run := self.state.run(place), str):
             if run == "does not build" or point.failures >= len(point.samples) + _FAILURES_TO_SKIP:
-                self.trail.judge(place, "skipped", run)
+                self.state.judge(place, "skipped", run)
                 raise _UnusableError(place)
         return run
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tui_bench.results.bisect.failure import FailureSearch
 from tui_bench.results.bisect.metric import MetricSearch
-from tui_bench.results.bisect.trail import Finding, Measure, Point, SweptRounds, Trail
+from tui_bench.results.bisect.state import BisectResult, Measure, Point, SearchState, SweptRounds
 
 MAX_REPEATS = 30
 
@@ -17,11 +17,11 @@ def bisect(
     swept_rounds: SweptRounds = lambda names: [],
     max_repeats: int = MAX_REPEATS,
     watch: Callable[[Point], None] | None = None,
-) -> Finding:
+) -> BisectResult:
     """`good` is like the first point and `bad` like the last. On failure, any number is a run that passed.
 
     The search has no state but its runs, so when `measure` gives an interrupted search's runs again, it
-    retraces its steps and goes on. `watch` hears of each point as it is judged.
+    makes the same choices and goes on. `watch` is called with each point as it is judged.
     """
-    trail = Trail(names, measure, swept_rounds, watch)
-    return (FailureSearch if on_failure else MetricSearch)(trail, max_repeats).find()
+    state = SearchState(names, measure, swept_rounds, watch)
+    return (FailureSearch if on_failure else MetricSearch)(state, max_repeats).find()

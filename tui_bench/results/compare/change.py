@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from tui_bench.core.interval import RISK, Estimate, centre, critical_value, estimate
 
-# Far in the tail, where many rows put the test, it errs a little more often than Student's t says.
+# Under 5%, since at the tiny risk that each of many rows gets, the test errs more often than it should.
 _SHARED_RISK = 0.04
 _FEWEST_TO_TRIM = 8
 _FAR_APART = 20  # standard errors of the steadier side; chosen with benchmarks/statistics_evidence.py
 _WIDEST = 50  # as a logarithm; beyond it an interval says nothing more
 
 
-class Change(NamedTuple):
+class ChangeEstimate(NamedTuple):
     interval: tuple[float, float] | None  # of the ratio, if there is one
     sign: int  # 1 for a sure rise, -1 for a sure fall, else 0
 
@@ -30,7 +30,9 @@ def ratio_of(before: float, after: float) -> float | None:
     return after / before if before and 0 <= after / before < math.inf else None
 
 
-def change(before: Sequence[float], after: Sequence[float], risk: float, better: str | None = None) -> Change:
+def change(
+    before: Sequence[float], after: Sequence[float], risk: float, better: str | None = None
+) -> ChangeEstimate:
     """Each side needs two samples."""
     old, new = _trimmed(before, better), _trimmed(after, better)
     if _have_two_speeds(before, after, old, new):
@@ -38,18 +40,18 @@ def change(before: Sequence[float], after: Sequence[float], risk: float, better:
     ratio = ratio_of(old.centre, new.centre)
     relative = bool(ratio and old.centre)
     errors = [side.error / abs(side.centre) if relative else side.error for side in (old, new)]
-    reach = error = math.hypot(*errors)
+    half_width = error = math.hypot(*errors)
     if error:
         freedom = 1 / ((errors[0] / error) ** 4 / old.freedom + (errors[1] / error) ** 4 / new.freedom)
-        reach *= critical_value(risk, freedom)
+        half_width *= critical_value(risk, freedom)
     rise = 1 if new.centre > old.centre else -1
     if ratio and relative:
-        factor = math.exp(min(reach, _WIDEST))
+        factor = math.exp(min(half_width, _WIDEST))
         shown = ratio_of(centre(before), centre(after)) or ratio  # A report trims both ends alike.
         low, high = min(ratio / factor, shown), max(ratio * factor, shown)
-        return Change((low, high), rise * (low > 1 or high < 1))
+        return ChangeEstimate((low, high), rise * (low > 1 or high < 1))
     exact = (ratio, ratio) if ratio is not None and not error else None
-    return Change(exact, rise * (abs(new.centre - old.centre) > reach))
+    return ChangeEstimate(exact, rise * (abs(new.centre - old.centre) > half_width))
 
 
 def _trimmed(samples: Sequence[float], better: str | None) -> Estimate:
@@ -60,7 +62,7 @@ def _trimmed(samples: Sequence[float], better: str | None) -> Estimate:
 
 
 def _have_two_speeds(before: Sequence[float], after: Sequence[float], old: Estimate, new: Estimate) -> bool:
-    """Whether the sides are far apart only because each has lost the samples that were like the other's."""
+    """Whether the sides are far apart only because trimming took from each the samples near the other."""
     gap, halfway = new.centre - old.centre, (old.centre + new.centre) / 2
     return (
         abs(gap) > _FAR_APART * min(old.error, new.error)

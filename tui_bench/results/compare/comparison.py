@@ -10,7 +10,7 @@ from tui_bench.core.states import FAILED, SUCCEEDED
 from tui_bench.results.compare import pairs
 from tui_bench.results.compare.change import risk_per_row
 from tui_bench.results.compare.differences import Difference, differences
-from tui_bench.results.compare.rows import Row, give_verdict, make_row, title_of
+from tui_bench.results.compare.rows import ComparisonRow, give_verdict, make_row, title_of
 from tui_bench.results.formatting.text import listed
 from tui_bench.results.job import metrics_of
 
@@ -20,7 +20,7 @@ _SAME_WITHIN = 0.05
 @dataclass
 class Comparison:
     names: tuple[str, str]  # of the two sides
-    rows: list[Row]
+    rows: list[ComparisonRow]
     differences: list[Difference]
     left_out: dict[str, str]  # job or metric: why it has no row
     broken: list[str]  # jobs that succeeded before and failed after
@@ -85,22 +85,22 @@ def _judge(
     left_out = dict.fromkeys(pairing.only_before, f"only in {names[0]}")
     left_out |= dict.fromkeys(pairing.only_after, f"not in {names[0]}")
     result = Comparison(names, [], [], left_out, [], fail_over)
-    sound = []
+    succeeded = []
     for pair in pairing.pairs:
         old, new = pair.before["state"], pair.after["state"]
         if old in SUCCEEDED and new in SUCCEEDED:
-            sound.append(pair)
+            succeeded.append(pair)
         elif old in SUCCEEDED and new == FAILED:
             result.broken.append(pair.name)
         else:
             left_out[pair.name] = new if old in SUCCEEDED else f"{old} in {names[0]}"
 
-    sides = [pair.before for pair in sound], [pair.after for pair in sound]
+    sides = [pair.before for pair in succeeded], [pair.after for pair in succeeded]
     _check_names(metrics, [*sides[0], *sides[1]])
     if not metrics and not any(metrics_of(job) for side in sides for job in side):
         metrics = ["seconds"]
     entries = []
-    for pair in sound:
+    for pair in succeeded:
         olds, news = (_chosen(job, metrics) for job in (pair.before, pair.after))
         matches = pairs.matched(olds, news, loosely=bool(axis))
         entries += [(pair, *make_row(pair, *match, names)) for match in matches]
@@ -116,7 +116,7 @@ def _judge(
         if row.verdict == "worse" and fail_over is not None:
             row.regression = row.ratio is None or abs(row.ratio - 1) > fail_over
         result.rows.append(row)
-    result.differences = differences(sound, axis)
+    result.differences = differences(succeeded, axis)
     return result
 
 

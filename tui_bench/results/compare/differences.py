@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tui_bench.core.record import JobRecord
 from tui_bench.results.compare.pairs import Pair
 from tui_bench.results.job import axis_value
-from tui_bench.results.provenance import circumstances
+from tui_bench.results.provenance import provenance_fields
 
 _TERM = re.compile(r"-[^\s=]+[ \t]+[^\s\-|&;<>]\S*|\S+")  # A flag stays with its value.
 
@@ -21,7 +21,7 @@ class Difference(NamedTuple):
 
 
 def differences(pairs: Iterable[Pair], axis: str = "") -> list[Difference]:
-    """The commonest first. What differs only by the compared axis's own value is no news."""
+    """The commonest first. What differs only by the compared axis's own value is left out."""
     tally = Counter(found for pair in pairs for found in _between(pair.before, pair.after, axis))
     return [Difference(*found, count) for found, count in tally.most_common()]
 
@@ -32,7 +32,7 @@ def _between(before: JobRecord, after: JobRecord, axis: str) -> Iterator[tuple[s
     def follows(old: str, new: str) -> bool:
         return old == new or (bool(old_value) and old.replace(old_value, new_value) == new)
 
-    if not (_records_origin(before) and _records_origin(after)):
+    if not (_has_provenance(before) and _has_provenance(after)):
         return
     old_facts, new_facts = _facts(before), _facts(after)
     for name in old_facts | new_facts:
@@ -44,22 +44,22 @@ def _between(before: JobRecord, after: JobRecord, axis: str) -> Iterator[tuple[s
     gone = list((Counter(old_terms) - Counter(new_terms)).elements())
     added = list((Counter(new_terms) - Counter(old_terms)).elements())
     for term in list(gone) if old_value else ():
-        if (echo := term.replace(old_value, new_value)) in added:
+        if (expected := term.replace(old_value, new_value)) in added:
             gone.remove(term)
-            added.remove(echo)
+            added.remove(expected)
     if gone or added:
         yield "command", " ".join(gone), " ".join(added)
     elif old_terms != new_terms and not old_value:
         yield "command", before["command"], after["command"]
 
 
-def _records_origin(job: JobRecord) -> bool:
-    """A report that leaves these out does not say that they were absent."""
+def _has_provenance(job: JobRecord) -> bool:
+    """A saved report may leave all of these out, which must not count as a difference."""
     return bool(job.get("provenance") or job["command"] or job["env"])
 
 
 def _facts(job: JobRecord) -> dict[str, str]:
-    facts = circumstances(job)
+    facts = provenance_fields(job)
     # A probe that reads an axis is recorded as name[axis=value], but is one fact for one job.
     bare = Counter(name.partition("[")[0] for name in facts)
     facts = {

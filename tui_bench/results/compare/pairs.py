@@ -1,4 +1,4 @@
-"""Finds which job, and which of its metrics, stands against which."""
+"""Pairs the jobs of two sets of results, and the metrics of two jobs."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -32,7 +32,7 @@ def _axes(job: JobRecord, with_host: bool) -> dict[str, str]:
 
 
 def _numbered(keyed: Iterable[tuple[Hashable, _T]]) -> dict[Hashable, _T]:
-    """Those with the same key are told apart by their order."""
+    """Items with the same key are told apart by their order."""
     seen: Counter[Hashable] = Counter()
     found: dict[Hashable, _T] = {}
     for key, each in keyed:
@@ -42,7 +42,7 @@ def _numbered(keyed: Iterable[tuple[Hashable, _T]]) -> dict[Hashable, _T]:
 
 
 def _by_identity(jobs: Sequence[JobRecord], with_host: bool) -> dict[Hashable, JobRecord]:
-    """A Mac spells the accents in a file's name its own way, which makes it no other value."""
+    """Values are normalised, since macOS decomposes the accents in a file's name."""
 
     def identity(job: JobRecord) -> Hashable:
         axes = _axes(job, with_host).items()
@@ -108,7 +108,7 @@ def across(jobs: Sequence[JobRecord], axis: str, baseline: str) -> Pairing:
 
 
 def figures(job: JobRecord) -> list[Metric]:
-    """The job's metrics, then as details what it cost, which is a single sample."""
+    """The job's metrics that have a value, then its time, memory and GPU usage as detail metrics."""
     own = [found for found in metrics_of(job) if finite(found["value"]) is not None]
     names = {found["name"] for found in own}
     return own + [
@@ -148,7 +148,7 @@ def _constant_labels(metrics: Sequence[Metric]) -> set[str]:
 
 
 def _by_labels(metrics: Sequence[Metric], ignored: set[str]) -> dict[Hashable, Metric]:
-    def telling(found: Metric) -> Hashable:
+    def key_of(found: Metric) -> Hashable:
         return frozenset(item for item in found["labels"].items() if item[0] not in ignored)
 
-    return _numbered((telling(found), found) for found in metrics)
+    return _numbered((key_of(found), found) for found in metrics)

@@ -1,4 +1,4 @@
-"""One metric of one job against its partner: the figures, and the verdict."""
+"""One metric of a pair of jobs: the figures, and the verdict."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,7 @@ from tui_bench.core.states import KEPT
 from tui_bench.results.compare.change import change, ratio_of
 from tui_bench.results.compare.pairs import Pair
 from tui_bench.results.formatting.units import conversion
-from tui_bench.results.job import SPOILED, doubt, samples_of
+from tui_bench.results.job import SPOILED, problem_of, samples_of
 
 Verdict = Literal["better", "worse", "same", "unsure"]
 # What the interval rests on: separate processes, samples from inside one, or nothing.
@@ -20,7 +20,7 @@ Samples = tuple[list[float], list[float]]  # before, and after
 
 
 @dataclass
-class Row:
+class ComparisonRow:
     job: str
     against: str
     metric: str
@@ -42,7 +42,7 @@ def title_of(metric: Metric) -> str:
     return " ".join(map(str, (metric["name"], *metric["labels"].values())))
 
 
-def make_row(pair: Pair, old: Metric, new: Metric, names: tuple[str, str]) -> tuple[Row, Samples]:
+def make_row(pair: Pair, old: Metric, new: Metric, names: tuple[str, str]) -> tuple[ComparisonRow, Samples]:
     factor = conversion(new["unit"], old["unit"])
     if factor is None:
         raise UserError(
@@ -57,9 +57,9 @@ def make_row(pair: Pair, old: Metric, new: Metric, names: tuple[str, str]) -> tu
     before, after = _samples(old), [sample * factor for sample in _samples(new)]
     repeated = old.get("repeats") and new.get("repeats")
     if repeated and pair.before["id"] == pair.after["id"]:
-        before, after = _apart(before, after)
+        before, after = _without_shared(before, after)
     counts = len(before), len(after)
-    row = Row(
+    row = ComparisonRow(
         job=pair.name,
         against=pair.before["id"],
         metric=new["name"],
@@ -81,14 +81,14 @@ def _samples(metric: Metric) -> list[float]:
     return samples if len(samples) > 1 or value is None else [value]
 
 
-def give_verdict(row: Row, pair: Pair, samples: Samples, risk: float, margin: float) -> None:
+def give_verdict(row: ComparisonRow, pair: Pair, samples: Samples, risk: float, margin: float) -> None:
     """A change that is surely within the `margin` is `same`."""
     if _is_one_measurement(pair, samples):
         row.note = "kept, so not measured again (run with --force first)"
     if row.note or row.basis == "single":
         return
     row.interval, sign = change(*samples, risk, row.better)
-    if SPOILED in (doubt(pair.before), doubt(pair.after)):
+    if SPOILED in (problem_of(pair.before), problem_of(pair.after)):
         row.note = SPOILED
     elif sign and not row.better:
         row.note = "changed, but neither way is better"
@@ -108,7 +108,7 @@ def _is_one_measurement(pair: Pair, samples: Samples) -> bool:
     return KEPT in (pair.before["state"], pair.after["state"])
 
 
-def _apart(before: list[float], after: list[float]) -> Samples:
+def _without_shared(before: list[float], after: list[float]) -> Samples:
     """Raising `repeat` adds to a stored result, and only what was added is new."""
     shared = min(len(before), len(after))
     if len(before) == len(after) or before[:shared] != after[:shared] or len(set(before[:shared])) < 2:

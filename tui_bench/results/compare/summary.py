@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tui_bench.results.compare.comparison import Comparison
-from tui_bench.results.compare.rows import Row, Verdict
-from tui_bench.results.formatting.grid import Strip, draw, span
+from tui_bench.results.compare.rows import ComparisonRow, Verdict
+from tui_bench.results.formatting.grid import TextColumn, draw, total_width
 from tui_bench.results.formatting.text import Paint, counted, listed, paragraph, shortened, unpainted
 from tui_bench.results.formatting.units import notation, percent_change
 from tui_bench.results.job import spelled
-from tui_bench.results.tables.labels import LONGEST_TAG
+from tui_bench.results.tables.labels import LONGEST_SHORT_LABEL
 
 _ROLES: dict[Verdict, str] = {"better": "best", "worse": "failed", "same": "", "unsure": "dim"}
 _MOST_DIFFERENCES = 12
@@ -50,41 +50,48 @@ def as_text(comparison: Comparison, *, width: int = 100, paint: Paint = unpainte
         lines += paragraph(f"Not compared: {listed(entries)}", width, paint, "dim")
     lines += _differences(comparison, width, paint)
     if comparison.fail_over is not None:
-        lines += ["", *paragraph(_gate(comparison), width, paint, "failed" if comparison.regressed else "")]
+        lines += [
+            "",
+            *paragraph(_fail_over_result(comparison), width, paint, "failed" if comparison.regressed else ""),
+        ]
     return "\n".join(lines) + "\n"
 
 
-def _table(rows: Sequence[Row], width: int, paint: Paint) -> list[str]:
-    """One job's rows stand under its name, which leaves the width to the figures."""
+def _table(rows: Sequence[ComparisonRow], width: int, paint: Paint) -> list[str]:
+    """When the table is too wide, each job's name becomes a heading above its rows."""
     notations = [notation((row.before, row.after), row.unit) for row in rows]
     shown = list(zip(rows, notations, strict=True))
     roles = [_ROLES[row.verdict] for row in rows]
     figures = [
-        Strip("before", [chosen.show(row.before) for row, chosen in shown], right=True),
-        Strip("after", [chosen.show(row.after) for row, chosen in shown], right=True),
-        Strip("", [chosen.unit for chosen in notations], ["dim"] * len(rows)),
-        Strip("ratio", ["–" if row.ratio is None else _times(row.ratio) for row in rows], roles, right=True),
-        Strip("95% interval", [_bounds(row) for row in rows], right=True),
-        Strip("verdict", [row.verdict + (" †" if row.basis == "samples" else "") for row in rows], roles),
+        TextColumn("before", [chosen.show(row.before) for row, chosen in shown], right=True),
+        TextColumn("after", [chosen.show(row.after) for row, chosen in shown], right=True),
+        TextColumn("", [chosen.unit for chosen in notations], ["dim"] * len(rows)),
+        TextColumn(
+            "ratio", ["–" if row.ratio is None else _times(row.ratio) for row in rows], roles, right=True
+        ),
+        TextColumn("95% interval", [_bounds(row) for row in rows], right=True),
+        TextColumn(
+            "verdict", [row.verdict + (" †" if row.basis == "samples" else "") for row in rows], roles
+        ),
     ]
-    jobs = Strip("job", [row.job for row in rows], names_row=True)
-    metrics = Strip("metric", _metric_titles(rows), names_row=True)
-    if span([jobs, metrics, *figures]) <= width:
+    jobs = TextColumn("job", [row.job for row in rows], names_row=True)
+    metrics = TextColumn("metric", _metric_titles(rows), names_row=True)
+    if total_width([jobs, metrics, *figures]) <= width:
         return draw([jobs, metrics, *figures], width, paint)
-    indented = Strip("", [f"  {title}" for title in metrics.texts], names_row=True)
-    indented.width = max(8, min(indented.width, width - span(figures) - 2))
+    indented = TextColumn("", [f"  {title}" for title in metrics.texts], names_row=True)
+    indented.width = max(8, min(indented.width, width - total_width(figures) - 2))
     return draw([indented, *figures], width, paint, headings=jobs.texts)
 
 
-def _metric_titles(rows: Sequence[Row]) -> list[str]:
+def _metric_titles(rows: Sequence[ComparisonRow]) -> list[str]:
     """Labels are named where they are short, or needed to tell a job's rows apart."""
     words = [[spelled(value) for value in row.labels.values()] for row in rows]
-    namesakes = Counter((row.job, row.metric) for row in rows)
-    alike = Counter((row.job, row.metric, *own[:1]) for row, own in zip(rows, words, strict=True))
+    same_name = Counter((row.job, row.metric) for row in rows)
+    same_first_label = Counter((row.job, row.metric, *own[:1]) for row, own in zip(rows, words, strict=True))
     titles = []
     for row, own in zip(rows, words, strict=True):
-        labels = " ".join(own if alike[row.job, row.metric, *own[:1]] > 1 else own[:1])
-        needed = namesakes[row.job, row.metric] > 1 or len(labels) <= LONGEST_TAG
+        labels = " ".join(own if same_first_label[row.job, row.metric, *own[:1]] > 1 else own[:1])
+        needed = same_name[row.job, row.metric] > 1 or len(labels) <= LONGEST_SHORT_LABEL
         titles.append(f"{row.metric} {labels * needed}".rstrip())
     return titles
 
@@ -93,7 +100,7 @@ def _times(ratio: float) -> str:
     return f"{ratio:.3f}" if 0.01 <= ratio < 100 else f"{ratio:.3g}"
 
 
-def _bounds(row: Row) -> str:
+def _bounds(row: ComparisonRow) -> str:
     return "–".join(map(_times, row.interval)) if row.interval else "–"
 
 
@@ -131,7 +138,7 @@ def _differences(comparison: Comparison, width: int, paint: Paint) -> list[str]:
 
 
 def _excerpts(old: str, new: str, room: int) -> tuple[str, str]:
-    """Long texts, such as a tool's version banner, are cut to the words where they part."""
+    """Long texts, such as a tool's version banner, are cut to the words that differ."""
     if len(old) + len(new) <= room:
         return old, new
     olds, news = old.split(), new.split()
@@ -141,7 +148,7 @@ def _excerpts(old: str, new: str, room: int) -> tuple[str, str]:
     )
 
 
-def _gate(comparison: Comparison) -> str:
+def _fail_over_result(comparison: Comparison) -> str:
     limit = f"{(comparison.fail_over or 0) * 100:g}%"
     regressions = [
         f"{row.job} {row.metric}" + ("" if row.ratio is None else f" ({percent_change(row.ratio)})")

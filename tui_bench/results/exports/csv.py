@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
 from tui_bench.core.spreadsheet import as_text
-from tui_bench.results.exports import Options
 from tui_bench.results.formatting.text import printable
 from tui_bench.results.job import spelled
-from tui_bench.results.query.view import build_report
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 from tui_bench.results.tables.table import stacked
 
 # A quoted field may hold tabs and line breaks. Other control codes become escapes, as in a table.
 _CONTENT = re.compile(r"[^\t\r\n]+")
 
 
-def render(jobs: Sequence[JobRecord], options: Options) -> str:
-    table = stacked(build_report(jobs, options.view, detail=True).tables)
+def render(jobs: Sequence[JobRecord], view: View) -> str:
+    table = stacked(build_report(jobs, view, detail=True).tables)
     has_states = any(column.kind == "state" for column in table.columns)
     columns: list[list[Scalar | None]] = []
     for place, column in enumerate(table.columns):

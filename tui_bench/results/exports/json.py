@@ -6,15 +6,14 @@ import orjson
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord
-from tui_bench.results.exports import Options
-from tui_bench.results.query.view import build_report
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 
 FORMAT = 1
 
 
-def render(jobs: Sequence[JobRecord], options: Options) -> str:
+def render(jobs: Sequence[JobRecord], view: View) -> str:
     """One job a line, so that two reports diff well."""
-    view = options.view
     if view.columns or view.sort or view.pivot:
         raise UserError(
             "a JSON report holds whole jobs, so it takes only --where. For columns, use --format csv."

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tui_bench.core.record import JobRecord
-from tui_bench.results.exports import Options
 from tui_bench.results.formatting.text import padded, printable, width_of
 from tui_bench.results.job import SPOILED
-from tui_bench.results.provenance import shared_circumstances
-from tui_bench.results.query.view import build_report
+from tui_bench.results.provenance import shared_provenance
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 
@@ -16,8 +16,8 @@ from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
-def render(jobs: Sequence[JobRecord], options: Options) -> str:
-    tables, jobs = build_report(jobs, options.view)
+def render(jobs: Sequence[JobRecord], view: View) -> str:
+    tables, jobs = build_report(jobs, view)
     blocks = []
     for table in tables:
         blocks += [f"### {_text(table.title)}"] * (len(tables) > 1) + ["\n".join(_table(table))]
@@ -26,7 +26,7 @@ def render(jobs: Sequence[JobRecord], options: Options) -> str:
     if len(notes) > MOST_REMARKS:
         notes[MOST_REMARKS:] = [f"- … and {len(notes) - MOST_REMARKS:,} more"]
     blocks.append("\n".join(notes))
-    facts = shared_circumstances(jobs)
+    facts = shared_provenance(jobs)
     if lines := [f"- {_text(name)}: {_text(' '.join(value.split()))}" for name, value in facts.items()]:
         blocks += ["Measured with:", "\n".join(lines)]
     return "\n\n".join(filter(None, blocks if tables else ["No results."])) + "\n"

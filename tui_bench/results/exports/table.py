@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 from tui_bench.core.record import JobRecord
 from tui_bench.core.states import FAILED
-from tui_bench.results.exports import Options
-from tui_bench.results.formatting.grid import Strip, draw, with_spreads
-from tui_bench.results.formatting.text import counted, listed, paragraph, printable, shortened
+from tui_bench.results.formatting.grid import TextColumn, draw, with_spreads
+from tui_bench.results.formatting.text import Paint, counted, listed, paragraph, printable, shortened
 from tui_bench.results.job import SPOILED, finite
-from tui_bench.results.query.view import build_report
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.remarks import legend
 
 _ROLES = {FAILED: "failed", SPOILED: "warning"}
-_MOST_DOUBTS = 8
+_MOST_WARNINGS = 8
 
 
-def render(jobs: Sequence[JobRecord], options: Options) -> str:
-    view, width, paint, max_rows, with_doubts = options
+def render(
+    jobs: Sequence[JobRecord], view: View, width: int, paint: Paint, max_rows: int | None, with_warnings: bool
+) -> str:
     tables, jobs = build_report(jobs, view)
     if not tables:
         return "No results.\n"
@@ -28,24 +29,24 @@ def render(jobs: Sequence[JobRecord], options: Options) -> str:
             lines.append("")
         if len(tables) > 1:
             lines.append(paint(shortened(printable(table.title), width), "header"))
-        lines += draw([_strip(table, place) for place in range(len(table.columns))], width, paint)
+        lines += draw([_text_column(table, place) for place in range(len(table.columns))], width, paint)
         if left_out := whole.rows[len(table.rows) :]:
             lines.append(paint(_more(left_out), "dim"))
     lines += paragraph(legend(shown, marked=True), width, paint, "dim")
-    for remark, names in list(_doubts(jobs).items())[:_MOST_DOUBTS] if with_doubts else ():
+    for remark, names in list(_warnings(jobs).items())[:_MOST_WARNINGS] if with_warnings else ():
         lines += paragraph(f"{listed(names, 3)}: {remark}", width, paint, "warning")
     return "\n".join(lines) + "\n"
 
 
-def _doubts(jobs: Sequence[JobRecord]) -> dict[str, list[str]]:
+def _warnings(jobs: Sequence[JobRecord]) -> dict[str, list[str]]:
     """Each reason to distrust a figure, with the jobs that it concerns."""
-    doubts: dict[str, list[str]] = {}
+    found: dict[str, list[str]] = {}
     for job in jobs:
         repeats = job["repeats"]
         if job["spoiled"] or (repeats and (repeats["failed"] or repeats["reached"] is False)):
             for warning in job["warnings"]:
-                doubts.setdefault(warning, []).append(job["id"])
-    return doubts
+                found.setdefault(warning, []).append(job["id"])
+    return found
 
 
 def _more(rows: Sequence[Sequence[Cell]]) -> str:
@@ -53,14 +54,14 @@ def _more(rows: Sequence[Sequence[Cell]]) -> str:
     return f"… and {counted(len(rows), 'more row')}" + (f", {failed:,} with a failure" if failed else "")
 
 
-def _strip(table: Table, place: int) -> Strip:
+def _text_column(table: Table, place: int) -> TextColumn:
     column = table.columns[place]
     cells = [row[place] for row in table.rows]
     roles = ["best" if cell.best else _ROLES.get(cell.state, "dim" if cell.state else "") for cell in cells]
     unit, pairs = table.texts(place)
     if not column.is_figure:
         numeric = all(cell.value is None or type(cell.value) in (int, float) for cell in cells)
-        return Strip(
+        return TextColumn(
             column.title, [text for text, _ in pairs], roles, right=numeric, names_row=column.names_row
         )
 
@@ -70,4 +71,4 @@ def _strip(table: Table, place: int) -> Strip:
         f"{(state or '–') if finite(cell.value) is None else figure}{mark:>{mark_width}}"
         for cell, (state, _), figure, mark in zip(cells, pairs, with_spreads(pairs), marks, strict=True)
     ]
-    return Strip(column.title, texts, roles, unit=unit, right=True)
+    return TextColumn(column.title, texts, roles, unit=unit, right=True)

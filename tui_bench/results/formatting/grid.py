@@ -8,8 +8,8 @@ _GAP = "  "
 _NARROWEST = 8
 
 
-class Strip:
-    """One column of texts. Those that name the row are repeated when the grid is split."""
+class TextColumn:
+    """Columns that name the row are repeated when a wide grid is split into blocks."""
 
     def __init__(
         self,
@@ -32,35 +32,35 @@ class Strip:
         return max(1, *words, *map(width_of, self.texts))
 
 
-def draw(strips: Sequence[Strip], width: int, paint: Paint, headings: Sequence[str] = ()) -> list[str]:
+def draw(columns: Sequence[TextColumn], width: int, paint: Paint, headings: Sequence[str] = ()) -> list[str]:
     """Wraps titles if it must, then shortens long names, then continues below with the columns left over.
 
     `headings` has one for each row, and is shown on a line of its own whenever it changes.
     """
-    for strip in sorted(strips, key=lambda strip: strip.tight_width() - strip.width):
-        if span(strips) > width:
-            strip.width = min(strip.width, strip.tight_width())
-    names = [strip for strip in strips if strip.names_row]
-    others = [strip for strip in strips if not strip.names_row]
-    for strip in others:
-        strip.width = min(strip.width, max(width // 2, _NARROWEST))
-    room = width - max((strip.width + len(_GAP) for strip in others), default=0)
-    while span(names) > room and (widest := max(names, key=lambda s: s.width)).width > _NARROWEST:
+    for column in sorted(columns, key=lambda column: column.tight_width() - column.width):
+        if total_width(columns) > width:
+            column.width = min(column.width, column.tight_width())
+    names = [column for column in columns if column.names_row]
+    others = [column for column in columns if not column.names_row]
+    for column in others:
+        column.width = min(column.width, max(width // 2, _NARROWEST))
+    room = width - max((column.width + len(_GAP) for column in others), default=0)
+    while total_width(names) > room and (widest := max(names, key=lambda c: c.width)).width > _NARROWEST:
         widest.width -= 1
-    if span(strips) <= width:
-        return _headed(_block(strips, paint), headings, width)
+    if total_width(columns) <= width:
+        return _headed(_block(columns, paint), headings, width)
 
-    groups: list[list[Strip]] = [[]]
-    for strip in others:
-        if groups[-1] and span([*names, *groups[-1], strip]) > width:
+    groups: list[list[TextColumn]] = [[]]
+    for column in others:
+        if groups[-1] and total_width([*names, *groups[-1], column]) > width:
             groups.append([])
-        groups[-1].append(strip)
+        groups[-1].append(column)
     blocks = [_headed(_block([*names, *group], paint), headings, width) for group in groups]
     return [line for block in blocks for line in ("", *block)][1:]
 
 
 def with_spreads(figures: Sequence[tuple[str, str]]) -> list[str]:
-    """Values, each with its spread if it has one, that line up when they keep to the right."""
+    """Values, each with its spread if it has one, padded to line up when aligned right."""
     room = max((len(spread) for _, spread in figures), default=0)
     blank = " " * (room and room + len(" ± "))
     return [f"{value} ± {spread:>{room}}" if spread else value + blank for value, spread in figures]
@@ -76,25 +76,25 @@ def _headed(block: list[str], headings: Sequence[str], width: int) -> list[str]:
     return lines
 
 
-def span(strips: Sequence[Strip]) -> int:
-    return max(0, sum(strip.width + len(_GAP) for strip in strips) - len(_GAP))
+def total_width(columns: Sequence[TextColumn]) -> int:
+    return max(0, sum(column.width + len(_GAP) for column in columns) - len(_GAP))
 
 
-def _block(strips: Sequence[Strip], paint: Paint) -> list[str]:
-    titles = [wrapped(strip.title, strip.width) for strip in strips]
+def _block(columns: Sequence[TextColumn], paint: Paint) -> list[str]:
+    titles = [wrapped(column.title, column.width) for column in columns]
     height = max(map(len, titles), default=0)
-    has_units = any(strip.unit for strip in strips)
-    columns = []
-    for strip, title in zip(strips, titles, strict=True):
+    has_units = any(column.unit for column in columns)
+    drawn = []
+    for column, title in zip(columns, titles, strict=True):
         entries = [(line, "header") for line in [""] * (height - len(title)) + title]
-        entries += [(strip.unit, "dim")] * has_units
-        entries.append(("─" * strip.width, "dim"))
-        entries += zip(strip.texts, strip.roles or [""] * len(strip.texts), strict=True)
-        columns.append([_painted(strip, text, role, paint) for text, role in entries])
-    return [_GAP.join(line).rstrip() for line in zip(*columns, strict=True)]
+        entries += [(column.unit, "dim")] * has_units
+        entries.append(("─" * column.width, "dim"))
+        entries += zip(column.texts, column.roles or [""] * len(column.texts), strict=True)
+        drawn.append([_painted(column, text, role, paint) for text, role in entries])
+    return [_GAP.join(line).rstrip() for line in zip(*drawn, strict=True)]
 
 
-def _painted(strip: Strip, text: str, role: str, paint: Paint) -> str:
-    text = padded(shortened(text, strip.width), strip.width, strip.right)
-    core = text.strip()
-    return text.replace(core, paint(core, role), 1) if role and core else text
+def _painted(column: TextColumn, text: str, role: str, paint: Paint) -> str:
+    text = padded(shortened(text, column.width), column.width, column.right)
+    content = text.strip()
+    return text.replace(content, paint(content, role), 1) if role and content else text

@@ -1,4 +1,4 @@
-"""How the command line and the TUI both put a length of time, or a command to paste."""
+"""How the command line and the TUI both write a length of time, or a command to paste."""
 
 import shlex
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Each ladder lists the units that a column may be shown in, smallest first.
-_LADDERS: list[dict[str, float]] = [
+# Units that convert into each other, with their sizes, smallest first.
+_UNIT_GROUPS: list[dict[str, float]] = [
     {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1},
     {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40},
     {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
@@ -14,7 +14,7 @@ _LADDERS: list[dict[str, float]] = [
     {"J": 1, "kJ": 1e3, "MJ": 1e6},
 ]
 _SPELLINGS = {"us": "µs", "\u03bcs": "µs", "sec": "s", "seconds": "s", "bytes": "B", "bytes/s": "B/s"}
-_LADDER_OF = {unit: ladder for ladder in _LADDERS for unit in ladder}
+_GROUP_OF = {unit: group for group in _UNIT_GROUPS for unit in group}
 _SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6}
 
 
@@ -23,8 +23,8 @@ def conversion(source: str | None, target: str | None) -> float | None:
     source, target = _usual(source), _usual(target)
     if source == target:
         return 1
-    ladder = _LADDER_OF.get(source, {})
-    return ladder[source] / ladder[target] if target in ladder else None
+    group = _GROUP_OF.get(source, {})
+    return group[source] / group[target] if target in group else None
 
 
 def _usual(unit: str | None) -> str:
@@ -52,7 +52,7 @@ class Notation(NamedTuple):
 
 
 def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Notation:
-    """Gives the largest value `digits` significant digits, and the smallest two where that is cheap."""
+    """Gives the largest value `digits` significant digits, and the smallest two, within two more decimals."""
     unit = _usual(unit)
     sizes = sorted(abs(value) for value in values if value)
     if not sizes:
@@ -60,10 +60,10 @@ def notation(values: Iterable[float], unit: str | None, digits: int = 4) -> Nota
     # A few short jobs must not put a minute into milliseconds.
     typical = max(sizes[(len(sizes) - 1) // 2], sizes[-1] / 10)
     factor, suffix = 1.0, ""
-    if ladder := _LADDER_OF.get(unit):
-        fitting = [name for name, size in ladder.items() if size <= typical * ladder[unit]]
-        shown = fitting[-1] if fitting else next(iter(ladder))
-        factor, unit = ladder[unit] / ladder[shown], shown
+    if group := _GROUP_OF.get(unit):
+        fitting = [name for name, size in group.items() if size <= typical * group[unit]]
+        shown = fitting[-1] if fitting else next(iter(group))
+        factor, unit = group[unit] / group[shown], shown
     else:
         suffix = next((name for name, size in _SUFFIXES.items() if size <= typical), "")
         factor = 1 / _SUFFIXES.get(suffix, 1)

@@ -1,11 +1,7 @@
-"""What a report shows: which tables, of which jobs."""
+"""Which columns and rows a report shows, and in what order."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
-
-from tui_bench.core.record import JobRecord
-from tui_bench.results.tables.cells import Table
-from tui_bench.results.tables.table import build_tables
 
 
 class View(NamedTuple):
@@ -18,18 +14,3 @@ class View(NamedTuple):
 
 
 EVERYTHING = View()
-
-
-class Report(NamedTuple):
-    tables: list[Table]
-    jobs: Sequence[JobRecord]  # those that `where` left
-
-
-def build_report(jobs: Sequence[JobRecord], view: View = EVERYTHING, *, detail: bool = False) -> Report:
-    """With `detail`, the tables hold every column unless `view.columns` says which."""
-    if not any(view):
-        return Report(build_tables(jobs, detail=detail), jobs)
-
-    from tui_bench.results.query.narrowing import narrowed_report  # The summary of every run does without.
-
-    return narrowed_report(jobs, view, detail)

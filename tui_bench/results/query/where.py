@@ -10,7 +10,7 @@ from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
 from tui_bench.core.states import DONE, STATES, SUCCEEDED
 from tui_bench.results.formatting.text import printable
-from tui_bench.results.job import SPOILED, doubt, spelled
+from tui_bench.results.job import SPOILED, problem_of, spelled
 from tui_bench.results.query import naming
 from tui_bench.results.tables.cells import Table
 
@@ -44,7 +44,7 @@ def _fields(job: JobRecord) -> dict[str, str]:
 def _values(job: JobRecord, field: str) -> Sequence[Scalar | None]:
     if field != "state":
         return [_fields(job)[field]]
-    return [job["state"], doubt(job), DONE if job["state"] in SUCCEEDED else None]
+    return [job["state"], problem_of(job), DONE if job["state"] in SUCCEEDED else None]
 
 
 def _wanted(name: str, written: str, known: Sequence[Scalar | None]) -> set[Scalar | None]:

@@ -10,13 +10,13 @@ from tui_bench.results.formatting.units import Notation, notation
 from tui_bench.results.job import finite, spelled
 
 # An axis or a label says which row this is. Usage is what tui-bench itself measured of the job.
-Kind = Literal["axis", "label", "state", "metric", "usage"]
+ColumnKind = Literal["axis", "label", "state", "metric", "usage"]
 
 
 class Cell(NamedTuple):
     value: Scalar | None = None
     spread: float | None = None  # standard deviation
-    state: str = ""  # empty when sound; else "spoiled", or the state of a job that gave no value
+    state: str = ""  # empty when valid; else "spoiled", or the state of a job that gave no value
     best: bool = False
     job: int | None = None  # its place in the list that the table was built from
     device_wide: bool = False  # memory that could not be traced to the job's own processes
@@ -27,11 +27,11 @@ EMPTY = Cell()
 
 @dataclass(eq=False)
 class Column:
-    """Known by identity, since it keys each row's cells while a table is built."""
+    """Hashed by identity, since it keys each row's cells while a table is built."""
 
     key: str  # unique in its table: [step.]name[.variant]
     title: str
-    kind: Kind
+    kind: ColumnKind
     name: str
     unit: str | None = None  # of the cells' values, which are never scaled
     better: str | None = None  # "higher" or "lower"
@@ -39,7 +39,7 @@ class Column:
     variant: tuple[str, ...] = ()  # label values, such as ("pp512",)
     detail: bool = False  # shown only when asked for
     notation: Notation | None = None  # set where columns should share one
-    subject: str = ""  # an axis that chooses what was measured, as phase does with prefill and decode
+    test_axis: str = ""  # an axis that chooses what was measured, as phase does with prefill and decode
 
     @property
     def names_row(self) -> bool:
@@ -50,11 +50,11 @@ class Column:
         return self.kind in ("metric", "usage")
 
     def with_best(self, cells: Sequence[Cell]) -> list[Cell]:
-        """The cells with the best sound value flagged, unless all are equal or no direction is better."""
-        sound = [None if cell.state else finite(cell.value) for cell in cells]
-        values = {value for value in sound if value is not None}
+        """The cells with the best valid value flagged, unless all are equal or no direction is better."""
+        valid = [None if cell.state else finite(cell.value) for cell in cells]
+        values = {value for value in valid if value is not None}
         best = (max if self.better == "higher" else min)(values) if self.better and len(values) > 1 else None
-        flags = (value is not None and value == best for value in sound)
+        flags = (value is not None and value == best for value in valid)
         return [c if c.best == flag else c._replace(best=flag) for c, flag in zip(cells, flags, strict=True)]
 
 
@@ -85,16 +85,16 @@ class Table:
         ]
 
     def mark_best(self) -> None:
-        """Only rows with the same labels and subject measured the same thing, so only they compete."""
-        rivals = cache(self._rivals)
+        """Only rows with the same labels and test measured the same thing, so each set has its own best."""
+        comparable = cache(self._comparable_rows)
         for place, column in enumerate(self.columns):
-            for rows in rivals(column.subject) if column.better else ():
+            for rows in comparable(column.test_axis) if column.better else ():
                 for row, cell in zip(rows, column.with_best([row[place] for row in rows]), strict=True):
                     row[place] = cell
 
-    def _rivals(self, subject: str) -> list[list[list[Cell]]]:
+    def _comparable_rows(self, test_axis: str) -> list[list[list[Cell]]]:
         places = [
-            p for p, column in enumerate(self.columns) if column.kind == "label" or column.key == subject
+            p for p, column in enumerate(self.columns) if column.kind == "label" or column.key == test_axis
         ]
         groups: dict[tuple[Scalar | None, ...], list[list[Cell]]] = {}
         for row in self.rows:

@@ -11,16 +11,16 @@ from tui_bench.results.job import axis_value, metrics_of, spelled
 
 _MOST_VARIANTS = 4  # of one metric, side by side
 _MOST_COLUMNS = 10
-LONGEST_TAG = 12  # A short label that never changes, such as pp512, says what a column measured.
+LONGEST_SHORT_LABEL = 12  # A short label that never changes, such as pp512, says what a column measured.
 
 
-class Layout(NamedTuple):
-    """A label in neither list follows from the job's axes, or from the other labels."""
+class LabelLayout(NamedTuple):
+    """The labels that go into rows and into titles. Any other follows from the axes or from these."""
 
     rows: Sequence[str] = ()
     titles: Sequence[str] = ()
-    echoed: str = ""  # an axis whose value is part of the labels in titles, as 512 is of pp512
-    steady: Container[str] = ()  # words that stay the same whatever that axis is, as tg512 might
+    embedded_axis: str = ""  # an axis whose value is part of the labels in titles, as 512 is of pp512
+    fixed_labels: Container[str] = ()  # label values seen at several values of that axis, so not made from it
 
     def variant(self, job: JobRecord, metric: Metric) -> tuple[str, ...]:
         """The words that tell this metric's column from the others of its name."""
@@ -28,17 +28,17 @@ class Layout(NamedTuple):
         if not labels or not self.titles:
             return ()
         words = [(name, spelled(labels[name])) for name in self.titles if name in labels]
-        if echo := axis_value(job, self.echoed):
-            words = [(name, self._generalised(word, echo)) for name, word in words]
+        if value := axis_value(job, self.embedded_axis):
+            words = [(name, self._generalised(word, value)) for name, word in words]
         return tuple(word if word[:1].isalpha() else f"{name}={word}" for name, word in words)
 
-    def _generalised(self, word: str, echo: str) -> str:
-        if word in self.steady:
+    def _generalised(self, word: str, value: str) -> str:
+        if word in self.fixed_labels:
             return word
-        return re.sub(rf"(?<!\d){re.escape(echo)}(?!\d)", lambda _: f"<{self.echoed}>", word)
+        return re.sub(rf"(?<!\d){re.escape(value)}(?!\d)", lambda _: f"<{self.embedded_axis}>", word)
 
 
-def _steady_words(jobs: Sequence[JobRecord], axis: str) -> set[str]:
+def _fixed_labels(jobs: Sequence[JobRecord], axis: str) -> set[str]:
     first_seen_at: dict[str, str] = {}
     return {
         word
@@ -49,41 +49,47 @@ def _steady_words(jobs: Sequence[JobRecord], axis: str) -> set[str]:
     }
 
 
-def lay_out(jobs: Sequence[JobRecord]) -> Layout:
+def lay_out(jobs: Sequence[JobRecord]) -> LabelLayout:
     values: dict[str, set[Scalar]] = {}
     varying: dict[str, None] = {}  # within one job
     varying_shown: set[str] = set()
     for job in jobs:
         seen: dict[tuple[str, str], Scalar] = {}
         labelled = [metric for metric in metrics_of(job) if metric["labels"]]
-        bare = {metric["name"] for metric in metrics_of(job) if not metric["labels"]} if labelled else ()
+        unlabelled = (
+            {metric["name"] for metric in metrics_of(job) if not metric["labels"]} if labelled else ()
+        )
         for metric in labelled:
             for name, value in metric["labels"].items():
                 values.setdefault(name, set()).add(value)
-                if seen.setdefault((metric["name"], name), value) != value or metric["name"] in bare:
+                if seen.setdefault((metric["name"], name), value) != value or metric["name"] in unlabelled:
                     varying[name] = None
                     if not metric["detail"]:
                         varying_shown.add(name)
     names = [name for name in values if name in varying]
     if not varying_shown:
         # The first label names what was measured. Later ones, such as a status of OK, do not.
-        tags = [name for name, (value, *others) in list(values.items())[:1] if not others and _is_tag(value)]
-        return Layout(titles=names or tags)
+        short = [
+            name for name, (value, *others) in list(values.items())[:1] if not others and _is_short(value)
+        ]
+        return LabelLayout(titles=names or short)
 
     axes = list(jobs[0]["params"])
-    telling = _telling(jobs, names)
-    for echoed in ("", *axes):
-        layout = Layout(titles=telling, echoed=echoed, steady=_steady_words(jobs, echoed))
+    titles = _distinguishing(jobs, names)
+    for embedded_axis in ("", *axes):
+        layout = LabelLayout(
+            titles=titles, embedded_axis=embedded_axis, fixed_labels=_fixed_labels(jobs, embedded_axis)
+        )
         if _fits_in_columns(jobs, layout):
             return layout
-    return Layout(
+    return LabelLayout(
         rows=[name for name in names if name in varying_shown],
         titles=[name for name in names if name not in varying_shown],
     )
 
 
-def subject_of(jobs: Sequence[JobRecord]) -> str:
-    """The axis whose values each have a first label of their own, if several jobs share each value."""
+def test_axis_of(jobs: Sequence[JobRecord]) -> str:
+    """The axis that chooses the test: its values match the first label's one to one, over several jobs."""
     named = [
         (job, next(iter(metric["labels"].values())))
         for job in jobs
@@ -98,12 +104,12 @@ def subject_of(jobs: Sequence[JobRecord]) -> str:
     return ""
 
 
-def _is_tag(value: Scalar) -> bool:
-    return isinstance(value, str) and len(value) <= LONGEST_TAG
+def _is_short(value: Scalar) -> bool:
+    return isinstance(value, str) and len(value) <= LONGEST_SHORT_LABEL
 
 
-def _telling(jobs: Sequence[JobRecord], names: Sequence[str]) -> list[str]:
-    """Those labels that tell apart what the ones before them do not."""
+def _distinguishing(jobs: Sequence[JobRecord], names: Sequence[str]) -> list[str]:
+    """The labels that tell metrics apart, without those that add nothing to the ones before them."""
     kept: list[str] = []
     most = 0
     for name in names:
@@ -118,11 +124,11 @@ def _picked(metric: Metric, names: Sequence[str]) -> tuple[Scalar | None, ...]:
     return (metric["name"], *map(metric["labels"].get, names))
 
 
-def _fits_in_columns(jobs: Sequence[JobRecord], layout: Layout) -> bool:
+def _fits_in_columns(jobs: Sequence[JobRecord], layout: LabelLayout) -> bool:
     """Whether the columns would be few, and one job would fill them all."""
     columns: set[tuple[str, tuple[str, ...]]] = set()
     fullest = 0
-    # With no axes there is one row, and a table that is all titles reads worse than one that goes down.
+    # With no axes there is one row, and many columns read worse than many rows.
     most = _MOST_COLUMNS if jobs[0]["params"] or len(jobs) > 1 else _MOST_VARIANTS
     for job in jobs:
         own = [(m["name"], layout.variant(job, m)) for m in metrics_of(job) if not m["detail"]]

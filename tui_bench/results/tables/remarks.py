@@ -1,4 +1,4 @@
-"""What a reader of the tables should know besides."""
+"""The legend, failures and warnings that go below the tables."""
 
 from collections.abc import Iterable, Sequence
 

@@ -27,9 +27,9 @@ def varying(table: Table) -> list[int]:
 
 
 def sliced(table: Table, axes: Sequence[int], figure: int, by_state: bool = False) -> Slice:
-    """Where other axes give a key several rows, the best stands for them; `by_state`, the most troubled."""
+    """Where other axes give a key several rows, takes the best value, or with `by_state` the worst state."""
     column = table.columns[figure]
-    rank = _trouble if by_state else partial(merit, column)
+    rank = _severity if by_state else partial(value_rank, column)
     cells: dict[Key, Cell] = {}
     for row in table.rows:
         if row[figure].job is not None:
@@ -41,8 +41,8 @@ def sliced(table: Table, axes: Sequence[int], figure: int, by_state: bool = Fals
     return Slice(cells, f"{word} over {others}" * is_folded)
 
 
-def merit(column: Column, cell: Cell) -> tuple[bool, bool, float]:
-    """Ranks the cells that one is to stand for: a sound value first, and then the better."""
+def value_rank(column: Column, cell: Cell) -> tuple[bool, bool, float]:
+    """A sort key: no value ranks lowest, then spoiled values, then valid ones from worse to better."""
     value = finite(cell.value)
     return value is not None, not cell.state, (value or 0) * (-1 if column.better == "lower" else 1)
 
@@ -51,9 +51,9 @@ def superlative(column: Column) -> str:
     return "best" if column.better else "highest"
 
 
-def _trouble(cell: Cell) -> tuple[bool, bool, float]:
+def _severity(cell: Cell) -> tuple[bool, bool, float]:
     return cell.state == FAILED, cell.state == RUNNING, bool(cell.state)
 
 
-def values_of(cells: dict[Key, Cell], turn: int) -> list[Scalar | None]:
-    return list({key[turn]: None for key in cells})
+def values_of(cells: dict[Key, Cell], index: int) -> list[Scalar | None]:
+    return list({key[index]: None for key in cells})

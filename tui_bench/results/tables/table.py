@@ -6,40 +6,41 @@ from dataclasses import replace
 
 from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
-from tui_bench.results.job import SPOILED, doubt, on_several_hosts
+from tui_bench.results.job import SPOILED, on_several_hosts, problem_of
 from tui_bench.results.tables.cells import EMPTY, Cell, Column, Table
-from tui_bench.results.tables.step import Record, Step, state_cell
+from tui_bench.results.tables.step import StepJobs, StepRow, state_cell
 from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
 
 Names = tuple[Scalar | None, ...]
 
 
 def build_tables(jobs: Sequence[JobRecord], *, detail: bool = False) -> list[Table]:
-    """A table for each family of steps whose axes nest. With `detail`, also the columns usually left out.
+    """A table for each group of steps where one has all the axes of the others.
 
+    With `detail`, also the columns usually left out.
     Beside steps with metrics, a step without them appears only if a job of it has not succeeded.
     """
     places: dict[str, list[int]] = {}
     for place, job in enumerate(jobs):
         places.setdefault(job["step"], []).append(place)
-    steps = [Step(name, own, jobs) for name, own in places.items()]
-    measuring = [step for step in steps if step.measures]
+    steps = [StepJobs(name, own, jobs) for name, own in places.items()]
+    measuring = [step for step in steps if step.has_metrics]
     if not measuring:
         return [_usage_table(steps)] if steps else []
 
-    families: list[list[Step]] = []  # The first step of each has the finest rows.
-    strays: list[Step] = []
-    for step in sorted(steps, key=lambda step: (not step.measures, -len(step.dimensions))):
-        family = next((family for family in families if _nests(step, family[0])), None)
-        if family and (step.measures or detail or not step.succeeded):
-            family.append(step)
-        elif step.measures:
-            families.append([step])
+    groups: list[list[StepJobs]] = []  # The first step of each has the most axes.
+    ungrouped: list[StepJobs] = []
+    for step in sorted(steps, key=lambda step: (not step.has_metrics, -len(step.dimensions))):
+        group = next((group for group in groups if _nests(step, group[0])), None)
+        if group and (step.has_metrics or detail or not step.succeeded):
+            group.append(step)
+        elif step.has_metrics:
+            groups.append([step])
         elif not step.succeeded:
-            strays.append(step)
-    families.sort(key=lambda family: family[0].places[0])
-    tables = [_joined(family, detail) for family in families]
-    return [*tables, _usage_table(strays)] if strays else tables
+            ungrouped.append(step)
+    groups.sort(key=lambda group: group[0].places[0])
+    tables = [_joined(group, detail) for group in groups]
+    return [*tables, _usage_table(ungrouped)] if ungrouped else tables
 
 
 def build_table(jobs: Sequence[JobRecord], *, detail: bool = False) -> Table:
@@ -78,56 +79,57 @@ def distinct(columns: Sequence[Column]) -> list[Column]:
     return renamed
 
 
-def _nests(step: Step, finest: Step) -> bool:
-    """A step with no axes stays out of finer rows, where it would say one thing many times."""
+def _nests(step: StepJobs, finest: StepJobs) -> bool:
+    """Whether it can join the table of `finest`. A step with no axes would only repeat in every row."""
     own, all_of_them = set(step.dimensions), set(finest.dimensions)
     return own == all_of_them or (bool(own) and own < all_of_them)
 
 
-def _joined(family: list[Step], detail: bool) -> Table:
-    dimensions = family[0].dimensions
-    rows: dict[Names, list[Record | None]] = {}
-    for turn, step in enumerate(family):
-        records = list(step.records(detail))
-        # A record goes into every row that agrees with it: a failed job's, into those of all its labels.
-        indexes: dict[tuple[str, ...], dict[Names, list[list[Record | None]]]] = {}
-        for record in sorted(records, key=lambda record: -len(record.names)):
-            known = tuple(record.names)
+def _joined(group: list[StepJobs], detail: bool) -> Table:
+    dimensions = group[0].dimensions
+    rows: dict[Names, list[StepRow | None]] = {}
+    for slot, step in enumerate(group):
+        parts = list(step.rows(detail))
+        # A step's row joins every table row with the same axis and label values. A failed job has no
+        # labels, so it joins all the rows of its axis values.
+        indexes: dict[tuple[str, ...], dict[Names, list[list[StepRow | None]]]] = {}
+        for part in sorted(parts, key=lambda part: -len(part.names)):
+            known = tuple(part.names)
             if known not in indexes:
                 indexes[known] = {}
                 picks = [dimensions.index(name) for name in known]
                 for names, row in rows.items():
                     indexes[known].setdefault(tuple(names[pick] for pick in picks), []).append(row)
-            matching = indexes[known].get(tuple(record.names.values()))
+            matching = indexes[known].get(tuple(part.names.values()))
             if matching is None:
-                matching = [rows.setdefault(tuple(map(record.names.get, dimensions)), [None] * len(family))]
+                matching = [rows.setdefault(tuple(map(part.names.get, dimensions)), [None] * len(group))]
             for row in matching:
-                row[turn] = record
+                row[slot] = part
 
-    turns = {step.name: turn for turn, step in enumerate(family)}
-    in_plan_order = sorted(family, key=lambda step: step.places[0])
+    slots = {step.name: slot for slot, step in enumerate(group)}
+    in_plan_order = sorted(group, key=lambda step: step.places[0])
     columns = _shown(in_plan_order, detail)
     table = Table(
-        ", ".join(step.name for step in in_plan_order if step.measures),
+        ", ".join(step.name for step in in_plan_order if step.has_metrics),
         distinct(
-            [Column(name, name, "axis" if name in family[0].axes else "label", name) for name in dimensions]
+            [Column(name, name, "axis" if name in group[0].axes else "label", name) for name in dimensions]
             + _qualified(columns, dimensions, in_plan_order)
         ),
         [],
     )
-    sources = [(turns[column.step], column) for column in columns]
-    for names, row in sorted(rows.items(), key=lambda item: next(record.job for record in item[1] if record)):
+    sources = [(slots[column.step], column) for column in columns]
+    for names, row in sorted(rows.items(), key=lambda item: next(part.job for part in item[1] if part)):
         cells = [Cell(name) for name in names]
-        for turn, column in sources:
-            found = row[turn]
-            cells.append(found.cells.get(column, found.rest) if found else EMPTY)
+        for slot, column in sources:
+            found = row[slot]
+            cells.append(found.cells.get(column, found.filler) if found else EMPTY)
         table.rows.append(cells)
     table.mark_best()
     return table
 
 
-def _is_minor(column: Column, steps: Sequence[Step]) -> bool:
-    """Only the first step that used a GPU shows its summary unasked."""
+def _is_minor(column: Column, steps: Sequence[StepJobs]) -> bool:
+    """Only the first step that used a GPU shows its GPU usage by default."""
     if column.detail or column.kind != "usage":
         return column.detail
     return column.step != next(
@@ -135,14 +137,16 @@ def _is_minor(column: Column, steps: Sequence[Step]) -> bool:
     )
 
 
-def _shown(steps: Sequence[Step], detail: bool) -> list[Column]:
+def _shown(steps: Sequence[StepJobs], detail: bool) -> list[Column]:
     columns = [column for step in steps for column in step.columns if detail or not _is_minor(column, steps)]
     return sorted(columns, key=lambda column: ("state", "metric", "usage").index(column.kind))
 
 
-def _qualified(columns: Sequence[Column], dimensions: Sequence[str], steps: Sequence[Step]) -> list[Column]:
+def _qualified(
+    columns: Sequence[Column], dimensions: Sequence[str], steps: Sequence[StepJobs]
+) -> list[Column]:
     """Puts the step's name before any column that could be taken for another step's."""
-    measuring = [step.name for step in steps if step.measures]
+    measuring = [step.name for step in steps if step.has_metrics]
     owners: dict[str, set[str]] = {name: {""} for name in dimensions}
     for step in steps:
         for column in step.columns:
@@ -150,15 +154,15 @@ def _qualified(columns: Sequence[Column], dimensions: Sequence[str], steps: Sequ
                 owners.setdefault(column.key, set()).add(step.name)
     renamed = []
     for column in columns:
-        rivals = owners.get(column.key, set()) - {column.step}
-        plain = not rivals and (measuring == [column.step] or (column.is_figure and not column.detail))
+        other_owners = owners.get(column.key, set()) - {column.step}
+        plain = not other_owners and (measuring == [column.step] or (column.is_figure and not column.detail))
         key, title = f"{column.step}.{column.key}", f"{column.step} {column.title}"
         named = column if plain else replace(column, key=key, title=title)
         renamed.append(replace(named, detail=_is_minor(column, steps)))
     return renamed
 
 
-def _usage_table(steps: Sequence[Step]) -> Table:
+def _usage_table(steps: Sequence[StepJobs]) -> Table:
     """A row for each job, with what it cost."""
     entries = sorted(
         (place, step.name, step.names(job), job, usage(job))
@@ -176,7 +180,7 @@ def _usage_table(steps: Sequence[Step]) -> Table:
     table = Table(", ".join(step.name for step in steps), distinct(columns), [])
     for place, name, names, job, readings in entries:
         names.setdefault("host", job["host"])
-        flag = SPOILED if doubt(job) == SPOILED else ""
+        flag = SPOILED if problem_of(job) == SPOILED else ""
         table.rows.append(
             [
                 Cell(name),

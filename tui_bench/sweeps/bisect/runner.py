@@ -18,7 +18,7 @@ from tui_bench.core.plan import Job, Plan
 from tui_bench.core.protocol import to_json
 from tui_bench.core.record import JobView
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.results.bisect.trail import Run
+from tui_bench.results.bisect.state import RunResult
 from tui_bench.sweeps.bisect.points import TrespassError, Values, outputs_of, sources_of
 from tui_bench.sweeps.bisect.target import Reading, Tests
 from tui_bench.sweeps.history import BISECT_RUN
@@ -56,7 +56,7 @@ class Runner:
     troubles: dict[str, UserError | JobView] = field(default_factory=dict)  # why a point gave no result
     _planned: dict[str, _Point | None] = field(default_factory=dict)
 
-    def measure(self, name: str) -> Run:
+    def measure(self, name: str) -> RunResult:
         """One more run of the point. The ends are planned first, so that a faulty profile is an error."""
         point = self._ends and self._point(name)
         if not point:

@@ -9,8 +9,8 @@ from tui_bench.core.metric import Metric as Measured
 from tui_bench.core.outcome import FAILED, SUCCEEDED
 from tui_bench.core.plan import Job, Plan
 from tui_bench.core.record import JobView
-from tui_bench.results.bisect.summary import Subject
-from tui_bench.results.bisect.trail import Run
+from tui_bench.results.bisect.state import RunResult
+from tui_bench.results.bisect.summary import SearchedMetric
 from tui_bench.results.compare.pairs import figures
 from tui_bench.results.formatting.text import listed
 from tui_bench.results.formatting.units import conversion
@@ -21,7 +21,7 @@ _CANNOT_TEST = 125  # the exit code that `git bisect run` knows
 
 
 class Reading(NamedTuple):
-    run: Run
+    run: RunResult
     job: JobView | None = None  # that failed, or that has the metric
     repeats: Sequence[float] = ()  # the metric's value in each of the job's repeats
 
@@ -29,7 +29,7 @@ class Reading(NamedTuple):
 class Tests:
     """On failure: the jobs that no other waits for."""
 
-    subject: Subject | None = None
+    subject: SearchedMetric | None = None
 
     def tested(self, plan: Plan) -> list[Job]:
         awaited = {name for job in plan.jobs for name in _prerequisites(plan, job, gathered=False)}
@@ -106,7 +106,7 @@ class Metric(Tests):
         if others:
             raise self._ambiguous(matches)
         self._step = job["step"]
-        self.subject = self.subject or Subject(self._key, found["unit"], found["better"])
+        self.subject = self.subject or SearchedMetric(self._key, found["unit"], found["better"])
         factor = conversion(found["unit"], self.subject.unit)
         if factor is None:
             raise UserError(

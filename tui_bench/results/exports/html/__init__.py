@@ -9,13 +9,13 @@ from importlib import resources
 from itertools import islice
 
 from tui_bench.core.record import JobRecord
-from tui_bench.results.exports import Options
 from tui_bench.results.exports.html.charts import by_axis, trace
 from tui_bench.results.exports.html.markup import Markup, escaped, tag
 from tui_bench.results.formatting.text import counted
-from tui_bench.results.job import SPOILED, finite, name_of, on_several_hosts, standing
-from tui_bench.results.provenance import circumstances, shared_circumstances
-from tui_bench.results.query.view import build_report
+from tui_bench.results.job import SPOILED, finite, name_of, on_several_hosts, shown_state
+from tui_bench.results.provenance import provenance_fields, shared_provenance
+from tui_bench.results.query.report import build_report
+from tui_bench.results.query.view import View
 from tui_bench.results.tables.cells import Cell, Column, Table
 from tui_bench.results.tables.remarks import MOST_REMARKS, legend, remarks
 
@@ -25,14 +25,14 @@ _MOST_JOBS = 2000  # with their commands; the tables always hold every row
 Named = Sequence[tuple[str, JobRecord]]
 
 
-def render(jobs: Sequence[JobRecord], options: Options) -> str:
-    tables, jobs = build_report(jobs, options.view)
+def render(jobs: Sequence[JobRecord], view: View) -> str:
+    tables, jobs = build_report(jobs, view)
     style, script = (
         resources.files(__name__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
     )
     # Were any text to slip through unescaped, the browser would still run and fetch nothing.
     policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
-    facts = shared_circumstances(jobs)
+    facts = shared_provenance(jobs)
     title = facts.get("profile") or "Results"
     with_host = on_several_hosts(jobs)
     named = [(name_of(job, with_host), job) for job in jobs]
@@ -64,7 +64,7 @@ def _section(title: str, content: Sequence[Markup]) -> Markup:
 def _headline(jobs: Sequence[JobRecord]) -> str:
     if not jobs:
         return "No results."
-    tally = Counter(map(standing, jobs))
+    tally = Counter(map(shown_state, jobs))
     text = f"{counted(len(jobs), 'job')}: {', '.join(f'{count:,} {state}' for state, count in tally.items())}"
     ended = max(finite(job["ended"]) or 0 for job in jobs)
     return f"{text} · {datetime.fromtimestamp(ended, UTC):%Y-%m-%d %H:%M} UTC" if 0 < ended < 2**35 else text
@@ -132,9 +132,9 @@ def _jobs(named: Named, shared: Mapping[str, str]) -> list[Markup]:
             "run": job["run"],
             "reason": job["reason"],
             "repeats": job["repeats"] and job["repeats"]["done"],
-            **{key: value for key, value in circumstances(job).items() if key not in shared},
+            **{key: value for key, value in provenance_fields(job).items() if key not in shared},
         }
-        state = standing(job)
+        state = shown_state(job)
         summary = tag("summary", tag("code", name), " ", tag("small", state, class_=state))
         entries.append(
             tag("details", summary, _facts({key: str(value) for key, value in own.items() if value}))

@@ -11,7 +11,7 @@ from tui_bench.results.formatting.scales import is_geometric, suits_a_line, tick
 from tui_bench.results.formatting.units import notation
 from tui_bench.results.job import finite, spelled
 from tui_bench.results.tables.cells import Cell, Table
-from tui_bench.results.tables.slices import merit, superlative, varying
+from tui_bench.results.tables.slices import superlative, value_rank, varying
 
 _MOST_BARS = 48
 _MOST_MARKS = 500  # on one line
@@ -31,9 +31,9 @@ def by_axis(table: Table) -> Markup:
         return tag("p", "Too many rows to chart. Narrow them with --where.", class_="note")
     if not sets:
         return Markup()
-    buttons = [tag("button", name, aria_pressed=spelled(not turn)) for turn, name in enumerate(sets)]
+    buttons = [tag("button", name, aria_pressed=spelled(not index)) for index, name in enumerate(sets)]
     panels = [
-        tag("div", charts, class_="figures", hidden=turn > 0) for turn, charts in enumerate(sets.values())
+        tag("div", charts, class_="figures", hidden=index > 0) for index, charts in enumerate(sets.values())
     ]
     return tag("div", tag("div", tag("span", "Chart by"), buttons, class_="choice"), panels, class_="charts")
 
@@ -54,7 +54,7 @@ def _charts(table: Table, axis: int, axes: Sequence[int]) -> list[Markup]:
         if column.is_figure and any(finite(row[place].value) is not None for row in table.rows):
             about = [table.notation(place).unit, column.better and f"{column.better} is better"]
             about.append(f"{superlative(column)} over {', '.join(folded)}" * bool(folded))
-            shown = {name: _foremost(table, rows, axis, place) for name, rows in groups.items()}
+            shown = {name: _best_rows(table, rows, axis, place) for name, rows in groups.items()}
             label = f"{column.title} by {table.columns[axis].title}"
             drawing = (_lines if as_lines else _bars)(table, axis, place, shown, label)
             charts.append(_figure(column.title, ", ".join(filter(None, about)), drawing))
@@ -74,13 +74,13 @@ def _grouped(table: Table, axes: Sequence[int]) -> Groups:
     return groups
 
 
-def _foremost(table: Table, rows: Sequence[list[Cell]], axis: int, place: int) -> list[list[Cell]]:
+def _best_rows(table: Table, rows: Sequence[list[Cell]], axis: int, place: int) -> list[list[Cell]]:
     """One row for each value of the axis."""
     column = table.columns[place]
     chosen: dict[Scalar | None, list[Cell]] = {}
     for row in rows:
-        rival = chosen.get(row[axis].value, row)
-        chosen[row[axis].value] = max(rival, row, key=lambda each: merit(column, each[place]))
+        best = chosen.get(row[axis].value, row)
+        chosen[row[axis].value] = max(best, row, key=lambda each: value_rank(column, each[place]))
     return list(chosen.values())
 
 

@@ -9,7 +9,7 @@ from tui_bench.core.record import JobView
 from tui_bench.results.formatting.phrases import duration
 from tui_bench.results.formatting.units import amount, notation
 from tui_bench.results.job import finite, spelled, spread_of
-from tui_bench.results.provenance import circumstances
+from tui_bench.results.provenance import provenance_fields
 from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
 from tui_bench.ui.widgets.line import GAP, Line, aligned, fitted, folded, labelled
 from tui_bench.ui.wording import moment, shown_state, state_of, time_of
@@ -24,7 +24,7 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
         for name, value in usage(job).items()
     ]
     cards = (job["gpu"] or {}).get("devices") or ()
-    where = {"run": job["run"], **circumstances(job), "Slurm job": spelled(job["slurm_id"])}
+    where = {"run": job["run"], **provenance_fields(job), "Slurm job": spelled(job["slurm_id"])}
     where |= {f"GPU {card['index']}": card["name"] for card in cards} | {"outputs": "\n".join(job["outputs"])}
     sections = {
         "Command": folded(job["command"].strip("\n"), "secondary", inner),

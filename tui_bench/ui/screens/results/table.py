@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 from tui_bench.results.formatting.text import printable, wrapped
 from tui_bench.results.formatting.units import Notation
 from tui_bench.results.job import finite, spelled
-from tui_bench.results.query.narrowing import sort_rows
+from tui_bench.results.query.report import sort_rows
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.widgets.line import Line, fitted, placard, text_width, width_of

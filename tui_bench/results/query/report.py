@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
 from tui_bench.results.query import naming
 from tui_bench.results.query.pivot import pivot
-from tui_bench.results.query.view import Report, View
+from tui_bench.results.query.view import EVERYTHING, View
 from tui_bench.results.query.where import choose_jobs, choose_rows
 from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.table import build_tables
 
 
-def narrowed_report(jobs: Sequence[JobRecord], view: View, detail: bool) -> Report:
+class ReportContent(NamedTuple):
+    tables: list[Table]
+    jobs: Sequence[JobRecord]  # those that `where` left
+
+
+def build_report(
+    jobs: Sequence[JobRecord], view: View = EVERYTHING, *, detail: bool = False
+) -> ReportContent:
+    """With `detail`, the tables hold every column unless `view.columns` says which."""
     jobs, conditions = choose_jobs(jobs, view.where)
     names_columns = bool(view.columns or conditions or view.sort)
     tables = build_tables(jobs, detail=detail or names_columns)
@@ -33,7 +42,7 @@ def narrowed_report(jobs: Sequence[JobRecord], view: View, detail: bool) -> Repo
         tables = pivot(tables, view.pivot)
     if sorts_pivoted:  # By a column that only the pivot makes.
         _sort(tables, view.sort)
-    return Report(tables, jobs)
+    return ReportContent(tables, jobs)
 
 
 def sort_rows(table: Table, place: int, descending: bool = False) -> None:

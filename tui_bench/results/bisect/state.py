@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 MOST_BROKEN_AT_AN_END = 10  # Beyond that the fault is likely the profile's, and each point costs a build.
 
 Failure = Literal["failed", "does not build"]
-Run = float | Failure
-Measure = Callable[[str], Run]  # runs the point of this name once more
-# Rounds that these points have already run in turns, each with a value for every one.
+RunResult = float | Failure
+Measure = Callable[[str], RunResult]  # runs the point of this name once more
+# The repeats that a sweep has already made of these points, as rounds with a value for each point.
 SweptRounds = Callable[[Sequence[str]], Sequence[Sequence[float]]]
 Side = Literal["good", "bad", "skipped"]
 
@@ -24,7 +24,7 @@ class Point:
     reason: str = ""  # why it is on that side
 
 
-class Step(NamedTuple):
+class MetricChange(NamedTuple):
     """The later point's value over the earlier one's, from runs made in turns."""
 
     first: str
@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Finding:
+class BisectResult:
     # "found": neighbours. "range": what lies between could not be judged. "unconfirmed": neighbours, but
     # measured again they did not differ. "no change": the ends could not be told apart.
     outcome: Literal["found", "range", "unconfirmed", "no change"]
@@ -46,11 +46,11 @@ class Finding:
     points: list[Point]  # those visited, in the list's order
     runs: int = 0  # made by this search
     reused: int = 0  # read from the host's history instead
-    ends: Step | None = None
-    step: Step | None = None  # from the last good point to the first bad one
+    ends: MetricChange | None = None
+    step: MetricChange | None = None  # from the last good point to the first bad one
 
 
-class Trail:
+class SearchState:
     def __init__(
         self,
         names: Sequence[str],
@@ -63,7 +63,7 @@ class Trail:
         self._watch = watch
         self._swept_rounds = swept_rounds
 
-    def run(self, place: int) -> Run:
+    def run(self, place: int) -> RunResult:
         point = self.points[place]
         run = self._measure(point.name)
         if run == "failed":
@@ -75,7 +75,7 @@ class Trail:
     def swept_rounds(self, places: Sequence[int]) -> list[list[float]]:
         rounds = [list(values) for values in self._swept_rounds([self.points[p].name for p in places])]
         for place, samples in zip(places, zip(*rounds, strict=True), strict=False):
-            if len(self.points[place].samples) == 1:  # Its first run was only their centre.
+            if len(self.points[place].samples) == 1:  # That one sample is the centre of these repeats.
                 self.points[place].samples = list(samples)
         return rounds
 
@@ -88,21 +88,23 @@ class Trail:
 
     def next_between(self, good: int, bad: int) -> int | None:
         """The middle of the longest stretch without a skipped point, so a broken stretch is left quickly."""
-        walls = [
+        bounds = [
             good,
             *(place for place in range(good + 1, bad) if self.points[place].side == "skipped"),
             bad,
         ]
-        low, high = max(pairwise(walls), key=lambda gap: gap[1] - gap[0])
+        low, high = max(pairwise(bounds), key=lambda gap: gap[1] - gap[0])
         return (low + high) // 2 if high - low > 1 else None
 
-    def no_change(self, reason: str) -> Finding:
-        return Finding("no change", reason, None, None, [], self._visited())
+    def no_change(self, reason: str) -> BisectResult:
+        return BisectResult("no change", reason, None, None, [], self._visited())
 
-    def bracket(self, good: int, bad: int) -> Finding:
+    def result_between(self, good: int, bad: int) -> BisectResult:
         between = [point.name for point in self.points[good + 1 : bad]]
         last_good, first_bad = self.points[good].name, self.points[bad].name
-        return Finding("range" if between else "found", "", last_good, first_bad, between, self._visited())
+        return BisectResult(
+            "range" if between else "found", "", last_good, first_bad, between, self._visited()
+        )
 
     def _visited(self) -> list[Point]:
         return [point for point in self.points if point.side or point.samples or point.failures]
