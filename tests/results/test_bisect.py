@@ -1,3 +1,4 @@
+import itertools
 import random
 from functools import partial
 
@@ -114,6 +115,11 @@ def test_an_improvement_is_found_and_called_one():
 def test_a_gradual_change_blames_no_point():
     finding = bisect(NAMES, Bench(lambda place: 10 + place * 0.02, noise=0.03))
     assert finding.outcome == "unconfirmed"
+
+
+def test_a_machine_that_steadily_slows_is_no_change():
+    runs = itertools.count()
+    assert bisect(NAMES, lambda name: 1.01 ** next(runs)).outcome == "no change"
 
 
 def test_a_point_halfway_between_the_ends_has_changed():

@@ -82,8 +82,15 @@ def test_a_spoiled_result_gets_no_verdict():
     assert only(timed(100), timed(200, {"spoiled": True})).verdict == "unsure"
 
 
-def test_a_kept_result_is_said_not_to_be_new():
-    assert "not measured again" in only(timed(100), timed(100, {"state": "kept"})).note
+@pytest.mark.parametrize("log", [None, "r1/0-1.log"])
+def test_a_kept_result_is_not_a_second_measurement(log):
+    row = only(timed(100, {"log": log}), timed(100, {"state": "kept", "log": log}))
+    assert (row.verdict, row.interval) == ("unsure", None)
+    assert "not measured again" in row.note
+
+
+def test_only_added_repeats_stand_against_the_earlier_ones():
+    assert only(job("b", [repeated(WOBBLE[:6])]), job("b", [repeated(WOBBLE)])).counts == (6, 4)
 
 
 def test_jobs_without_metrics_compare_their_wall_time():
@@ -131,7 +138,9 @@ def test_what_else_differed():
 
 def test_across_an_axis_each_value_stands_against_the_first():
     jobs = [
-        timed(value * seq, {"command": f"bench -m {quant}.gguf"}, seq=seq, quant=quant)
+        timed(
+            value * seq, {"command": f"bench -m {quant}.gguf", "env": {"TYPE": quant}}, seq=seq, quant=quant
+        )
         for seq in (1, 2)
         for quant, value in (("Q8", 100), ("Q4", 50), ("F16", 200))
     ]

@@ -115,7 +115,7 @@ def test_other_text_is_left_alone(text):
         "*a* _b_ `c`",
         "<b>x</b>",
         "[a](http://x.example)",
-        "www.x.example",
+        "www.example.com",
         "a\\",
         "~~a~~",
         "&amp;",

@@ -62,10 +62,10 @@ def test_the_page_sorts_switches_charts_and_shows_text_as_text(tmp_path):
 
 def test_a_large_sweep_is_charted_by_its_best_rows():
     sizes = (64, 128, 256, 512)
-    jobs = [job("b", [rate(a + b + c)], a=a, b=b, c=c) for a in sizes for b in sizes for c in sizes]
+    jobs = [job("b", [rate(a + b + c % 512)], a=a, b=b, c=c) for a in sizes for b in sizes for c in sizes]
     page = render("html", jobs)
     assert "best over c" in page
-    assert "<title>b=64 a=128: 704 tok/s</title>" in page
+    assert "<title>b=64 a=128: 448 tok/s</title>" in page
 
 
 def test_thinning_a_trace_keeps_its_peak():

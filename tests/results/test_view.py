@@ -1,6 +1,6 @@
 import pytest
 
-from tests.results.made_up import quant_suite
+from tests.results.made_up import job, quant_suite, rate
 from tui_bench.core.errors import UserError
 from tui_bench.results.query.report import build_report
 from tui_bench.results.query.view import View
@@ -59,6 +59,12 @@ def test_the_best_is_among_the_rows_that_are_left():
 def test_a_failure_sorts_last_either_way(word, first):
     found = names(table(sort=[word]))
     assert (found[0], found[-1]) == (first, "llama-13b Q8_0")
+
+
+def test_numbers_inside_text_sort_by_size():
+    jobs = [job("b", [rate(1)], quant=quant) for quant in ("Q16", "Q4", "Q8")]
+    (found,) = build_report(jobs, View(sort=["quant"])).tables
+    assert [row[0].value for row in found.rows] == ["Q4", "Q8", "Q16"]
 
 
 def test_sorting_by_a_hidden_column_shows_it_and_changes_no_other():
