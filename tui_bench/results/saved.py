@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 import orjson
@@ -19,6 +19,7 @@ from tui_bench.results.formatting.text import listed, printable
 
 _MAKE_ONE = "Write one with `tui-bench report --format json --output FILE`."
 _CHOICES = {"state": STATES, "better": ("higher", "lower")}
+_KINDS = [kind for group in get_args(Kind) for kind in get_args(group)]
 _RECORD = inspect.type_info(JobRecord)
 # What stands for a missing or null value that the record has no None for.
 _EMPTY: dict[type[inspect.Type], object] = {
@@ -111,16 +112,17 @@ def _integer(digits: str) -> float:
 
 def _with_known_words(job: dict[str, object]) -> dict[str, object]:
     """A later release may add reason kinds and causes. The job's `reason` still says what happened."""
-    for field, words, otherwise in (("reason_kind", Kind, "sentence"), ("cause", Cause, None)):
-        try:
-            msgspec.convert(job.get(field), words)
-        except msgspec.ValidationError:
-            job[field] = otherwise
+    if job.get("reason_kind") not in _KINDS:
+        job["reason_kind"] = "sentence"
+    if job.get("cause") not in get_args(Cause):
+        job["cause"] = None
     return job
 
 
 def _completed(value: object, kind: inspect.Type) -> object:
     """The value with defaults filled in and unknown fields dropped. What is wrong stays, for msgspec."""
+    if isinstance(value, (str, int)):
+        return value
     if value is None:
         return _EMPTY.get(type(kind))
     if isinstance(kind, inspect.UnionType):
