@@ -63,9 +63,7 @@ def read_report(path: Path) -> list[JobRecord]:
             f"{shown} has format {version}, and this tui-bench reads up to {FORMAT}. Upgrade tui-bench."
         )
     if version != FORMAT:
-        raise UserError(
-            f"{shown} has the unknown format {version!r}, where {FORMAT} was expected. {_MAKE_ONE}"
-        )
+        raise UserError(f"{shown} has the unknown format {version!r}, not {FORMAT}. {_MAKE_ONE}")
     try:
         msgspec.convert(jobs, list[_MinimalJob])
         return msgspec.convert([_completed(_with_known_words(job), _RECORD) for job in jobs], list[JobRecord])

@@ -81,9 +81,8 @@ class MetricSearch:
         first, last = (self.state.points[end].name for end in (self.first, self.last))
         try:
             for rounds in self._rounds(self.first, place, self.last):
-                if direction := _sign(
-                    [own - (good + bad) / 2 for good, own, bad in _scaled(rounds)], _SIDE_RISK
-                ):
+                offsets = [own - (good + bad) / 2 for good, own, bad in _scaled(rounds)]
+                if direction := _sign(offsets, _SIDE_RISK):
                     like_last = direction == self.rise
                     reason = f"nearer {last if like_last else first} over {len(rounds)} rounds"
                     self.state.judge(place, "bad" if like_last else "good", reason)

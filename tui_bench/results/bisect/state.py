@@ -88,12 +88,8 @@ class SearchState:
 
     def next_between(self, good: int, bad: int) -> int | None:
         """The middle of the longest stretch without a skipped point, so a broken stretch is left quickly."""
-        bounds = [
-            good,
-            *(place for place in range(good + 1, bad) if self.points[place].side == "skipped"),
-            bad,
-        ]
-        low, high = max(pairwise(bounds), key=lambda gap: gap[1] - gap[0])
+        skipped = [place for place in range(good + 1, bad) if self.points[place].side == "skipped"]
+        low, high = max(pairwise([good, *skipped, bad]), key=lambda gap: gap[1] - gap[0])
         return (low + high) // 2 if high - low > 1 else None
 
     def no_change(self, reason: str) -> BisectResult:

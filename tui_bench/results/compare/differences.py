@@ -32,7 +32,8 @@ def _between(before: JobRecord, after: JobRecord, axis: str) -> Iterator[tuple[s
     def follows(old: str, new: str) -> bool:
         return old == new or (bool(old_value) and old.replace(old_value, new_value) == new)
 
-    if not (_has_provenance(before) and _has_provenance(after)):
+    # A saved report may leave all of these out, which must not count as a difference.
+    if not all(job.get("provenance") or job["command"] or job["env"] for job in (before, after)):
         return
     old_facts, new_facts = _facts(before), _facts(after)
     for name in old_facts | new_facts:
@@ -51,11 +52,6 @@ def _between(before: JobRecord, after: JobRecord, axis: str) -> Iterator[tuple[s
         yield "command", " ".join(gone), " ".join(added)
     elif old_terms != new_terms and not old_value:
         yield "command", before["command"], after["command"]
-
-
-def _has_provenance(job: JobRecord) -> bool:
-    """A saved report may leave all of these out, which must not count as a difference."""
-    return bool(job.get("provenance") or job["command"] or job["env"])
 
 
 def _facts(job: JobRecord) -> dict[str, str]:

@@ -50,10 +50,8 @@ def as_text(comparison: Comparison, *, width: int = 100, paint: Paint = unpainte
         lines += paragraph(f"Not compared: {listed(entries)}", width, paint, "dim")
     lines += _differences(comparison, width, paint)
     if comparison.fail_over is not None:
-        lines += [
-            "",
-            *paragraph(_fail_over_result(comparison), width, paint, "failed" if comparison.regressed else ""),
-        ]
+        role = "failed" if comparison.regressed else ""
+        lines += ["", *paragraph(_fail_over_result(comparison), width, paint, role)]
     return "\n".join(lines) + "\n"
 
 
@@ -62,17 +60,14 @@ def _table(rows: Sequence[ComparisonRow], width: int, paint: Paint) -> list[str]
     notations = [notation((row.before, row.after), row.unit) for row in rows]
     shown = list(zip(rows, notations, strict=True))
     roles = [_ROLES[row.verdict] for row in rows]
+    ratios = ["–" if row.ratio is None else _times(row.ratio) for row in rows]
     figures = [
         TextColumn("before", [chosen.show(row.before) for row, chosen in shown], right=True),
         TextColumn("after", [chosen.show(row.after) for row, chosen in shown], right=True),
         TextColumn("", [chosen.unit for chosen in notations], ["dim"] * len(rows)),
-        TextColumn(
-            "ratio", ["–" if row.ratio is None else _times(row.ratio) for row in rows], roles, right=True
-        ),
+        TextColumn("ratio", ratios, roles, right=True),
         TextColumn("95% interval", [_bounds(row) for row in rows], right=True),
-        TextColumn(
-            "verdict", [row.verdict + (" †" if row.basis == "samples" else "") for row in rows], roles
-        ),
+        TextColumn("verdict", [row.verdict + " †" * (row.basis == "samples") for row in rows], roles),
     ]
     jobs = TextColumn("job", [row.job for row in rows], names_row=True)
     metrics = TextColumn("metric", _metric_titles(rows), names_row=True)

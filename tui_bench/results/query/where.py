@@ -30,20 +30,15 @@ def choose_jobs(
             others.append(condition)
             continue
         field = match[1]
-        wanted = _wanted(
-            field, match[2], _STATES if field == "state" else [_fields(job)[field] for job in jobs]
-        )
+        known = _STATES if field == "state" else [value for job in jobs for value in _values(job, field)]
+        wanted = _wanted(field, match[2], known)
         chosen = [job for job in chosen if wanted.intersection(_values(job, field))]
     return chosen, others
 
 
-def _fields(job: JobRecord) -> dict[str, str]:
-    return {"step": job["step"], "host": job["host"], "run": job["run"]}
-
-
 def _values(job: JobRecord, field: str) -> Sequence[Scalar | None]:
     if field != "state":
-        return [_fields(job)[field]]
+        return [{"step": job["step"], "host": job["host"], "run": job["run"]}[field]]
     return [job["state"], problem_of(job), DONE if job["state"] in SUCCEEDED else None]
 
 

@@ -55,11 +55,8 @@ def lay_out(jobs: Sequence[JobRecord]) -> LabelLayout:
     varying_shown: set[str] = set()
     for job in jobs:
         seen: dict[tuple[str, str], Scalar] = {}
-        labelled = [metric for metric in metrics_of(job) if metric["labels"]]
-        unlabelled = (
-            {metric["name"] for metric in metrics_of(job) if not metric["labels"]} if labelled else ()
-        )
-        for metric in labelled:
+        unlabelled = {metric["name"] for metric in metrics_of(job) if not metric["labels"]}
+        for metric in metrics_of(job):
             for name, value in metric["labels"].items():
                 values.setdefault(name, set()).add(value)
                 if seen.setdefault((metric["name"], name), value) != value or metric["name"] in unlabelled:
@@ -69,17 +66,13 @@ def lay_out(jobs: Sequence[JobRecord]) -> LabelLayout:
     names = [name for name in values if name in varying]
     if not varying_shown:
         # The first label names what was measured. Later ones, such as a status of OK, do not.
-        short = [
-            name for name, (value, *others) in list(values.items())[:1] if not others and _is_short(value)
-        ]
+        first = list(values.items())[:1]
+        short = [name for name, (value, *others) in first if not others and _is_short(value)]
         return LabelLayout(titles=names or short)
 
-    axes = list(jobs[0]["params"])
     titles = _distinguishing(jobs, names)
-    for embedded_axis in ("", *axes):
-        layout = LabelLayout(
-            titles=titles, embedded_axis=embedded_axis, fixed_labels=_fixed_labels(jobs, embedded_axis)
-        )
+    for axis in ("", *jobs[0]["params"]):
+        layout = LabelLayout(titles=titles, embedded_axis=axis, fixed_labels=_fixed_labels(jobs, axis))
         if _fits_in_columns(jobs, layout):
             return layout
     return LabelLayout(

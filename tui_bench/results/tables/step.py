@@ -23,7 +23,7 @@ class StepRow(NamedTuple):
     filler: Cell  # for the step's columns that this row has no cell in
 
 
-class StepJobs:
+class StepTable:
     def __init__(self, name: str, places: list[int], jobs: Sequence[JobRecord]) -> None:
         self.name = name
         self.places = places
@@ -73,9 +73,8 @@ class StepJobs:
             self._add_usage(shared, place, job, detail)
             names = self.names(job)
             for labels, cells in by_labels.items():
-                yield StepRow(
-                    place, names | dict(zip(self.labels, labels, strict=True)), shared | cells, filler
-                )
+                labelled = names | dict(zip(self.labels, labels, strict=True))
+                yield StepRow(place, labelled, shared | cells, filler)
             if not by_labels:
                 yield StepRow(place, names, shared, filler)
 
@@ -89,9 +88,7 @@ class StepJobs:
             column = self._column("metric", name, name, unit, column.better, (*variant, f"#{count}"), detail)
         factor = conversion(unit, column.unit) or 1
         value, spread = finite(metric["value"]), spread_of(metric)
-        cells[column] = Cell(
-            value and value * factor, spread and spread * factor, problem_of(job), False, place
-        )
+        cells[column] = Cell(value and value * factor, spread and spread * factor, problem_of(job), job=place)
 
     def _add_usage(self, cells: dict[Column, Cell], place: int, job: JobRecord, detail: bool) -> None:
         if job["state"] not in SUCCEEDED or not (detail or self.has_metrics):
@@ -128,4 +125,4 @@ class StepJobs:
 
 
 def state_cell(place: int, job: JobRecord) -> Cell:
-    return Cell(shown_state(job), None, problem_of(job), False, place)
+    return Cell(shown_state(job), state=problem_of(job), job=place)

@@ -8,7 +8,7 @@ from tui_bench.core.plan import Scalar
 from tui_bench.core.record import JobRecord
 from tui_bench.results.job import SPOILED, on_several_hosts, problem_of
 from tui_bench.results.tables.cells import EMPTY, Cell, Column, Table
-from tui_bench.results.tables.step import StepJobs, StepRow, state_cell
+from tui_bench.results.tables.step import StepRow, StepTable, state_cell
 from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
 
 Names = tuple[Scalar | None, ...]
@@ -23,13 +23,13 @@ def build_tables(jobs: Sequence[JobRecord], *, detail: bool = False) -> list[Tab
     places: dict[str, list[int]] = {}
     for place, job in enumerate(jobs):
         places.setdefault(job["step"], []).append(place)
-    steps = [StepJobs(name, own, jobs) for name, own in places.items()]
+    steps = [StepTable(name, own, jobs) for name, own in places.items()]
     measuring = [step for step in steps if step.has_metrics]
     if not measuring:
         return [_usage_table(steps)] if steps else []
 
-    groups: list[list[StepJobs]] = []  # The first step of each has the most axes.
-    ungrouped: list[StepJobs] = []
+    groups: list[list[StepTable]] = []  # The first step of each has the most axes.
+    ungrouped: list[StepTable] = []
     for step in sorted(steps, key=lambda step: (not step.has_metrics, -len(step.dimensions))):
         group = next((group for group in groups if _nests(step, group[0])), None)
         if group and (step.has_metrics or detail or not step.succeeded):
@@ -79,13 +79,13 @@ def distinct(columns: Sequence[Column]) -> list[Column]:
     return renamed
 
 
-def _nests(step: StepJobs, finest: StepJobs) -> bool:
+def _nests(step: StepTable, finest: StepTable) -> bool:
     """Whether it can join the table of `finest`. A step with no axes would only repeat in every row."""
     own, all_of_them = set(step.dimensions), set(finest.dimensions)
     return own == all_of_them or (bool(own) and own < all_of_them)
 
 
-def _joined(group: list[StepJobs], detail: bool) -> Table:
+def _joined(group: list[StepTable], detail: bool) -> Table:
     dimensions = group[0].dimensions
     rows: dict[Names, list[StepRow | None]] = {}
     for slot, step in enumerate(group):
@@ -128,7 +128,7 @@ def _joined(group: list[StepJobs], detail: bool) -> Table:
     return table
 
 
-def _is_minor(column: Column, steps: Sequence[StepJobs]) -> bool:
+def _is_minor(column: Column, steps: Sequence[StepTable]) -> bool:
     """Only the first step that used a GPU shows its GPU usage by default."""
     if column.detail or column.kind != "usage":
         return column.detail
@@ -137,13 +137,13 @@ def _is_minor(column: Column, steps: Sequence[StepJobs]) -> bool:
     )
 
 
-def _shown(steps: Sequence[StepJobs], detail: bool) -> list[Column]:
+def _shown(steps: Sequence[StepTable], detail: bool) -> list[Column]:
     columns = [column for step in steps for column in step.columns if detail or not _is_minor(column, steps)]
     return sorted(columns, key=lambda column: ("state", "metric", "usage").index(column.kind))
 
 
 def _qualified(
-    columns: Sequence[Column], dimensions: Sequence[str], steps: Sequence[StepJobs]
+    columns: Sequence[Column], dimensions: Sequence[str], steps: Sequence[StepTable]
 ) -> list[Column]:
     """Puts the step's name before any column that could be taken for another step's."""
     measuring = [step.name for step in steps if step.has_metrics]
@@ -162,7 +162,7 @@ def _qualified(
     return renamed
 
 
-def _usage_table(steps: Sequence[StepJobs]) -> Table:
+def _usage_table(steps: Sequence[StepTable]) -> Table:
     """A row for each job, with what it cost."""
     entries = sorted(
         (place, step.name, step.names(job), job, usage(job))
