@@ -1,3 +1,3 @@
 """Run benchmark and build sweeps from one TOML profile."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -6,7 +6,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from tui_bench.agent.queue.run import Run
 from tui_bench.agent.queue.scheduler import Scheduler
-from tui_bench.core.outcome import (
+from tui_bench.core.plan import Job, Plan
+from tui_bench.core.states import (
     BLOCKED,
     CANCELLED,
     DONE,
@@ -19,7 +20,6 @@ from tui_bench.core.outcome import (
     UNFINISHED,
     UNSUCCESSFUL,
 )
-from tui_bench.core.plan import Job, Plan
 
 GPUS = 3
 

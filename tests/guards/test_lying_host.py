@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.parts import ROOT
 from tests.support.ssh import liar
-from tui_bench.agent.resume.stamps import digest_text
+from tui_bench.core.digests import digest_text
 from tui_bench.core.errors import UserError
 from tui_bench.core.protocol import frame
 from tui_bench.hosts.copying import Delivery, Parcel

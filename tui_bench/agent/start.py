@@ -7,6 +7,7 @@ import sys
 
 _ROLES = {
     "agent": "server.daemon",
+    "dry-run": "queue.dry_run",
     "keeper": "keeper.main",
     "node": "executors.slurm.node",
     "relay": "server.relay",

@@ -9,44 +9,53 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Tuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from tui_bench.agent.records import Basis
 from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
 from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_link, stamp, walk
+from tui_bench.core import replies, requests
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import Success
 from tui_bench.core.plan import Job
-from tui_bench.core.protocol import Message
+from tui_bench.core.protocol import Request
+from tui_bench.core.replies import File, FileRow
 
-Reply = Tuple[Message, bytes]
+if TYPE_CHECKING:
+    from typing import Concatenate, ParamSpec
 
+    _P = ParamSpec("_P")
+_R = TypeVar("_R")
 
-class File(NamedTuple):
-    name: str  # below the folder that was listed; empty when a file was
-    digest: str
-    size: int
-    mode: int
-    mtime_ns: int
-    link: str  # where it points, if it is one
+CALLS: dict[str, Callable[..., tuple[Any, bytes]]] = {}
 
 
 class Piece(NamedTuple):
     root: str  # nothing outside this folder is written
     name: str
-    file: Sequence[Any]
+    file: FileRow
     offset: int
     length: int
 
 
-def files_of(job: Job) -> list[str]:
-    """Its outputs, and the other files that are written for it."""
-    names = (*job.outputs, job.stderr, job.vram_log, job.index["path"] if job.index else "")
-    return [name for name in names if name and not name.startswith("/dev/")]
+def perform(request: Request[_R], body: bytes) -> tuple[_R, bytes]:
+    try:
+        return CALLS[request.op](body, **request.arguments)
+    except OSError as error:
+        path = error.filename2 or error.filename or "a file"
+        raise UserError(f"cannot copy {path}: {error.strerror}") from error
+    except (ValueError, OverflowError) as error:  # A name or a time that no file can have.
+        raise UserError(f"cannot copy a file: {error}") from error
 
 
-def survey(body: bytes, paths: Sequence[str]) -> Reply:
-    """For each path: its digest and its files, or None when it is missing or a job is writing it."""
-    found: list[tuple[str, list[tuple[Any, ...]]] | None] = []
+def _performs(
+    declared: Callable[_P, Request[_R]],
+) -> Callable[[Callable[Concatenate[bytes, _P], tuple[_R, bytes]]], object]:
+    return lambda function: CALLS.setdefault(declared.__name__, function)
+
+
+@_performs(requests.survey)
+def _survey(body: bytes, paths: Sequence[str]) -> tuple[replies.Survey, bytes]:
+    found: list[tuple[str, list[FileRow]] | None] = []
     for path in paths:
         whole = None if _output(path).is_claimed() else stamp(path)
         if whole is None:
@@ -55,16 +64,17 @@ def survey(body: bytes, paths: Sequence[str]) -> Reply:
         facts = os.stat(path)
         inside = walk(path) if stat.S_ISDIR(facts.st_mode) else [(path, facts)]
         files = (_describe(inner, inner[len(path) + 1 :], own) for inner, own in inside)
-        found.append((whole[0], [tuple(file) for file in files if file.digest != "special"]))
+        found.append((whole[0], [file for file in files if file.digest != "special"]))
     return {"found": found}, b""
 
 
-def compare(body: bytes, places: Sequence[Sequence[str]]) -> Reply:
-    """Whether each (root, name, digest) is there already."""
+@_performs(requests.compare)
+def _compare(body: bytes, places: Sequence[tuple[str, str, str]]) -> tuple[replies.Same, bytes]:
     return {"same": [_holds(os.path.join(root, name), digest) for root, name, digest in places]}, b""
 
 
-def read(body: bytes, ranges: Sequence[Sequence[Any]]) -> Reply:
+@_performs(requests.read)
+def _read(body: bytes, ranges: Sequence[tuple[str, int, int]]) -> tuple[replies.Empty, bytes]:
     parts = []
     for path, offset, length in ranges:
         with open(path, "rb") as file:
@@ -75,8 +85,10 @@ def read(body: bytes, ranges: Sequence[Sequence[Any]]) -> Reply:
     return {}, b"".join(parts)
 
 
-def write(body: bytes, pieces: Sequence[Sequence[Any]], source: str, keeps_old: bool) -> Reply:
-    """`source` is the host that they come from. With `keeps_old`, even its earlier copies are set aside."""
+@_performs(requests.write)
+def _write(
+    body: bytes, pieces: Sequence[tuple[str, str, FileRow, int, int]], source: str, keeps_old: bool
+) -> tuple[replies.SetAside, bytes]:
     set_aside, at = [], 0
     for piece in (Piece(*fields) for fields in pieces):
         file, output = File(*piece.file), _output(_inside(piece.root, piece.name))
@@ -101,26 +113,14 @@ def write(body: bytes, pieces: Sequence[Sequence[Any]], source: str, keeps_old: 
     return {"set_aside": set_aside}, b""
 
 
-def make_folders(body: bytes, places: Sequence[Sequence[str]], source: str) -> Reply:
+@_performs(requests.make_folders)
+def _make_folders(body: bytes, places: Sequence[tuple[str, str]], source: str) -> tuple[replies.Empty, bytes]:
     for root, name in places:
         path = _inside(root, name)
         if not os.path.lexists(path):
-            _vouch(_output(path), source, "")
+            _write_receipt(_output(path), source, "")
             os.mkdir(path)
     return {}, b""
-
-
-def perform(call: str, body: bytes, arguments: dict[str, Any]) -> Reply:
-    calls: list[Callable[..., Reply]] = [survey, compare, read, write, make_folders]
-    try:
-        return next(each for each in calls if each.__name__ == call)(body, **arguments)
-    except UserError as error:
-        return {"error": str(error)}, b""
-    except OSError as error:
-        path = error.filename2 or error.filename or "a file"
-        return {"error": f"cannot copy {path}: {error.strerror}"}, b""
-    except (ValueError, OverflowError) as error:  # A name or a time that no file can have.
-        return {"error": f"cannot copy a file: {error}"}, b""
 
 
 def check_name(root: str, name: str) -> None:
@@ -168,22 +168,30 @@ def _put_in_place(output: Output, file: File, source: str, keeps_old: bool) -> b
     sets_aside = os.path.lexists(output.path) and (keeps_old or not _is_copy_from(source, output))
     if sets_aside:
         shelve(output.path, output.shelf("replaced"))
-    _vouch(output, source, file.digest)
+    _write_receipt(output, source, file.digest)
     os.replace(draft, output.path)
     return sets_aside
 
 
 def _is_copy_from(source: str, output: Output) -> bool:
-    receipt = output.receipt() or {}
-    return receipt.get("host") == _copier(source) and _holds(output.path, receipt["outputs"][""][0])
+    receipt = output.receipt()
+    if receipt is None or receipt["basis"]["host"] != _copier(source):
+        return False
+    return _holds(output.path, receipt["basis"]["outputs"][""][0])
 
 
-def _vouch(output: Output, source: str, digest: str) -> None:
+def _write_receipt(output: Output, source: str, digest: str) -> None:
     """A receipt that names the other host, so that no job here adopts the copy as its own result."""
     if os.path.islink(output.shelf("receipts")):
         os.unlink(output.shelf("receipts"))
-    nothing: Success = {"fingerprint": {}, "inputs": {}, "reading": "", "outcome": {}}
-    output.write_receipt(receipt_for({**nothing, "host": _copier(source), "outputs": {"": [digest, ""]}}))
+    basis: Basis = {
+        "host": _copier(source),
+        "fingerprint": {},
+        "inputs": {},
+        "outputs": {"": [digest, ""]},
+        "reading": "",
+    }
+    output.write_receipt(receipt_for(basis, {}))
 
 
 def _copier(source: str) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from tui_bench.core.outcome import FAILED
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import FAILED
 
 INTERRUPTED = 130
 
 
-def exit_code_of(jobs: Iterable[JobView], runs: Iterable[Message]) -> int:
+def exit_code_of(jobs: Iterable[JobRecord], runs: Iterable[RunRecord]) -> int:
     """That of the first job to fail. A run that was cancelled as a whole counts as interrupted."""
     failed = [job for job in jobs if job["state"] == FAILED and not job["tolerated"]]
     if failed:

@@ -7,7 +7,7 @@ import click
 
 from tui_bench.cli.commands import completion
 from tui_bench.cli.headless.prompts import use_terminal
-from tui_bench.core.outcome import STATES
+from tui_bench.core.states import STATES
 from tui_bench.hosts.access import access
 
 _F = TypeVar("_F", bound=Callable[..., Any])

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import orjson
 
-from tui_bench.core.outcome import STATES
+from tui_bench.core.states import STATES
 from tui_bench.results.formatting.text import padded, printable, width_of
 
 # Roles in a table, and states of a job.

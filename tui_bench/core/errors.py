@@ -17,6 +17,16 @@ class HostError(UserError):
     exit_code = 255
 
 
+class UnmetError(UserError):
+    """A host lacks what the profile requires."""
+
+    def __init__(self, host: str, problems: list[str]) -> None:
+        super().__init__(
+            "\n".join([f"{host} lacks what the profile requires, so nothing was queued.", *problems])
+        )
+        self.problems = problems
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     import difflib  # Only failures pay for the import.

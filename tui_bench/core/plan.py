@@ -7,11 +7,14 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sys import intern
-from typing import Any, NamedTuple, TypedDict, Union
+from typing import Any, Dict, NamedTuple, TypedDict, Union
 
 MANY_JOBS = 10_000  # A larger plan is worth some care for memory and time.
 
 Scalar = Union[str, int, float, bool]
+# A Job and a Plan as JSON holds them. Only this module reads their keys.
+JobSpec = Dict[str, Any]
+PlanHeader = Dict[str, Any]
 
 _REQUIRED = frozenset({"id", "step", "command", "cwd"})
 _EMPTY: Mapping[str, Any] = {}
@@ -54,6 +57,23 @@ class Service(TypedDict, total=False):
     ready: Mapping[str, str]  # one of "http", "port" and "log"
     timeout: float
     gpus: int | Sequence[int]
+
+
+class Search(TypedDict):
+    """Jobs that run only if `method`, a function in `agent/search/`, picks them from the results so far."""
+
+    method: str
+    candidates: Sequence[str]  # job ids
+    settings: Mapping[str, Scalar]
+
+
+class Options(TypedDict, total=False):
+    """What a command chooses for a run, beside its plan."""
+
+    force: bool
+    keep_existing: bool
+    share_gpus: bool
+    sweep: str  # of a sweep divided among hosts: a digest that is equal for the same command
 
 
 class Job:
@@ -105,7 +125,7 @@ class Job:
     slurm: Mapping[str, Scalar] = _EMPTY
 
     on: str = ""  # the host that it must run on, when that is not the run's
-    elsewhere: bool = False  # it runs on another host, and stands here for the jobs that wait on it
+    elsewhere: bool = False  # a placeholder: it runs on another host, and jobs here wait for it
 
     def __init__(self, id: str, step: str, command: str, cwd: str, **fields: Any) -> None:
         vars(self).update(id=id, step=step, command=command, cwd=cwd, **fields)
@@ -119,18 +139,23 @@ class Job:
         path = name if name[:1] == "/" else f"{self.cwd}/{name}"
         return os.path.normpath(path) if "/." in path or "//" in path or path[-1] == "/" else path
 
+    def written_files(self) -> list[str]:
+        """Its outputs, and the other files that are written for it."""
+        names = (*self.outputs, self.stderr, self.vram_log, self.index["path"] if self.index else "")
+        return [name for name in names if name and not name.startswith("/dev/")]
+
     def wanted_gpus(self) -> int | Sequence[int]:
         """A job and its service share one lease, which is the larger of theirs."""
         return max(self.service.get("gpus", 0), self.gpus, key=gpu_count) if self.service else self.gpus
 
     @staticmethod
-    def from_json(given: dict[str, Any]) -> Job:
+    def from_json(given: JobSpec) -> Job:
         """Takes the dictionary over."""
         job = Job.__new__(Job)
         job.__dict__ = given
         return job
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JobSpec:
         """The fields that are set, which `from_json` takes back. Every default is false or empty."""
         return {name: value for name, value in vars(self).items() if value or name in _REQUIRED}
 
@@ -164,3 +189,27 @@ class Plan(NamedTuple):
     files: Mapping[str, str] = _EMPTY  # the profile's `files`: name to digest
     live_files: Mapping[str, str] = _EMPTY  # their paths, where jobs read the originals and not a copy
     probes: Mapping[str, str] = _EMPTY  # "name" or "name[axis=value]" to what it printed
+    searches: Sequence[Search] = ()
+
+    def header(self) -> PlanHeader:
+        """All but the jobs. Its digest lets the same command attach to a run, across an upgrade too."""
+        header = self._asdict()
+        del header["jobs"]
+        if not self.searches:
+            del header["searches"]
+        return header
+
+    @staticmethod
+    def of(header: PlanHeader, jobs: Iterable[Job] = ()) -> Plan:
+        return Plan(jobs=list(jobs), **header)
+
+    def dormant(self) -> set[str]:
+        """The searches' candidates, and the jobs that only candidates need."""
+        found = {name for search in self.searches for name in search["candidates"]}
+        needed_by_dormant: set[str] = set()
+        needed_anyway: set[str] = set()
+        for job in reversed(self.jobs) if found else ():
+            if job.id in needed_by_dormant and job.id not in needed_anyway:
+                found.add(job.id)
+            (needed_by_dormant if job.id in found else needed_anyway).update(job.needs)
+        return found

@@ -1,7 +1,7 @@
 """Frames on a byte stream: between client and agent, and between agent and keeper.
 
-A frame is two lengths, a JSON object, and raw bytes. An agent greets each client with its `protocol` and
-`release`; then every request, `{"op": ...}`, gets one reply, which is `{"error": ...}` when it is refused.
+A frame is two lengths, a JSON object, and raw bytes. An agent sends each client a `Greeting`; then
+every request, `{"op": ...}`, gets its reply or a `Refusal`.
 """
 
 from __future__ import annotations
@@ -9,38 +9,61 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Dict
+from typing import TYPE_CHECKING, Any, Dict, Generic, TypedDict, TypeVar
 
-# Raised when a request or reply changes its meaning. The greeting and `retire` never change.
-PROTOCOL = 1
+from tui_bench.core.errors import HostError, UserError
+
+if TYPE_CHECKING:
+    from typing import ParamSpec
+
+    _P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+# Raised when a request or reply changes its meaning. The greeting, a refusal and `retire` never change.
+PROTOCOL = 2
+RETIRE = "retire"
 MAX_FRAME_BYTES = 1 << 30
 
-Message = Dict[str, Any]
+Message = Dict[str, Any]  # a frame's object, before it is known which request or reply it is
 
 _LENGTHS = struct.Struct("!II")
 
-
-def _quick_encoder() -> Callable[[Any], str]:
-    """`json.dumps` builds its C encoder anew for each call, which takes longer than a small value does."""
-    encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-    try:
-        from _json import encode_basestring_ascii, make_encoder
-
-        pieces = make_encoder(
-            None, encoder.default, encode_basestring_ascii, None, ":", ",", False, False, True
-        )
-    except (ImportError, TypeError):
-        return encoder.encode
-    return lambda value: "".join(pieces(value, 0))
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-to_json = _quick_encoder()
-_scan = json.JSONDecoder().raw_decode
+class Greeting(TypedDict):
+    protocol: int
+    release: str
+    pid: int
 
 
-def from_json(text: str) -> Any:
-    """For JSON of our own making, which has no space around it."""
-    return _scan(text)[0]
+class Refusal(TypedDict):
+    error: str
+    fatal: bool  # The agent cannot go on, whatever it is asked.
+
+
+class Request(Generic[_R]):
+    """What to ask. The parameter is the type of the reply."""
+
+    def __init__(self, op: str, arguments: Mapping[str, object]) -> None:
+        self.op = op
+        self.arguments = arguments
+
+    def message(self) -> Message:
+        return {"op": self.op, **self.arguments}
+
+
+def request(op: str) -> Callable[[Callable[_P, _R]], Callable[_P, Request[_R]]]:
+    """Declares a request by a signature, to which mypy holds both its senders and its handler."""
+
+    def declare(signature: Callable[_P, _R]) -> Callable[_P, Request[_R]]:
+        def make(*values: _P.args, **named: _P.kwargs) -> Request[_R]:
+            return Request(op, dict(zip(signature.__code__.co_varnames, values), **named))
+
+        make.__name__ = op
+        return make
+
+    return declare
 
 
 class ProtocolError(ConnectionError):
@@ -57,12 +80,21 @@ def encode(message: Mapping[str, Any], body: bytes = b"") -> bytes:
 
 def decode(head: bytes) -> Message:
     try:
-        message = from_json(head.decode())
+        message = json.loads(head.decode())
     except (ValueError, RecursionError) as error:
         raise ProtocolError(f"a frame is not JSON: {error}") from error
     if not isinstance(message, dict):
         raise ProtocolError("a frame is not a JSON object")
     return message
+
+
+def refusal(error: UserError) -> Refusal:
+    return {"error": str(error), "fatal": isinstance(error, HostError)}
+
+
+def raise_refusal(reply: Message) -> None:
+    if "error" in reply:
+        raise (HostError if reply.get("fatal") else UserError)(reply["error"])
 
 
 class FrameReader:

@@ -76,17 +76,24 @@ DetailedKind = Literal[
     "no_keeper",
     "gpu_wait",
     "no_lease",
-    "slurm_pending",
     "slurm_busy",
     "slurm_refused",
-    "slurm_lost",
     "not_copied",
     "sentence",  # Format 1 stored only the words.
 ]
 NumberKind = Literal["exited", "timed_out"]
 ChangeKind = Literal["command_changed", "gpus_changed"]
 WrapperKind = Literal["accepted", "warm_up", "will_fail", "cancelled_repeats"]
-OtherKind = Literal["repeats", "retry", "obstacle", "moved", "waits_elsewhere", "ended_elsewhere"]
+OtherKind = Literal[
+    "repeats",
+    "retry",
+    "obstacle",
+    "moved",
+    "waits_elsewhere",
+    "ended_elsewhere",
+    "slurm_pending",
+    "slurm_lost",
+]
 Kind = Union[BareKind, NamedKind, DetailedKind, NumberKind, ChangeKind, WrapperKind, OtherKind]
 
 
@@ -158,6 +165,19 @@ class EndedElsewhere(TypedDict):
     host: str
 
 
+class SlurmPending(TypedDict):
+    kind: Literal["slurm_pending"]
+    slurm_id: str
+    detail: str
+
+
+class SlurmLost(TypedDict):
+    kind: Literal["slurm_lost"]
+    state: str
+    detail: str  # the last line that Slurm or the keeper printed
+    unseen_folder: str  # the state folder, if the node seems not to see it
+
+
 Reason = Union[
     Bare,
     Named,
@@ -171,4 +191,6 @@ Reason = Union[
     Moved,
     WaitsElsewhere,
     EndedElsewhere,
+    SlurmPending,
+    SlurmLost,
 ]

@@ -1,19 +1,50 @@
-"""A job as JSON output shows it."""
+"""A job and a run as every client sees them. This is where a status becomes words."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from sys import intern
-from typing import Any, Dict, TypedDict
+from typing import Literal, TypedDict
 
 from tui_bench.core.metric import Metric
-from tui_bench.core.outcome import IN_TURN
-from tui_bench.core.plan import Scalar
+from tui_bench.core.plan import Job, Scalar
 from tui_bench.core.reasons import Kind
 from tui_bench.core.result import GpuUsage, Repeats
-from tui_bench.core.states import Cause, State
+from tui_bench.core.states import FAILED, QUEUED, SKIPPED, SUBMITTED, Cause, State
+from tui_bench.core.status import Visible, figures_of, why_run_of
+from tui_bench.core.wording import sentence
 
-JobView = Dict[str, Any]
+RunKind = Literal["profile", "spread", "bisect", "command"]
+
+# Shared, like the interned texts, since a client may hold a million records.
+_NO_METRICS: Sequence[Metric] = []
+_NO_TEXTS: Sequence[str] = []
+
+
+class RunRecord(TypedDict):
+    id: str
+    kind: RunKind
+    sweep: str  # the same for all the runs that one command queued, on every host
+    digest: str  # the same for the same command
+    profile: str
+    source: str
+    workdir: str
+    steps: Sequence[str]
+    limit: int
+    slurm: bool
+    queued: float
+    ended: float | None
+    cancelled: bool
+    counts: dict[str, int] | None  # its jobs by state, once it has ended
+
+
+class AttemptRecord(TypedDict):
+    attempt: int  # counts on through a job's repeats
+    repeat: int
+    state: State
+    reason: str
+    started: float | None
+    seconds: float | None
 
 
 class Progress(TypedDict):
@@ -93,58 +124,62 @@ class JobRecord(_Always, total=False):
     series: Mapping[str, Sequence[float | None]]
 
 
-# Shared, like the interned texts, since a client may hold a million views. Never change them in place.
-_NONE: list[Any] = []
-_EMPTY: dict[str, str] = {}
+def attempt_name(run: str, position: int, attempt: int) -> str:
+    """Unique on a machine. With ".log", it names the attempt's log."""
+    return f"{run}/{position}-{attempt}"
 
 
-def attempt_log(job: JobView, attempt: int) -> str:
+def attempt_log(job: JobRecord, attempt: int) -> str:
     """A job's own `log` is that of the attempt that gave its result, which need not be the last."""
-    return f"{job['run']}/{job['position']}-{attempt}.log"
+    return f"{attempt_name(job['run'], job['position'], attempt)}.log"
 
 
-def job_view(
-    host: str,
-    run: str,
-    position: int,
-    state: str,
-    attempts: int,
-    spec: Mapping[str, Any],
-    outcome: Mapping[str, Any],
-) -> JobView:
-    """`spec` is `Job.to_json()`. What is not known is null."""
-    known = outcome.get
+def is_elsewhere(job: Job, status: Visible) -> bool:
+    """A placeholder whose outputs could not be copied here is this host's own failure."""
+    has_left = status["reason"]["kind"] in ("moved", "ended_elsewhere")
+    return has_left or (job.elsewhere and status["state"] != FAILED)
+
+
+def job_record(host: str, run: str, position: int, attempts: int, job: Job, status: Visible) -> JobRecord:
+    figures, reason, why_run = figures_of(status), status["reason"], why_run_of(status)
+    words, log, warnings = intern(sentence(reason)), figures.get("log"), figures.get("warnings") or _NO_TEXTS
+    if status["state"] == SKIPPED and reason["kind"] == "missing":
+        warnings = [words]
     return {
-        "id": spec["id"],
-        "step": intern(spec["step"]),
-        "params": spec.get("params", {}),
+        "id": job.id,
+        "step": intern(job.step),
+        "params": job.params,
         "host": host,
-        "state": intern(state),
-        "cause": known("cause"),
-        "reason": intern(known("reason", IN_TURN)),
-        "exit_code": known("exit_code"),
-        "seconds": known("seconds"),
-        "cpu_seconds": known("cpu_seconds"),
-        "peak_memory_mib": known("peak_memory_mib"),
-        "metrics": known("metrics") or _NONE,
-        "gpu": known("gpu"),
-        "spoiled": known("spoiled", False),
-        "repeats": known("repeats"),
-        "warnings": known("warnings") or _NONE,
-        "why_run": known("why_run") and intern(outcome["why_run"]),
-        "started": known("started"),
-        "ended": known("ended"),
-        "command": spec["command"],
-        "cwd": intern(spec["cwd"]),
-        "env": spec.get("env", _EMPTY),
-        "outputs": spec.get("outputs", []),
-        "log": known("log"),
-        "service_log": f"{outcome['log']}.service" if "service" in spec and "log" in outcome else None,
-        "slurm_id": known("slurm_id"),
-        "tolerated": known("tolerated", False),
-        "log_bytes": known("log_bytes"),
+        "state": QUEUED if status["state"] == SUBMITTED else status["state"],
+        "cause": status["cause"] if status["state"] == FAILED else None,
+        "reason": words,
+        "reason_kind": reason["kind"],
+        "exit_code": figures.get("exit_code"),
+        "seconds": figures.get("seconds"),
+        "cpu_seconds": figures.get("cpu_seconds"),
+        "peak_memory_mib": figures.get("peak_memory_mib"),
+        "metrics": figures.get("metrics") or _NO_METRICS,
+        "gpu": figures.get("gpu"),
+        "spoiled": figures.get("spoiled", False),
+        "repeats": figures.get("repeats"),
+        "warnings": warnings,
+        "why_run": intern(sentence(why_run)) if why_run else None,
+        "started": figures.get("started"),
+        "ended": figures.get("ended"),
+        "command": job.command,
+        "cwd": intern(job.cwd),
+        "env": job.env,
+        "outputs": job.outputs or _NO_TEXTS,
+        "log": log,
+        "service_log": f"{log}.service" if log and job.service else None,
+        "slurm_id": figures.get("slurm_id"),
+        "tolerated": status["state"] == FAILED and status.get("tolerated", False),
+        "log_bytes": figures.get("log_bytes"),
         "run": run,
+        "measured_in": figures.get("run"),
         "position": position,
         "attempts": attempts,
         "progress": None,
+        "elsewhere": is_elsewhere(job, status),
+        "moved_to": {"host": reason["host"], "run": reason["run"]} if reason["kind"] == "moved" else None,
     }

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tui_bench.core import requests
 from tui_bench.core.errors import UserError
-from tui_bench.core.protocol import Message
+from tui_bench.core.replies import Disk
 from tui_bench.hosts.access import LackError
 from tui_bench.hosts.host import Host
 from tui_bench.profile import Profile
@@ -44,9 +45,7 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
     folder = f"{home}{workdir[1:]}" if workdir and workdir.startswith("~") else workdir
     folder = posixpath.join(host.transport.default_workdir(), folder or "")
     try:
-        facts, _ = host.request(
-            "health.examine", workdir=posixpath.normpath(folder), search_path=env.get("PATH", "")
-        )
+        facts = host.ask(requests.examine(posixpath.normpath(folder), env.get("PATH", "")))
     except UserError as error:
         yield Finding("state", FAILED, str(error))
         return
@@ -63,7 +62,7 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
     yield _logind(facts["logind"], facts["user"])
 
 
-def _disk(holds: str, folder: Message, hint: str) -> Finding:
+def _disk(holds: str, folder: Disk, hint: str) -> Finding:
     free = f"{folder['free_bytes'] / (1 << 30):,.1f} GiB free for {holds} in {folder['path']}"
     if not folder["writable"]:
         return Finding("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", hint)
@@ -75,7 +74,7 @@ def _disk(holds: str, folder: Message, hint: str) -> Finding:
 
 
 def _gpus(host: Host, env: dict[str, str]) -> Finding:
-    found, _ = host.request("watching.gauges", env=env)
+    found = host.ask(requests.gauges(env))
     if not found["gpus"]:
         if not found["failures"]:
             return Finding("gpus", OK, "none: no vendor's driver or tool is in sight")
@@ -85,7 +84,7 @@ def _gpus(host: Host, env: dict[str, str]) -> Finding:
     listed = (
         f"{', '.join(f'{count} × {name}' for name, count in kinds.items())}, read through {found['source']}"
     )
-    if not host.request("devices.usable", env=env)[0]["devices"]:
+    if not host.ask(requests.usable_gpus(env))["count"]:
         hint = (
             "Unset the variable that hides them, such as CUDA_VISIBLE_DEVICES, in the login files or `setup`."
         )
@@ -93,10 +92,10 @@ def _gpus(host: Host, env: dict[str, str]) -> Finding:
     return Finding("gpus", OK, listed)
 
 
-def _logind(logind: Message | None, user: str) -> Finding:
-    if logind is None:
+def _logind(kills: bool | None, user: str) -> Finding:
+    if kills is None:
         return Finding("logind", OK, "there is no systemd, so KillUserProcesses does not apply")
-    if not logind["kills"]:
+    if not kills:
         return Finding("logind", OK, "KillUserProcesses spares you, so jobs outlive a logout")
     return Finding(
         "logind",

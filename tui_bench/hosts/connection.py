@@ -1,15 +1,14 @@
 """Requests and replies over one stream to an agent."""
 
 import json
-import re
 from collections import deque
 from typing import Any
 
 import orjson
 
 from tui_bench import __version__
-from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.protocol import PROTOCOL, FrameReader, Message, ProtocolError, decode, frame
+from tui_bench.core.errors import HostError
+from tui_bench.core.protocol import PROTOCOL, FrameReader, Message, ProtocolError, frame, raise_refusal
 from tui_bench.hosts.transport import Stream
 
 
@@ -66,13 +65,9 @@ class Connection:
 
     def _greet(self) -> None:
         greeting, _ = self._receive()
-        release = str(greeting.get("release"))
-        if _numbers(release) < _numbers(__version__):
-            # Its only answer is to close, and the next connection starts ours.
-            self.request({"op": "retire"})
         if greeting.get("protocol") != PROTOCOL:
             raise HostError(
-                f"the host runs tui-bench {release}, which {__version__} cannot speak to. Upgrade it here."
+                f"the host runs tui-bench {greeting.get('release')}, which {__version__} cannot speak to. Upgrade it here."
             )
 
     def _receive(self) -> tuple[Message, bytes]:
@@ -81,11 +76,8 @@ class Connection:
             if not data:
                 raise ConnectionError("the agent closed the connection")
             self._reader.feed(data)
-        reply = decode(parts[0])
-        if "error" in reply:
-            raise (HostError if reply.get("fatal") else UserError)(reply["error"])
+        reply = load(parts[0])
+        if not isinstance(reply, dict):
+            raise ProtocolError("a frame is not a JSON object")
+        raise_refusal(reply)
         return reply, parts[1]
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", release)[:3]]

@@ -3,13 +3,16 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-from tui_bench.agent.resume.fingerprint import HERE_PREFIX
-from tui_bench.agent.resume.stamps import digest_text
-from tui_bench.agent.transfer import File, Piece, Reply, check_name, perform
-from tui_bench.core.errors import UserError
+from tui_bench.agent.transfer import Piece, check_name, perform
+from tui_bench.core import requests
+from tui_bench.core.digests import SHIPPED_PREFIX, digest_text
+from tui_bench.core.protocol import Request
+from tui_bench.core.replies import File, FileRow
 from tui_bench.hosts.host import LOCAL, Host, open_host
+
+_R = TypeVar("_R")
 
 _BATCH_BYTES = 1 << 22
 _BATCH_PIECES = 2000
@@ -27,7 +30,7 @@ class Delivery:
     def __init__(self, source: Host, target: Host, parcels: Sequence[Parcel]) -> None:
         """Looks at the source, and copies nothing yet."""
         self._source, self._target = source, target
-        found = _call(source, "survey", paths=[parcel.path for parcel in parcels])[0]["found"]
+        found = _call(source, requests.survey([parcel.path for parcel in parcels]))[0]["found"]
         present = {parcel: about for parcel, about in zip(parcels, found, strict=True) if about}
         self.digests: dict[Parcel, str] = {parcel: digest for parcel, (digest, _) in present.items()}
         self.contents = {parcel: _listed(parcel, files) for parcel, (_, files) in present.items()}
@@ -46,46 +49,39 @@ class Delivery:
         ]
         places = [(root, name, file.digest) for _, root, name, file in files]
         wanted = []
-        for same, each in zip(_call(self._target, "compare", places=places)[0]["same"], files, strict=True):
+        for same, each in zip(_call(self._target, requests.compare(places))[0]["same"], files, strict=True):
             (self.skipped if same else self.copied).append(each[2])
             wanted += [] if same else [each]
         folders = [(p.root, p.name) for p, inside in self.contents.items() if not inside or inside[0].name]
         if folders:
-            _call(self._target, "make_folders", places=folders, source=self._source.name)
+            _call(self._target, requests.make_folders(folders, self._source.name))
         for batch in _batches(wanted):
             ranges = [(path, piece.offset, piece.length) for path, piece in batch if piece.length]
-            _, data = _call(self._source, "read", ranges=ranges)
+            _, data = _call(self._source, requests.read(ranges))
             if len(data) != sum(length for _, _, length in ranges):
                 raise ValueError("other bytes came than were asked for")
-            pieces = [tuple(piece) for _, piece in batch]
-            reply, _ = _call(
-                self._target, "write", data, pieces=pieces, source=self._source.name, keeps_old=keeps_old
-            )
+            pieces = [piece[:] for _, piece in batch]
+            reply, _ = _call(self._target, requests.write(pieces, self._source.name, keeps_old), data)
             self.set_aside += reply["set_aside"]
             self.copied_bytes += len(data)
 
 
-def send_luggage(host: Host, folder: Path, names: Sequence[str]) -> str:
+def ship_files(host: Host, folder: Path, names: Sequence[str]) -> str:
     """Returns the copy's folder. Its name follows the content, so no edit reaches a run that is under way."""
     parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
     delivery = Delivery(open_host(LOCAL), host, parcels)
     digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
-    root = posixpath.join(host.request("transfer.luggage")[0]["folder"], HERE_PREFIX + digest[:16])
+    root = posixpath.join(host.ask(requests.shipping_folder())["folder"], SHIPPED_PREFIX + digest[:16])
     delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
     delivery.deliver()
     return root
 
 
-def _call(host: Host, call: str, body: bytes = b"", **arguments: Any) -> Reply:
-    if not host.is_local:
-        return host.request("transfer.files", body, call=call, arguments=arguments)
-    reply, data = perform(call, body, arguments)
-    if "error" in reply:
-        raise UserError(reply["error"])
-    return reply, data
+def _call(host: Host, request: Request[_R], body: bytes = b"") -> tuple[_R, bytes]:
+    return perform(request, body) if host.is_local else host.exchange(request, body)
 
 
-def _listed(parcel: Parcel, listing: Sequence[Sequence[Any]]) -> list[File]:
+def _listed(parcel: Parcel, listing: Sequence[FileRow]) -> list[File]:
     """The source's word is checked before any of it reaches the target."""
     files = [File(*fields) for fields in listing]
     check_name(parcel.root, parcel.name)
@@ -111,7 +107,7 @@ def _batches(files: Sequence[tuple[str, str, str, File]]) -> Iterator[list[tuple
             if length > room or len(batch) == _BATCH_PIECES:
                 yield batch
                 batch, room = [], _BATCH_BYTES
-            batch.append((path, Piece(root, name, tuple(file), offset, length)))
+            batch.append((path, Piece(root, name, file[:], offset, length)))
             room -= length
     if batch:
         yield batch

@@ -5,23 +5,27 @@ import os
 import threading
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
+from tui_bench.core import requests
 from tui_bench.core.errors import HostError
-from tui_bench.core.protocol import Message
+from tui_bench.core.protocol import Message, Request
+from tui_bench.core.wording import sentence
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, LinkState, UnreachableError
-from tui_bench.hosts.connection import Connection, dump
+from tui_bench.hosts.connection import Connection, dump, load
 from tui_bench.hosts.local import LocalTransport, local_transport
 from tui_bench.hosts.transport import Transport
 
 if TYPE_CHECKING:
-    from tui_bench.agent.queue.run import Options
-    from tui_bench.core.plan import Job, Plan
+    from tui_bench.core.plan import Job, Options, Plan
+    from tui_bench.core.reasons import Kind
+    from tui_bench.core.record import AttemptRecord, RunKind, RunRecord
+    from tui_bench.core.replies import Action, DryRunRow, Gauges, Series
     from tui_bench.profile import Choices, Profile
 
 LOCAL = "local"
-SPREAD_RUN = "s"  # starts the id of a run that --spread made
 
+_R = TypeVar("_R")
 _TRIES = 6
 _PIECES_AHEAD = 2
 _BLIP_SECONDS = 20
@@ -30,8 +34,9 @@ _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
 class Forecast(NamedTuple):
-    action: str  # run, keep or skip
+    action: "Action"
     reason: str
+    reason_kind: "Kind"
     seconds: float | None  # how long the job took last time
 
 
@@ -71,14 +76,18 @@ class Host:
         """The same host, for another thread."""
         return Host(self.name, LocalTransport() if self.is_local else self.transport, self.link, patient)
 
-    def request(self, op: str, body: bytes = b"", **arguments: Any) -> tuple[Message, bytes]:
-        if self.patient is None and arguments.get("linger"):
+    def ask(self, request: Request[_R], body: bytes = b"") -> _R:
+        return self.exchange(request, body)[0]
+
+    def exchange(self, request: Request[_R], body: bytes = b"") -> tuple[_R, bytes]:
+        """The reply, and its body."""
+        if self.patient is None and request.arguments.get("linger"):
             self.patient = True
         pause, waited, self._log_position = _FIRST_PAUSE, 0.0, None
         while True:
             began = time.monotonic()
             try:
-                reply = self._exchange({"op": op, **arguments}, body)
+                reply, data = self._send(request.message(), body)
             except UnreachableError as error:
                 self.close()
                 if self._was_reached or self.patient is not None:
@@ -91,7 +100,7 @@ class Host:
             else:
                 self._was_reached = True
                 self.link.note(CONNECTED)
-                return reply
+                return cast(_R, reply), data
 
     def abandon(self) -> None:
         """From any thread: a request that waits for the host to come back raises instead."""
@@ -103,74 +112,73 @@ class Host:
             self._connection = None
 
     def submit(
-        self, plan: "Plan", options: "Options", *, alone: bool = False, run_id: str | None = None
+        self,
+        plan: "Plan",
+        options: "Options",
+        kind: "RunKind" = "profile",
+        *,
+        alone: bool = False,
+        run_id: str | None = None,
+        sweep: str | None = None,
     ) -> tuple[str, bool]:
         """The run's id, and whether it was there already. A run queued `alone` never attaches to its like."""
-        age = time.monotonic() - self._created
-        reply, _ = self._send_plan(
-            "queue.submit", plan, options, id=run_id or new_run_id(), age=age, alone=alone
-        )
+        run_id, age = run_id or new_run_id(), None if alone else time.monotonic() - self._created
+        context = self.transport.context()
+        request = requests.submit(run_id, kind, sweep or run_id, plan.header(), context, options, age)
+        reply = self.ask(request, _lines(plan.jobs))
         return reply["run"], reply["attached"]
 
-    def preview(self, plan: "Plan", options: "Options") -> list[Forecast]:
-        return [Forecast(*job) for job in self._send_plan("planning.preview", plan, options)[0]["jobs"]]
+    def dry_run(self, plan: "Plan", options: "Options") -> list[Forecast]:
+        rows: list[DryRunRow] = load(
+            self.exchange(requests.dry_run(plan.header(), options), _lines(plan.jobs))[1]
+        )
+        return [Forecast(action, sentence(why), why["kind"], seconds) for action, why, seconds in rows]
 
-    def runs(self) -> list[Message]:
+    def runs(self) -> list["RunRecord"]:
         """Oldest first."""
-        return list(self.request("watching.runs")[0]["runs"])
+        return self.ask(requests.runs())["runs"]
 
     def read_log(self, name: str, offset: int, most: int = 1 << 20) -> LogPiece:
         """A negative offset counts from the end."""
         goes_on = self._log_position == (name, offset)
-        reply, data = self.request("watching.log", name=name, offset=offset, most=most)
+        reply, data = self.exchange(requests.log(name, offset, most))
         self._log_position = name, offset + most
         if goes_on and self._connection and not self.is_local:  # Keep the link full while the caller works.
             for later in range(offset + most, reply["size"] - most, most)[:_PIECES_AHEAD]:
-                self._connection.send_ahead(
-                    {"op": "watching.log", "name": name, "offset": later, "most": most}
-                )
+                self._connection.send_ahead(requests.log(name, later, most).message())
         return LogPiece(reply["start"], data, reply["size"])
 
     def read_logs(self, ranges: Sequence[tuple[str, int, int]]) -> list[LogPiece]:
         """`read_log` for each (name, offset, most), in one round trip."""
-        reply, data = self.request("transfer.logs", ranges=ranges)
+        reply, data = self.exchange(requests.logs(ranges))
         pieces, at = [], 0
         for size, start, length in reply["pieces"]:
             pieces.append(LogPiece(start, data[at : at + length], size))
             at += length
         return pieces
 
-    def attempts(self, run: str, position: int) -> list[Message]:
-        """Each has `repeat` (0 for a warm-up), `attempt`, `state` and its outcome's fields. Oldest first."""
-        return list(self.request("watching.attempts", run=run, position=position)[0]["attempts"])
+    def attempts(self, run: str, position: int) -> list["AttemptRecord"]:
+        return self.ask(requests.attempts(run, position))["attempts"]
 
-    def series(self, log: str) -> dict[str, list[float | None]]:
-        """Samples over the time of the attempt that has this log: "seconds", and a list for each reading."""
-        return dict(self.request("watching.series", log=log)[0]["series"])
+    def series(self, log: str) -> "Series":
+        return self.ask(requests.series([log]))["series"][0]
 
-    def gauges(self) -> Message:
-        """The host just now: `gpus` with their `holder`, `source`, `driver`, `cpu_pct` and memory in MiB."""
-        return self.request("watching.gauges")[0]
+    def gauges(self) -> "Gauges":
+        return self.ask(requests.gauges(None))
 
     def pause(self, paused: bool) -> None:
-        self.request("queue.pause", paused=paused)
+        self.ask(requests.pause(paused))
 
     def cancel(self, run: str, positions: Sequence[int] | None = None) -> int:
-        """Returns how many were unfinished. Cancelling a running job again kills it at once."""
-        return int(self.request("queue.cancel", run=run, positions=positions)[0]["count"])
+        return self.ask(requests.cancel(run, positions))["count"]
 
     def retry(self, run: str, positions: Sequence[int], force: bool = False) -> list[int]:
-        """Returns the positions of all that were queued again."""
-        return list(self.request("queue.retry", run=run, positions=positions, force=force)[0]["positions"])
+        return self.ask(requests.retry(run, positions, force))["positions"]
 
     def top(self, run: str, positions: Sequence[int]) -> None:
-        self.request("queue.top", run=run, positions=positions)
+        self.ask(requests.top(run, positions))
 
-    def ask(self, question: str, calls: Sequence[Sequence[Any]]) -> list[Any]:
-        """One round trip answers the question for each list of arguments."""
-        return list(self.request("planning.ask", question=question, calls=calls)[0]["answers"])
-
-    def _exchange(self, message: Message, body: bytes) -> tuple[Message, bytes]:
+    def _send(self, message: Message, body: bytes) -> tuple[Message, bytes]:
         for attempt in range(_TRIES):
             try:
                 self._connection = self._connection or Connection(self.transport.open())
@@ -183,11 +191,6 @@ class Host:
             f"the agent on {self.name} keeps stopping: {cause}. See agent.log in its state folder."
         )
 
-    def _send_plan(self, op: str, plan: "Plan", options: "Options", **more: Any) -> tuple[Message, bytes]:
-        header = {name: value for name, value in plan._asdict().items() if name != "jobs"}
-        context = self.transport.context()
-        return self.request(op, _lines(plan.jobs), plan=header, context=context, options=options, **more)
-
 
 def _lines(jobs: Sequence["Job"]) -> bytes:
     body = io.BytesIO()  # Not a list to join: each result of orjson keeps a kilobyte.
@@ -196,13 +199,8 @@ def _lines(jobs: Sequence["Job"]) -> bytes:
     return body.getvalue()
 
 
-def new_run_id(kind: str = "r") -> str:
-    return kind + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
-
-
-def sweep_of(run_id: str) -> str:
-    """What the ids of one command's runs have in common, on every host."""
-    return run_id.partition("-")[0]
+def new_run_id() -> str:
+    return "r" + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
 
 
 def open_host(

@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from tui_bench.agent import start
-from tui_bench.agent.system.state_folder import StateFolder, state_home
+from tui_bench.agent.system.state_folder import StateFolder, is_outdated, state_home
 from tui_bench.core.context import Context, current_context
 from tui_bench.core.errors import HostError, UserError
 
@@ -30,6 +30,9 @@ class LocalTransport:
     def open(self) -> socket.socket:
         self.prepare()
         stream, starter, self._stream, self._starter = self._stream, self._starter, None, None
+        if stream and is_outdated(stream):  # Ours takes over from it.
+            stream.close()
+            starter = self._start_agent()
         if starter:
             said = starter.communicate()[0].decode(errors="replace").strip()
             if starter.returncode:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from sys import intern
-from typing import Any
 
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView, job_view
-from tui_bench.hosts.connection import load
+from tui_bench.core import requests
+from tui_bench.core.plan import Job
+from tui_bench.core.record import JobRecord, RunRecord, job_record
+from tui_bench.core.replies import JobRow
 from tui_bench.hosts.host import Host
 
 
@@ -14,15 +14,15 @@ class Mirror:
     def __init__(self, host: Host, run_ids: Iterable[str], follows_queue: bool = False) -> None:
         """One that `follows_queue` takes on every run that is queued later, and never stops lingering."""
         self.host = host
-        self.runs: dict[str, Message] = {}
-        self.running: list[JobView] = []
+        self.runs: dict[str, RunRecord] = {}
+        self.running: list[JobRecord] = []
         self.paused = False
         self.cooling = 0.0  # seconds left of a `cooldown` that holds the queue up
         self.ahead: list[str] = []  # other unfinished runs on the host
         self._follows_queue = follows_queue
         self._newest: int | None = None  # the number of the last run that the host had
         self._revisions = dict.fromkeys(run_ids, 0)
-        self._jobs: dict[str, dict[int, JobView]] = {run_id: {} for run_id in self._revisions}
+        self._jobs: dict[str, dict[int, JobRecord]] = {run_id: {} for run_id in self._revisions}
 
     @classmethod
     def of(cls, host: Host, run_ids: Iterable[str]) -> "Mirror":
@@ -39,41 +39,51 @@ class Mirror:
         self._revisions.setdefault(run_id, 0)
         self._jobs.setdefault(run_id, {})
 
-    def jobs(self, run_id: str | None = None) -> list[JobView]:
+    def jobs(self, run_id: str | None = None) -> list[JobRecord]:
         """In plan order. A job keeps its identity, so these stay current as the mirror is updated."""
         runs = self._jobs.values() if run_id is None else [self._jobs[run_id]]
         return [jobs[position] for jobs in runs for position in sorted(jobs)]
 
-    def update(self, linger: float = 0) -> list[JobView]:
+    def update(self, linger: float = 0) -> list[JobRecord]:
         """Wait `linger` seconds, or until the runs end. Returns the jobs that changed, in order of change."""
-        changed: dict[int, JobView] = {}  # by identity
-        reply: Message = {"more": True}
-        while reply["more"]:
-            reply, body = self.host.request(
-                "watching.changes", since=self._revisions, linger=linger, **self._news()
+        changed: dict[int, JobRecord] = {}  # by identity
+        while True:
+            reply = self.host.ask(
+                requests.changes(self._revisions, linger, self._follows_queue, self._newest)
             )
             linger, self._newest = 0, reply["newest"]
-            for run, rows in zip(reply["runs"], load(body), strict=True):
-                self.add(run["id"])
-                self._revisions[run["id"]] = run.pop("revision")
-                self.runs[run["id"]] = run
-                self._take_in(intern(run["id"]), rows, changed)
+            for each in reply["changes"]:
+                run_id = intern(each["run"]["id"])
+                self.add(run_id)
+                self._revisions[run_id], self.runs[run_id] = each["revision"], each["run"]
+                self._take_in(run_id, each["jobs"], changed)
+            if not reply["more"]:
+                break
         self.paused, self.ahead, self.cooling = reply["paused"], reply["ahead"], reply["cooling"]
         self.running = []
         for now in reply["running"]:
-            self.running.append(self._jobs[now["run"]][now["position"]])
-            self.running[-1].update(now)
+            job = self._jobs[now["run"]][now["position"]]
+            job["seconds"], job["log_bytes"], job["progress"] = (
+                now["seconds"],
+                now["log_bytes"],
+                now["progress"],
+            )
+            job["gpu"] = now.get("gpu") or job["gpu"]
+            self.running.append(job)
         return list(changed.values())
 
-    def _take_in(self, run_id: str, rows: Iterable[list[Any]], changed: dict[int, JobView]) -> None:
+    def _take_in(self, run_id: str, rows: Iterable[JobRow], changed: dict[int, JobRecord]) -> None:
         jobs = self._jobs[run_id]
-        for row in rows:
-            view = job_view(self.host.name, run_id, *row)
-            job = jobs.setdefault(view["position"], view)
-            if job is not view:
-                job.update(view)
+        for record in records_of(self.host, run_id, rows):
+            job = jobs.setdefault(record["position"], record)
+            if job is not record:
+                job.update(record)
                 changed.pop(id(job), None)
             changed[id(job)] = job
 
-    def _news(self) -> Message:
-        return {"follows_queue": True, "newest": self._newest} if self._follows_queue else {}
+
+def records_of(host: Host, run_id: str, rows: Iterable[JobRow]) -> list[JobRecord]:
+    return [
+        job_record(host.name, run_id, position, attempts, Job.from_json(spec), status)
+        for position, attempts, spec, status in rows
+    ]

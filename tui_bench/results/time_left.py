@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tui_bench.core.outcome import DONE
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import DONE
 from tui_bench.hosts.host import Forecast
 
 
@@ -29,15 +29,15 @@ class TimeLeft:
             elif told.action == "run":
                 self._steps[step].untimed += 1
 
-    def ended(self, job: JobView) -> None:
+    def ended(self, job: JobRecord) -> None:
         if job["position"] in self._expected:
             expected = self._expected.pop(job["position"])
             self._known -= expected or 0
             self._steps[job["step"]].untimed -= expected is None
-        if job["state"] == DONE and job["started"]:
+        if job["state"] == DONE and job["started"] and job["ended"]:
             self._time(job["step"], job["ended"] - job["started"])
 
-    def seconds(self, running: Sequence[JobView]) -> float | None:
+    def seconds(self, running: Sequence[JobRecord]) -> float | None:
         """None until there is something to go by."""
         timed = sum(step.timed for step in self._steps.values())
         overall = sum(step.seconds for step in self._steps.values()) / timed if timed else None
@@ -62,6 +62,6 @@ class TimeLeft:
         self._steps[step].seconds += seconds
 
 
-def _total_by_progress(job: JobView) -> float | None:
+def _total_by_progress(job: JobRecord) -> float | None:
     progress, seconds = job["progress"], job["seconds"]
     return seconds / progress["fraction"] if seconds and progress and progress["fraction"] >= 0.1 else None

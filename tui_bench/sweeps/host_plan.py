@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tui_bench.agent.queue.run import Options
-from tui_bench.core.errors import UserError
-from tui_bench.core.plan import Plan
+from tui_bench.core import requests
+from tui_bench.core.errors import UnmetError
+from tui_bench.core.plan import Options, Plan
 from tui_bench.hosts.host import Forecast, Host
 from tui_bench.profile import Requirement
 from tui_bench.profile.facts import HostInfo, ProbeResult
@@ -26,31 +26,30 @@ class AgentFacts:
         return HostInfo(self._host.transport.home(), self._env, self._host.transport.python())
 
     def gpus(self) -> int:
-        return len(self._host.request("devices.usable", env=self._env)[0]["devices"])
+        return self._host.ask(requests.usable_gpus(self._env))["count"]
 
     def default_workdir(self) -> str:
         return self._host.transport.default_workdir()
 
     def glob(self, pattern: str, cwd: str) -> list[str]:
-        return list(self._host.ask("glob", [[pattern, cwd]])[0])
+        return self._host.ask(requests.glob(pattern, cwd))["paths"]
 
     def which(self, name: str, cwd: str) -> str:
-        return str(self._host.ask("which", [[name, cwd, self._env.get("PATH", "")]])[0])
+        return self._host.ask(requests.which(name, cwd, self._env.get("PATH", "")))["text"]
 
     def probe(self, command: str, cwd: str, env: Mapping[str, str]) -> ProbeResult:
         key = (command, cwd, *env.items())
         if key not in self._probes:
-            self._probes[key] = ProbeResult(
-                *self._host.ask("probe", [[command, cwd, {**self._env, **env}]])[0]
-            )
+            ran = self._host.ask(requests.probe(command, cwd, {**self._env, **env}))
+            self._probes[key] = ProbeResult(ran["code"], ran["stdout"], ran["stderr"])
         return self._probes[key]
 
     def place(self, folder: Path, files: Sequence[str]) -> str:
         if self._host.is_local:
             return str(folder)
-        from tui_bench.hosts.copying import send_luggage
+        from tui_bench.hosts.copying import ship_files
 
-        return send_luggage(self._host, folder, files)
+        return ship_files(self._host, folder, files)
 
 
 class Prepared(NamedTuple):
@@ -62,7 +61,7 @@ class Prepared(NamedTuple):
     requirements: Sequence[Requirement]
 
     def forecast(self) -> list[Forecast]:
-        return self.host.preview(self.plan, self.options)
+        return self.host.dry_run(self.plan, self.options)
 
     def check_requirements(self, forecast: Sequence[Forecast]) -> None:
         """A step's own count only if one of its jobs is to run."""
@@ -80,14 +79,12 @@ def check_requirements(host: Host, requirements: Sequence[Requirement]) -> None:
     # Only a command needs the whole environment, and there may be a requirement for every job.
     path = {"PATH": inherited.get("PATH", "")}
     calls = [
-        [r.kind, r.value, r.cwd, {**(inherited if r.kind == "run" else path), **r.env}] for r in requirements
+        (r.kind, r.value, r.cwd, {**(inherited if r.kind == "run" else path), **r.env}) for r in requirements
     ]
     by_hint: dict[str, dict[str, None]] = {}
-    for requirement, problem in zip(requirements, host.ask("unmet", calls), strict=True):
+    for requirement, problem in zip(requirements, host.ask(requests.unmet(calls))["problems"], strict=True):
         if problem:
             by_hint.setdefault(requirement.hint, {})[f"{requirement.where}: {problem}"] = None
     lines = [line for hint, problems in by_hint.items() for line in (*problems, hint and f"  {hint}") if line]
     if lines:
-        raise UserError(
-            "\n".join([f"{host.name} lacks what the profile requires, so nothing was queued.", *lines])
-        )
+        raise UnmetError(host.name, lines)

@@ -4,10 +4,8 @@ import posixpath
 from collections.abc import Sequence
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import stands_in
-from tui_bench.hosts.host import SPREAD_RUN, Host, open_hosts, sweep_of
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.hosts.host import Host, open_hosts
 from tui_bench.profile.catalog import find_profile
 from tui_bench.sweeps.history import latest_results, runs_of
 from tui_bench.sweeps.selection import Selection
@@ -16,7 +14,7 @@ from tui_bench.sweeps.sweep import as_one, side_by_side
 
 def chosen_jobs(
     host: Host, profile_name: str | None, words: Sequence[str], states: Sequence[str], workdir: str | None
-) -> tuple[list[JobView], list[Message]]:
+) -> tuple[list[JobRecord], list[RunRecord]]:
     """Each job's latest result for a profile, or else a run's jobs; and the runs, oldest first."""
     selection = Selection(host, words, states)
     if profile_name and not selection.named_runs:
@@ -34,7 +32,7 @@ def chosen_jobs(
     else:
         mirror, jobs = selection.newest()
         runs = list(mirror.runs.values())
-    return [job for job in jobs if not stands_in(job)], runs
+    return [job for job in jobs if not job["elsewhere"]], runs
 
 
 def jobs_on_hosts(
@@ -43,7 +41,7 @@ def jobs_on_hosts(
     words: Sequence[str] = (),
     states: Sequence[str] = (),
     workdir: str | None = None,
-) -> tuple[list[JobView], list[UserError]]:
+) -> tuple[list[JobRecord], list[UserError]]:
     """`chosen_jobs` of every host, and what went wrong with the others. Raises if none answers."""
     hosts = open_hosts(host_names)
     problems: dict[str, UserError] = {}
@@ -58,16 +56,17 @@ def jobs_on_hosts(
     return jobs, list(problems.values())
 
 
-def _without_superseded(jobs: list[JobView], histories: Sequence[Sequence[Message]]) -> list[JobView]:
+def _without_superseded(jobs: list[JobRecord], histories: Sequence[Sequence[RunRecord]]) -> list[JobRecord]:
     """A spread sweep's result replaces an earlier one on any host. Queues tell the order, and not clocks."""
-    orders = [{sweep_of(run["id"]): place for place, run in enumerate(runs)} for runs in histories]
+    by_id = {run["id"]: run for runs in histories for run in runs}
+    orders = [{run["sweep"]: place for place, run in enumerate(runs)} for runs in histories]
     spread: dict[str, set[str]] = {}  # by job id
     for job in jobs:
-        if job["run"].startswith(SPREAD_RUN):
-            spread.setdefault(job["id"], set()).add(sweep_of(job["run"]))
+        if by_id[job["run"]]["kind"] == "spread":
+            spread.setdefault(job["id"], set()).add(by_id[job["run"]]["sweep"])
 
-    def is_superseded(job: JobView) -> bool:
-        own, rivals = sweep_of(job["run"]), spread.get(job["id"], ())
+    def is_superseded(job: JobRecord) -> bool:
+        own, rivals = by_id[job["run"]]["sweep"], spread.get(job["id"], ())
         return any(order.get(rival, -1) > order[own] for rival in rivals for order in orders if own in order)
 
     return [job for job in jobs if not is_superseded(job)]

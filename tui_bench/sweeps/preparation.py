@@ -3,10 +3,9 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 
-from tui_bench.agent.queue.run import Options
 from tui_bench.core.errors import UserError
+from tui_bench.core.plan import Options
 from tui_bench.hosts.host import LOCAL, Host, open_host
-from tui_bench.hosts.local import LocalTransport
 from tui_bench.profile import Choices, Profile, build_plan
 from tui_bench.profile.hosts import host_settings
 from tui_bench.sweeps.host_plan import AgentFacts, Prepared
@@ -21,7 +20,6 @@ class Planner:
         self._local = local
         self._reached: dict[str, tuple[Host, AgentFacts]] = {}
         self._problems: dict[str, UserError] = {}
-        self._is_self_contained = False  # of the last plan, and only here, with no `setup`
 
     def sweep(self, names: Sequence[str], spread: bool) -> Sweep:
         """A host that fails drops out, and is named in the sweep's `problems`."""
@@ -47,7 +45,7 @@ class Planner:
 
             if clash := find_clash({each.host: each.plan.jobs for each in plans.values()}):
                 raise clash.error()
-        return Sweep(plans, self._problems, self._is_self_contained and len(self._reached) == 1)
+        return Sweep(plans, self._problems)
 
     def _plan_on(self, own_steps: Mapping[str, Collection[str] | None]) -> dict[str, Prepared]:
         return side_by_side(own_steps, lambda name: self._plan(name, own_steps[name]), self._problems)
@@ -74,5 +72,4 @@ class Planner:
 
             profile = tolerant(profile, own_steps)
         planned = build_plan(profile, self._choices, facts, os.environ)
-        self._is_self_contained = planned.is_self_contained and type(host.transport) is LocalTransport
         return Prepared(host, planned.plan, self._options, planned.requirements)

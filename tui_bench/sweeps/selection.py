@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
-from tui_bench.hosts.host import Host, sweep_of
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
 
 _AXIS_VALUE = re.compile(r"([^\[=]+)=(.*)", re.DOTALL)
@@ -36,21 +35,21 @@ class Selection:
         """Whether it chooses among a run's jobs, rather than whole runs."""
         return bool(self._words or self._states)
 
-    def matches(self, job: JobView) -> bool:
+    def matches(self, job: JobRecord) -> bool:
         return (not self._states or job["state"] in self._states) and self._is_named(job)
 
-    def _is_named(self, job: JobView) -> bool:
+    def _is_named(self, job: JobRecord) -> bool:
         named = not self._names or job["id"] in self._names or job["step"] in self._names
         return named and all(
             _spelled(job["params"].get(axis)) in values for axis, values in self._axes.items()
         )
 
-    def among(self, run_ids: Sequence[str]) -> tuple[Mirror, list[JobView]]:
+    def among(self, run_ids: Sequence[str]) -> tuple[Mirror, list[JobRecord]]:
         """The matches in the runs that were named, or else in these."""
         mirror = Mirror.of(self._host, self.named_runs or run_ids)
         return mirror, list(filter(self.matches, mirror.jobs()))
 
-    def newest(self, any_state: bool = False) -> tuple[Mirror, list[JobView]]:
+    def newest(self, any_state: bool = False) -> tuple[Mirror, list[JobRecord]]:
         """The matches in the runs that were named, or else in the newest command's runs that have any.
 
         With `any_state`, a run that has the jobs in other states still hides the runs before it.
@@ -63,14 +62,12 @@ class Selection:
         for run in self.runs[-1:] if self.named_runs else reversed(self.runs):
             if run["digest"] not in seen or self._states:  # The same plan has the same names.
                 seen.add(run["digest"])
-                mirror, jobs = self.among(
-                    [r["id"] for r in self.runs if sweep_of(r["id"]) == sweep_of(run["id"])]
-                )
+                mirror, jobs = self.among([r["id"] for r in self.runs if r["sweep"] == run["sweep"]])
                 if jobs or not self.narrows or (any_state and any(map(self._is_named, mirror.jobs()))):
                     return mirror, jobs
         raise self.no_match(self.runs)
 
-    def no_match(self, runs: Sequence[Message], what: str = "job") -> UserError:
+    def no_match(self, runs: Sequence[RunRecord], what: str = "job") -> UserError:
         wanted = " ".join([*self.named_runs, *self._words, *(f"--state {state}" for state in self._states)])
         jobs = Mirror.of(self._host, self.named_runs or [run["id"] for run in runs[-3:]]).jobs()[:2000]
         names = [name for job in jobs for name in (job["step"], job["id"])] + [run["id"] for run in runs]
@@ -80,7 +77,7 @@ class Selection:
         return UserError(f"no {what} matches {wanted}. {hint}")
 
 
-def positions_by_run(jobs: Iterable[JobView]) -> dict[str, list[int]]:
+def positions_by_run(jobs: Iterable[JobRecord]) -> dict[str, list[int]]:
     positions: dict[str, list[int]] = {}
     for job in jobs:
         positions.setdefault(job["run"], []).append(job["position"])

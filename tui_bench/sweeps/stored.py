@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.hosts.host import open_host, open_hosts
 from tui_bench.sweeps.history import add_provenance, add_series
 from tui_bench.sweeps.latest import jobs_on_hosts
@@ -23,7 +23,7 @@ def stored_jobs(
     words: Sequence[str] = (),
     states: Sequence[str] = (),
     workdir: str | None = None,
-) -> tuple[list[JobView], list[UserError]]:
+) -> tuple[list[JobRecord], list[UserError]]:
     """As `jobs_on_hosts`, but a run that is named is asked of its own host alone."""
     homes = run_ids(host_names, {}) if words and len(host_names) > 1 else {}
     named = {homes[word] for word in words if word in homes}
@@ -36,7 +36,7 @@ def stored_jobs(
     return jobs, []
 
 
-def complete(jobs: Sequence[JobView], *, series: bool) -> None:
+def complete(jobs: Sequence[JobRecord], *, series: bool) -> None:
     """Add each job's provenance, and its samples over time."""
     for name in dict.fromkeys(job["host"] for job in jobs):
         host, own = open_host(name), [job for job in jobs if job["host"] == name]

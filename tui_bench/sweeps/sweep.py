@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.hosts.host import Forecast, Host
 
 if TYPE_CHECKING:
@@ -32,21 +32,11 @@ class Sweep:
 
     needs_a_client = False  # to carry outputs between hosts
 
-    def __init__(
-        self, plans: Mapping[str, "Prepared"], problems: dict[str, UserError], is_self_contained: bool = False
-    ) -> None:
-        self.is_self_contained = is_self_contained  # The same recipe is sure to give the same plan.
+    def __init__(self, plans: Mapping[str, "Prepared"], problems: dict[str, UserError]) -> None:
         self.plans = dict(plans)
         self.problems = problems  # of the hosts that have dropped out
         self.shares: list[Share] = []  # It grows when work moves.
         self._forecasts: dict[str, dict[str, Forecast]] = {}
-
-    @classmethod
-    def of(cls, share: Share) -> "Sweep":
-        """For a run that was queued with no plan."""
-        sweep = cls({}, {})
-        sweep.shares.append(share)
-        return sweep
 
     @property
     def is_large(self) -> bool:
@@ -90,7 +80,9 @@ class Sweep:
         def queue(prepared: "Prepared") -> Share:
             host, plan = prepared.host, prepared.plan
             forecast = self._forecasts.get(host.name, {})
-            return Share(host, *host.submit(plan, prepared.options), len(plan.jobs), forecast)
+            return Share(
+                host, *host.submit(plan, prepared.options), len(plan.jobs) - len(plan.dormant()), forecast
+            )
 
         self.shares += self._on_each(queue).values()
 
@@ -110,7 +102,7 @@ class Sweep:
         """Whether `shares` will grow no more."""
         return True
 
-    def in_order(self, jobs: list[JobView]) -> list[JobView]:
+    def in_order(self, jobs: list[JobRecord]) -> list[JobRecord]:
         """As the plan has them, given the jobs of each share in turn."""
         return jobs
 

@@ -11,7 +11,7 @@ from textual.app import App, SystemCommand
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from tui_bench.core.outcome import QUEUED, RUNNING
+from tui_bench.core.states import QUEUED, RUNNING
 from tui_bench.hosts.access import access
 from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for
@@ -145,7 +145,7 @@ class BenchApp(App[None], inherit_bindings=False):
 
     def _page(self, name: str) -> Page:
         """A screen's code is imported when it is first shown."""
-        module = importlib.import_module(f"tui_bench.ui.{name}.page")
+        module = importlib.import_module(f"tui_bench.ui.screens.{name}.page")
         page: Callable[[Fleet], Page] = getattr(module, f"{name.title()}Page")
         return page(self.fleet)
 

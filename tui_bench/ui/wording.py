@@ -4,9 +4,8 @@ import time
 from collections.abc import Mapping
 
 from tui_bench.core.metric import Metric
-from tui_bench.core.outcome import RUNNING, STATES
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import RUNNING, STATES
 from tui_bench.results.formatting.phrases import duration, elapsed
 from tui_bench.results.job import SPOILED, metrics_of
 from tui_bench.ui.widgets.line import Line, Piece, joined
@@ -15,15 +14,15 @@ STANDS_IN = "elsewhere"  # shown as the state of an entry whose job runs on anot
 SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {SPOILED: "!", STANDS_IN: "→"}
 
 
-def shown_state(job: JobView) -> str:
-    return STANDS_IN if stands_in(job) else job["state"]
+def shown_state(job: JobRecord) -> str:
+    return STANDS_IN if job["elsewhere"] else job["state"]
 
 
 def state_of(state: str) -> Piece:
     return f"{SIGNS.get(state, ' ')} {state}", state
 
 
-def reason_after(word: str, job: JobView) -> str:
+def reason_after(word: str, job: JobRecord) -> str:
     """The job's reason behind its state or its cause, unless it starts by saying that itself."""
     reason: str = job["reason"]
     return reason if reason.startswith(word) else f"{word}: {reason}"
@@ -37,7 +36,7 @@ def tally(counts: Mapping[str, int], wordy: bool = True) -> Line:
     )
 
 
-def time_of(job: JobView) -> str:
+def time_of(job: JobRecord) -> str:
     seconds = job["seconds"]
     return elapsed(seconds) if job["state"] == RUNNING and seconds is not None else duration(seconds)
 
@@ -49,12 +48,12 @@ def moment(seconds: float | None) -> str:
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%b %d %H:%M", then)
 
 
-def headline(job: JobView) -> Metric | None:
+def headline(job: JobRecord) -> Metric | None:
     """Its first metric that can be better or worse, or else its first."""
     shown = [metric for metric in metrics_of(job) if not metric.get("detail")]
     return next((metric for metric in shown if metric["better"]), shown[0] if shown else None)
 
 
-def devices(job: JobView) -> str:
+def devices(job: JobRecord) -> str:
     numbers = ",".join(str(device["index"]) for device in (job["gpu"] or {}).get("devices") or ())
     return numbers and f"GPU {numbers}"

@@ -7,19 +7,22 @@ import fcntl
 import os
 import signal
 import socket
-from collections.abc import Mapping, Sequence
-from typing import Any, Callable
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from tui_bench.agent import start
+from tui_bench.agent.executors.interface import Task
+from tui_bench.agent.keeper import requests
 from tui_bench.agent.keeper.journal import SERVICE, Notes, read_notes
+from tui_bench.agent.records import Order, Report, failed, lost
 from tui_bench.agent.system.loop import Channel, Loop
 from tui_bench.agent.system.processes import end_strays
+from tui_bench.agent.system.state_folder import StateFolder
 from tui_bench.core.context import Context
 from tui_bench.core.plan import Job, Service
-from tui_bench.core.protocol import Message
+from tui_bench.core.protocol import Message, Request
 
-# Called once, with the reply, or with None if the keeper died first.
-OnReply = Callable[[Any], None]
+_R = TypeVar("_R")
 
 
 class OwnKeeper:
@@ -30,11 +33,10 @@ class OwnKeeper:
         self.context = context
         self.service: Service | None = None  # that it may have up
         self.gpus: int | Sequence[int] = 0  # that it holds for that service
-        self.streak = ("", 0)  # a step, and how many of its jobs in a row were quick
         self._pool = pool
         self._has_context = False
-        self._on_reply: OnReply | None = None
-        self._on_news: OnReply | None = None
+        self._on_reply: Callable[[Any], None] | None = None
+        self._on_news: Callable[[str], None] | None = None
         # Locked here and inherited, so that there is no moment when the keeper lives but looks dead.
         with open(pool.journal_path(self.name), "ab") as journal:
             fcntl.flock(journal, fcntl.LOCK_EX)
@@ -54,23 +56,21 @@ class OwnKeeper:
     def ask(
         self,
         context: Context,
-        request: Mapping[str, Any],
-        on_reply: OnReply,
-        on_news: OnReply | None = None,
+        request: Request[_R],
+        on_reply: Callable[[_R | None], None],
+        on_news: Callable[[str], None] | None = None,
     ) -> None:
+        """`on_reply` is called once: with the reply, or with None if the keeper died first."""
         self._on_reply, self._on_news = on_reply, on_news
         if context is not self.context or not self._has_context:
             self.context, self._has_context = context, True
-            self._channel.send({"op": "context", **context})
-        self._channel.send(request)
+            self._channel.send(requests.use_context(context).message())
+        self._channel.send(request.message())
         if self._channel.closed:
             self._pool.loop.later(0, lambda: self._answer(None))
 
     def stop(self) -> None:
-        self._channel.send({"op": "stop"})
-
-    def dismiss(self) -> None:
-        self._channel.close()
+        self._channel.send(requests.stop().message())
 
     def _heard(self, message: Message, _body: bytes) -> None:
         if self._on_news and "news" in message:
@@ -120,11 +120,12 @@ class AdoptedKeeper:
 
 
 class KeeperPool:
-    def __init__(self, loop: Loop, folder: str) -> None:
+    def __init__(self, loop: Loop, folder: StateFolder) -> None:
         self.loop = loop
         self.idle: list[OwnKeeper] = []
-        self._folder = folder
-        os.makedirs(folder, exist_ok=True)
+        self._folder = folder.keepers
+        self._agent_log = folder.agent_log
+        os.makedirs(folder.keepers, exist_ok=True)
 
     def borrow(self, context: Context, job: Job | None = None) -> OwnKeeper:
         """A keeper for one request, with the job's service up if one has. It comes back when it replies."""
@@ -142,16 +143,22 @@ class KeeperPool:
         self.idle.remove(fit)
         return fit
 
-    def ask_any(self, context: Context, request: Mapping[str, Any], on_reply: OnReply) -> None:
+    def ask_any(self, context: Context, request: Request[_R], on_reply: Callable[[_R | None], None]) -> None:
         try:
             self.borrow(context).ask(context, request, on_reply)
         except OSError:
             self.loop.later(0, lambda: on_reply(None))
 
-    def dismiss_the_idle(self) -> None:
-        """Memory that a keeper has freed is given back only when it ends."""
-        for keeper in [keeper for keeper in self.idle if not keeper.service]:
-            keeper.dismiss()
+    def recover(self, task: Task, order: Order, notes: Notes, then: Callable[[Report], None]) -> None:
+        """For an attempt whose keeper has gone, leaving these notes and no report."""
+        if notes:
+            request = requests.recover(task.job.to_json(), order, notes)
+            self.ask_any(task.context, request, lambda report: then(report or self.keeper_ended()))
+        else:
+            then(self.keeper_ended())
+
+    def keeper_ended(self) -> Report:
+        return failed(lost({"kind": "keeper_ended", "name": self._agent_log}))
 
     def journals(self) -> set[str]:
         return set(os.listdir(self._folder))

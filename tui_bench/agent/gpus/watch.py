@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tui_bench.agent.gpus.meters import EnergyMeter, MemoryMeter, total
 from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading, Sample
 from tui_bench.agent.gpus.strangers import is_own, strangers
 from tui_bench.agent.system.series import Point
+from tui_bench.core.result import GpuUsage
 
 _GAP = dict.fromkeys(("vram_mib", "util_pct", "power_w", "temp_c"))
 _MOST_NAMED = 3  # strangers in a warning
@@ -17,7 +17,7 @@ _MOST_NAMED = 3  # strangers in a warning
 
 @dataclass
 class Usage:
-    summary: dict[str, Any]
+    summary: GpuUsage
     warnings: list[str]
     spoiled: bool  # another process used a device, or it throttled
     points: list[Point]  # the last of the series
@@ -68,7 +68,7 @@ class JobWatch:
             points += self._release(listed_last=True)
         return points
 
-    def so_far(self) -> dict[str, Any]:
+    def so_far(self) -> GpuUsage:
         return {
             "peak_vram_mib": self._memory.peak,
             "vram_source": self._memory.source,
@@ -81,7 +81,7 @@ class JobWatch:
         points = self._open_gap() if step > self._longest_step else self._release()
         if self._in_gap:
             self._gap_seconds += step
-        summary = {
+        summary: GpuUsage = {
             **self.so_far(),
             "mean_util_pct": round(self._util_sum / self._util_seconds, 1) if self._util_seconds else None,
             "energy_j": total(meter.finish(step, self._in_gap, seconds) for meter in self._energy),

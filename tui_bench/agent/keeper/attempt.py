@@ -9,89 +9,102 @@ import time
 from tui_bench.agent.keeper.ending import blame_memory
 from tui_bench.agent.keeper.execution import Execution
 from tui_bench.agent.keeper.journal import Notes
-from tui_bench.agent.keeper.order import DURABLE_SECONDS, Order, Report
-from tui_bench.agent.keeper.resources import Premises
+from tui_bench.agent.keeper.resources import Resources
+from tui_bench.agent.records import (
+    DURABLE_SECONDS,
+    Basis,
+    Failure,
+    Order,
+    Report,
+    basis_of,
+    failed,
+    invalid,
+    lost,
+)
 from tui_bench.agent.resume.outputs import OutputError, Outputs
 from tui_bench.agent.resume.sources import fresh_sources, is_judged, reading_of, saved_copy
 from tui_bench.agent.resume.stamps import shortcut_of
 from tui_bench.agent.system import processes
-from tui_bench.core.outcome import DONE, FAILED, Outcome, Success, failure, warn
 from tui_bench.core.plan import Job
+from tui_bench.core.result import warn
+from tui_bench.core.states import DONE, FAILED
+from tui_bench.core.wording import sentence
 
 
 class Attempt:
-    def __init__(self, job: Job, order: Order, premises: Premises) -> None:
+    def __init__(self, job: Job, order: Order, resources: Resources) -> None:
         self._job = job
         self._order = order
         self._log = order["log"]
         self._outputs = Outputs(job)
-        self._outcome = order["outcome"]
-        self._execution = Execution(job, order, premises)
-        if premises.warnings:
-            warn(self._outcome, *premises.warnings)
+        self._result = order["so_far"]
+        self._execution = Execution(job, order, resources)
+        warn(self._result, *resources.warnings)
 
     def run(self) -> Report:
+        self._result["started"] = round(time.time(), 4)
         try:
             self._outputs.claim()
-            if self._prepare():
-                self._measure()
-            if "cause" not in self._outcome:
-                return self._finish({"state": DONE, "success": self._accept(), "outcome": self._outcome})
-            blame_memory(self._outcome, [self._log, f"{self._log}.service"], self._execution.kills_before)
+            failure = self._prepare() or self._measure()
+            if failure is None:
+                basis = self._accept()
+                return self._finish({"state": DONE, "result": self._result, "basis": basis})
+            logs = [self._log, f"{self._log}.service"]
+            failure = blame_memory(failure, self._result, logs, self._execution.kills_before)
         except OutputError as error:
-            self._outcome.update(failure("invalid", str(error)))
+            failure = invalid(str(error))
         except (OSError, ValueError) as error:
-            verb = "could not keep its result" if "seconds" in self._outcome else "could not start"
-            self._outcome.update(failure("invalid", f"{verb}: {_describe(error)}"))
-        return self._finish({"state": FAILED, "outcome": self._outcome})
+            verb = "could not keep its result" if "seconds" in self._result else "could not start"
+            failure = invalid(f"{verb}: {_describe(error)}")
+        return self._finish(failed(failure, self._result))
 
-    def recover(self, notes: Notes, reason: str) -> Report:
+    def recover(self, notes: Notes) -> Report:
         """Clear up after a keeper that died. Nothing that the job held is free until this returns."""
-        if notes.get("boot") == processes.boot_id():
+        rebooted = notes.get("boot") != processes.boot_id()
+        if not rebooted:
             processes.end_strays(self._order["attempt"], notes.get("session"), notes.get("born"))
         with contextlib.suppress(OSError):
             self._outputs.reclaim(has_run="session" in notes)
-        self._outcome.update(failure("lost", reason))
-        return self._finish({"state": FAILED, "outcome": self._outcome})
+        failure = lost({"kind": "rebooted" if rebooted else "keeper_killed"})
+        return self._finish(failed(failure, self._result))
 
-    def _prepare(self) -> bool:
-        if self._job.service:
-            self._outcome.update(self._execution.start_service())
-        for _ in range(self._order.get("warmup", 0)):
-            if "cause" in self._outcome:
-                break
-            warmed = self._execution.run(recorded=False)
-            if "cause" in warmed:
-                self._outcome.update({**warmed, "reason": f"warm-up: {warmed['reason']}"})
-            else:
-                self._outputs.discard()
-        return "cause" not in self._outcome
+    def _prepare(self) -> Failure | None:
+        if self._job.service and (failure := self._execution.start_service()):
+            return failure
+        for _ in range(self._order["warmup"]):
+            warmed, failure = self._execution.run(recorded=False)
+            if failure:
+                self._result.update(warmed)
+                return {"cause": failure["cause"], "reason": {"kind": "warm_up", "inner": failure["reason"]}}
+            self._outputs.discard()
+        return None
 
-    def _measure(self) -> None:
+    def _measure(self) -> Failure | None:
         job = self._job
         before = job.parse_from and self._parsed_file_shortcut()
-        ran = self._execution.run()
-        warn(self._outcome, *ran.pop("warnings", ()))
-        self._outcome.update(ran)
-        if job.stdout and "cause" not in ran and os.path.lexists(job.path(job.stdout)):
+        ran, failure = self._execution.run()
+        warn(self._result, *ran.pop("warnings", ()))
+        self._result.update(ran)
+        if job.stdout and not failure and os.path.lexists(job.path(job.stdout)):
             raise OutputError(f"the command wrote {job.stdout} itself; name it in `outputs`, not `stdout`")
         if not is_judged(job):
-            return
+            return failure
         unchanged = bool(before) and before == self._parsed_file_shortcut()
-        if unchanged and "cause" not in ran and not self._only_reads(job.path(job.parse_from)):
-            reason = (
+        if failure:
+            if failure["cause"] == "exit" and job.parse and not unchanged:
+                self._judge()  # A test runner exits 1 and still has counts to show.
+            return failure
+        if unchanged and not self._only_reads(job.path(job.parse_from)):
+            return invalid(
                 f"it exited 0 but did not write {job.parse_from}; if it only reads that, list it in `inputs`"
             )
-            self._outcome.update(failure("invalid", reason))
-        # A test runner exits 1 and still has counts to show.
-        elif "cause" not in ran or (ran["cause"] == "exit" and job.parse and not unchanged):
-            self._judge()
+        return self._judge()
 
     def _only_reads(self, path: str) -> bool:
         """Whether a file is one that the job depends on, or lies outside its folder."""
         read = [
             *map(self._job.path, self._job.inputs),
-            *self._order["success"]["fingerprint"].get("upstream", ()),
+            *self._order["dependencies"]["fingerprint"].get("upstream", ()),
         ]
         is_outside = not path.startswith(os.path.join(self._job.cwd, ""))
         return is_outside or f"{path}/".startswith(tuple(f"{other}/" for other in read))
@@ -101,59 +114,59 @@ class Attempt:
             return shortcut_of(os.stat(self._job.path(self._job.parse_from)))
         return ""
 
-    def _judge(self) -> None:
+    def _judge(self) -> Failure | None:
         from tui_bench.agent.metrics.extraction import InvalidError, judge, read_result
 
         sources = fresh_sources(self._job, self._log, self._execution.partial_stdout)
         try:
-            self._outcome["metrics"] = judge(self._job, sources, self._outcome)
+            self._result["metrics"] = judge(self._job, sources, self._result)
             copy = saved_copy(self._job, self._log)
             if copy:
                 with open(copy, "wb") as file:
                     file.write(read_result(sources[0][0]).encode())
         except InvalidError as error:
-            self._outcome["metrics"] = error.metrics
-            if "cause" not in self._outcome:
-                self._outcome.update(failure("invalid", str(error)))
+            self._result["metrics"] = error.metrics
+            return invalid(str(error))
+        return None
 
-    def _accept(self) -> Success:
-        job, success = self._job, self._order["success"]
+    def _accept(self) -> Basis:
+        job = self._job
         if job.stdout:
             os.rename(self._execution.partial_stdout, job.path(job.stdout))
         stamps = {output.path: output.written() for output in self._outputs.each}
-        durable = self._outcome["seconds"] > DURABLE_SECONDS
+        durable = self._result["seconds"] > DURABLE_SECONDS
         self._close_record()
-        self._outcome["digests"] = {path: found[0] for path, found in stamps.items()}
+        result = self._result
+        result["digests"] = {path: found[0] for path, found in stamps.items()}
         if job.repeat:
             from tui_bench.agent.metrics.repeats import add_repeat
 
-            self._outcome = add_repeat(success.get("outcome"), self._outcome, job.repeat)
-        success.update({"outputs": stamps, "reading": reading_of(job), "outcome": self._outcome})
-        self._outputs.accept(success, durable)
-        del success["outcome"]  # The report has it.
-        return success
+            result = add_repeat(self._order["earlier"], result, job.repeat)
+        basis = basis_of(self._order["dependencies"], stamps, reading_of(job))
+        self._outputs.accept(basis, result, durable)
+        self._result = result
+        return basis
 
     def _finish(self, report: Report) -> Report:
         if report["state"] == FAILED:
-            warn(self._outcome, *self._outputs.reject())
+            warn(self._result, *self._outputs.reject())
         if self._job.finally_command:
-            ended: Outcome
             try:
-                ended = self._execution.run_finally(report["state"], self._outcome.get("exit_code"))
+                failure = self._execution.run_finally(report["state"], self._result.get("exit_code"))
             except (OSError, ValueError) as error:
-                ended = failure("invalid", _describe(error))
-            if "cause" in ended:
-                warn(self._outcome, f"its finally command failed: {ended['reason']}")
+                failure = invalid(_describe(error))
+            if failure:
+                warn(self._result, f"its finally command failed: {sentence(failure['reason'])}")
         if report["state"] == FAILED or self._job.finally_command:
             self._close_record()
         return report
 
     def _close_record(self) -> None:
-        self._outcome["ended"] = round(time.time(), 4)
+        self._result["ended"] = round(time.time(), 4)
         try:
-            self._outcome["log_bytes"] = os.stat(self._log).st_size
+            self._result["log_bytes"] = os.stat(self._log).st_size
         except OSError:
-            self._outcome["log_bytes"] = 0
+            self._result["log_bytes"] = 0
 
 
 def _describe(error: Exception) -> str:

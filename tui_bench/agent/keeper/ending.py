@@ -1,4 +1,4 @@
-"""From the way that a command ended to its outcome."""
+"""From the way that a command ended to its figures and its failure."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import os
 import signal
 
 from tui_bench.agent.keeper.supervisor import Ending
+from tui_bench.agent.records import Failure, lost
 from tui_bench.agent.system.machine import read_text
-from tui_bench.core.outcome import Outcome, failure
+from tui_bench.core.result import Result
 
 # The shell reports a command that one of these killed as an exit of 128 + N.
 _FATAL_SIGNALS = frozenset(
@@ -18,27 +19,26 @@ _FATAL_SIGNALS = frozenset(
 _TAIL_BYTES = 1 << 16
 
 
-def outcome_of(ending: Ending, timeout: float) -> Outcome:
-    outcome: Outcome = {
-        "seconds": round(ending.seconds, 6),
-        "cpu_seconds": round(ending.usage.cpu_seconds, 6),
-    }
+def usage_of(ending: Ending) -> Result:
+    result: Result = {"seconds": round(ending.seconds, 6), "cpu_seconds": round(ending.usage.cpu_seconds, 6)}
     if ending.usage.peak_memory_mib is not None:
-        outcome["peak_memory_mib"] = round(ending.usage.peak_memory_mib, 1)
+        result["peak_memory_mib"] = round(ending.usage.peak_memory_mib, 1)
+    if not ending.stopped:
+        result["exit_code"] = _exit_code(ending)
+    return result
+
+
+def failure_of(ending: Ending, timeout: float) -> Failure | None:
     if ending.stopped:
-        return {**outcome, **failure("lost", "its keeper was told to stop")}
+        return lost({"kind": "keeper_stopped"})
     if ending.timed_out:
-        return {**outcome, **failure("timeout", f"timed out after {timeout:g} s"), "exit_code": 124}
-    signalled = os.WIFSIGNALED(ending.status)
-    code = outcome["exit_code"] = (
-        128 + os.WTERMSIG(ending.status) if signalled else os.WEXITSTATUS(ending.status)
-    )
+        return {"cause": "timeout", "reason": {"kind": "timed_out", "number": timeout}}
+    code = _exit_code(ending)
     if code == 128 + signal.SIGPIPE:
-        why = "killed by SIGPIPE: a reader such as `head` closed a pipe, and jobs run under pipefail"
-        return {**outcome, **failure("signal", why)}
-    if signalled or code - 128 in _FATAL_SIGNALS:
-        return {**outcome, **failure("signal", f"killed by {_signal_name(code - 128)}")}
-    return {**outcome, **failure("exit", f"exited with {code}")} if code else outcome
+        return {"cause": "signal", "reason": {"kind": "broken_pipe"}}
+    if os.WIFSIGNALED(ending.status) or code - 128 in _FATAL_SIGNALS:
+        return {"cause": "signal", "reason": {"kind": "signal", "name": _signal_name(code - 128)}}
+    return {"cause": "exit", "reason": {"kind": "exited", "number": code}} if code else None
 
 
 def kernel_kills() -> str:
@@ -46,16 +46,17 @@ def kernel_kills() -> str:
     return read_text("/proc/vmstat").partition("oom_kill ")[2].partition("\n")[0]
 
 
-def blame_memory(outcome: Outcome, logs: list[str], kills_before: str | None) -> None:
-    """Give a failure the cause `oom` if the kernel or a runtime's message says so."""
+def blame_memory(failure: Failure, result: Result, logs: list[str], kills_before: str | None) -> Failure:
+    """Gives a failure the cause `oom` if the kernel or a runtime's message says so."""
     from tui_bench.agent.gpus.oom import out_of_memory
 
-    if outcome.get("exit_code") == 128 + signal.SIGKILL and kills_before not in (None, kernel_kills()):
-        outcome.update(failure("oom", "the kernel killed it for want of memory"))
-    elif outcome["cause"] in ("exit", "signal", "invalid"):
+    if result.get("exit_code") == 128 + signal.SIGKILL and kills_before not in (None, kernel_kills()):
+        return {"cause": "oom", "reason": {"kind": "kernel_oom"}}
+    if failure["cause"] in ("exit", "signal", "invalid"):
         line = next(filter(None, (out_of_memory(tail_of(log)) for log in logs)), None)
         if line:
-            outcome.update(failure("oom", line if "out of memory" in line else f"out of memory: {line}"))
+            return {"cause": "oom", "reason": {"kind": "out_of_memory", "detail": line}}
+    return failure
 
 
 def tail_of(path: str) -> str:
@@ -63,6 +64,14 @@ def tail_of(path: str) -> str:
         file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
         return file.read(_TAIL_BYTES).decode(errors="replace")
     return ""
+
+
+def _exit_code(ending: Ending) -> int:
+    if ending.timed_out:
+        return 124
+    return (
+        128 + os.WTERMSIG(ending.status) if os.WIFSIGNALED(ending.status) else os.WEXITSTATUS(ending.status)
+    )
 
 
 def _signal_name(number: int) -> str:

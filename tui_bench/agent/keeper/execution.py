@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from tui_bench.agent.keeper.ending import outcome_of
-from tui_bench.agent.keeper.order import Order
+from tui_bench.agent.keeper.ending import failure_of, usage_of
 from tui_bench.agent.keeper.recorder import Recorder
-from tui_bench.agent.keeper.resources import Premises
+from tui_bench.agent.keeper.resources import Resources
 from tui_bench.agent.keeper.streams import Streams
+from tui_bench.agent.records import Failure, Order, invalid, lost
 from tui_bench.agent.resume.outputs import Output, create
 from tui_bench.agent.resume.sources import keeps_streams_apart, stream_copies
 from tui_bench.agent.system.processes import MARKER
 from tui_bench.agent.system.shell import Launch, in_shell, without_shell
-from tui_bench.core.outcome import CANCELLED, FAILED, Outcome, failure
 from tui_bench.core.plan import Job
+from tui_bench.core.result import Result
+from tui_bench.core.states import CANCELLED, FAILED
 
 if TYPE_CHECKING:
     from tui_bench.agent.keeper.leased_gpus import GpuWatch
@@ -28,61 +29,66 @@ _STREAM_NAMES = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 
 class Execution:
-    def __init__(self, job: Job, order: Order, premises: Premises) -> None:
+    def __init__(self, job: Job, order: Order, resources: Resources) -> None:
         self.partial_stdout = job.stdout and Output(job, job.stdout).shelf("partial")
         self.kills_before: str | None = None
         self._job = job
         self._stdout_file: int | None = None
         self._log = order["log"]
         self._attempt = order["attempt"]
-        self._premises = premises
-        self._env = premises.environment({**_NO_PAGERS, **job.env} if job.tty else job.env)
-        self._env.update(order.get("env", ()), PWD=job.cwd)
+        self._run = order["so_far"]["run"]
+        self._resources = resources
+        self._env = resources.environment({**_NO_PAGERS, **job.env} if job.tty else job.env)
+        self._env.update(order["env"], PWD=job.cwd)
         self._env[MARKER] = self._attempt
 
-    def start_service(self) -> Outcome:
+    def start_service(self) -> Failure | None:
         from tui_bench.agent.keeper.service import ServiceError
 
         try:
-            service = self._premises.serve(self._job, f"{self._log}.service", f"{self._attempt} service")
+            service = self._resources.serve(self._job, f"{self._log}.service", f"{self._attempt} service")
         except ServiceError as error:
-            self._premises.stop_service()
-            return failure("invalid", str(error))
+            self._resources.stop_service()
+            return invalid(str(error))
         self._env["PORT"] = service.port
-        return {}
+        return None
 
-    def run(self, recorded: bool = True) -> Outcome:
-        job, premises = self._job, self._premises
-        if premises.supervisor.stop_requests:
-            return failure("lost", "it was stopped before it started")
+    def run(self, recorded: bool = True) -> tuple[Result, Failure | None]:
+        job, resources = self._job, self._resources
+        if resources.supervisor.stop_requests:
+            return {}, lost({"kind": "stopped_early"})
         launches = self._enter(job.command)
         streams = self._open_streams()
-        watch = self._watch_gpus() if recorded and premises.gpus else None
-        recorder = Recorder(premises.journal, self._log if recorded else "", watch, premises.service)
+        watch = self._watch_gpus() if recorded and resources.gpus else None
+        recorder = Recorder(resources.journal, self._log if recorded else "", watch, resources.service)
         try:
-            ending = premises.supervisor.run(launches, self._env, streams, job.timeout, recorder)
+            ending = resources.supervisor.run(launches, self._env, streams, job.timeout, recorder)
         finally:
             write_error = streams.close()
             self._rescue_stdout()
             usage = watch.stop() if watch else None
         self.kills_before = recorder.kills_before
-        outcome = outcome_of(ending, job.timeout)
+        result, failure = usage_of(ending), failure_of(ending, job.timeout)
         if usage:
-            outcome.update(usage)
-        elif premises.gpus and job.wanted_gpus():
-            turns = ", and GPU jobs run one at a time" if premises.gpus.leases else ""
-            outcome["warnings"] = [f"no GPU can be seen on this host, so none is sampled{turns}"]
+            result.update(usage)
+        elif resources.gpus and job.wanted_gpus():
+            turns = ", and GPU jobs run one at a time" if resources.gpus.leases else ""
+            result["warnings"] = [f"no GPU can be seen on this host, so none is sampled{turns}"]
         elif job.vram_log:
-            outcome["warnings"] = [f"{job.vram_log} was not written, as the step has no `gpus`"]
-        if premises.service and not premises.supervisor.stop_requests and not premises.service.has_lasted():
-            outcome.update(failure("invalid", premises.service.obituary("while the job ran")))
-            premises.stop_service()
-        if write_error and "cause" not in outcome:
-            outcome.update(failure("invalid", f"its output could not be written: {write_error.strerror}"))
-        return outcome
+            result["warnings"] = [f"{job.vram_log} was not written, as the step has no `gpus`"]
+        if (
+            resources.service
+            and not resources.supervisor.stop_requests
+            and not resources.service.has_lasted()
+        ):
+            failure = invalid(resources.service.describe_end("while the job ran"))
+            resources.stop_service()
+        if write_error and not failure:
+            failure = invalid(f"its output could not be written: {write_error.strerror}")
+        return result, failure
 
-    def run_finally(self, state: str, exit_code: int | None) -> Outcome:
-        supervisor = self._premises.supervisor
+    def run_finally(self, state: str, exit_code: int | None) -> Failure | None:
+        supervisor = self._resources.supervisor
         env = {
             **self._env,
             "TUI_BENCH_STATE": CANCELLED if supervisor.stop_requests and state == FAILED else state,
@@ -91,13 +97,13 @@ class Execution:
         launches = self._enter(self._job.finally_command)
         streams = Streams(create(self._log, afresh=False), piped=True)
         try:
-            recorder = Recorder(self._premises.journal)
+            recorder = Recorder(self._resources.journal)
             ending = supervisor.run(
                 launches, env, streams, FINALLY_SECONDS, recorder, supervisor.stop_requests
             )
         finally:
             streams.close()
-        return outcome_of(ending, FINALLY_SECONDS)
+        return failure_of(ending, FINALLY_SECONDS)
 
     def _rescue_stdout(self) -> None:
         """A job that begins by emptying its results folder takes the unfinished `stdout` file with it."""
@@ -111,11 +117,11 @@ class Execution:
     def _watch_gpus(self) -> GpuWatch | None:
         from tui_bench.agent.keeper.leased_gpus import GpuWatch
 
-        tenancy = self._premises.gpus
-        assert tenancy
-        for lease in tenancy.leases:
-            lease.sign(self._attempt.partition("/")[0], self._job.id)
-        return GpuWatch(tenancy, self._job, self._log) if tenancy.devices else None
+        gpus = self._resources.gpus
+        assert gpus
+        for lease in gpus.leases:
+            lease.sign(self._run, self._job.id)
+        return GpuWatch(gpus, self._job, self._log) if gpus.devices else None
 
     def _enter(self, command: str) -> list[Launch]:
         job = self._job

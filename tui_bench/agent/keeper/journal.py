@@ -8,13 +8,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Any, TypedDict
+from typing import TypedDict
 
-from tui_bench.agent.keeper.order import DURABLE_SECONDS, Report
+from tui_bench.agent import format1
+from tui_bench.agent.records import DURABLE_SECONDS, Report
 from tui_bench.agent.system.processes import boot_id
 from tui_bench.core.protocol import to_json
 
-FORMAT = 1
+FORMAT = 2
 SERVICE = "service"  # in place of an attempt, for the lines about a keeper's service
 _MOST_BYTES = 1 << 18
 
@@ -33,50 +34,45 @@ class Notes(TypedDict, total=False):
 class Journal:
     def __init__(self, file: int) -> None:
         self._file = file
-        self._identity = f'"keeper":{os.getpid()},"boot":{to_json(boot_id())}'
+        self._identity: Notes = {"keeper": os.getpid(), "boot": boot_id()}
         self._attempt = ""
         self._service = ""
         self._size = 0
 
-    def make_room(self) -> None:
-        """An agent gives the next order only once it has stored the last reports, so old lines may go."""
+    def begin(self, attempt: str) -> None:
+        # An agent gives the next order only once it has stored the last report, so old lines may go.
         if self._size > _MOST_BYTES and not self._service:
             os.ftruncate(self._file, 0)
             self._size = 0
-
-    def begin(self, attempt: str) -> None:
         self._attempt = attempt
         self._write(attempt, self._identity)
 
     def note_session(self, session: int, born: float) -> None:
-        self._write(self._attempt, f'"session":{session},"born":{born}')
+        self._write(self._attempt, {"session": session, "born": born})
 
     def note_service(self, marker: str) -> None:
         self._service = marker
-        self._write(SERVICE, f'"marker":{to_json(marker)}')
+        self._write(SERVICE, {"marker": marker})
 
-    def finish(self, report: Report) -> str:
-        """Returns the report as JSON. On a full disk it is not written, but the agent can still be told."""
-        text = to_json(report)
-        try:
-            self._write(self._attempt, f'"report":{text}')
-            if report["outcome"].get("seconds", 0) > DURABLE_SECONDS:
+    def finish(self, report: Report) -> None:
+        with contextlib.suppress(OSError):  # On a full disk, the agent can still be told.
+            self._write(self._attempt, {"report": report})
+            if report["result"].get("seconds", 0) > DURABLE_SECONDS:
                 os.fsync(self._file)
-        except OSError:
-            pass
-        return text
 
-    def _write(self, attempt: str, fields: str) -> None:
-        self._size += os.write(self._file, f'\n{{"format":{FORMAT},"attempt":"{attempt}",{fields}}}'.encode())
+    def _write(self, attempt: str, notes: Notes) -> None:
+        line = to_json({"format": FORMAT, "attempt": attempt, **notes})
+        self._size += os.write(self._file, f"\n{line}".encode())
 
 
 def read_notes(path: str, attempt: str) -> Notes:
-    notes: Any = {}
+    notes: Notes = {}
     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
         for line in file:
             with contextlib.suppress(ValueError):  # A power cut can leave half a line.
                 entry = json.loads(line)
                 if entry["attempt"] == attempt:
+                    if entry["format"] == 1 and "report" in entry:
+                        entry["report"] = format1.report(entry["report"])
                     notes.update(entry)
-    found: Notes = notes
-    return found
+    return notes

@@ -6,7 +6,6 @@ import os
 import select
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from tui_bench.agent import start
 from tui_bench.agent.gpus import masks
@@ -18,13 +17,13 @@ from tui_bench.agent.gpus.strangers import strangers
 from tui_bench.agent.gpus.vram_log import VramLog
 from tui_bench.agent.gpus.watch import JobWatch
 from tui_bench.agent.system.series import Series
-from tui_bench.core.outcome import Outcome
 from tui_bench.core.plan import Job
+from tui_bench.core.result import GpuUsage, Result
 
 _RETRY_SECONDS = 0.25
 
 
-class GpuTenancy:
+class LeasedGpus:
     def __init__(self, env: Mapping[str, str]) -> None:
         self.env = env
         self.monitor = Monitor(start.command("sampler"), env)
@@ -129,13 +128,13 @@ class GpuTenancy:
 class GpuWatch:
     """The samples of one attempt."""
 
-    def __init__(self, tenancy: GpuTenancy, job: Job, log: str) -> None:
-        self._monitor = monitor = tenancy.monitor
-        self._watch = JobWatch(tenancy.devices, tenancy.before, time.monotonic(), monitor.interval)
+    def __init__(self, gpus: LeasedGpus, job: Job, log: str) -> None:
+        self._monitor = monitor = gpus.monitor
+        self._watch = JobWatch(gpus.devices, gpus.before, time.monotonic(), monitor.interval)
         self._series = Series(f"{log}.gpus")
-        self._vram_log = VramLog(job.path(job.vram_log), tenancy.devices) if job.vram_log else None
-        self._shown: Any = None
-        monitor.want([device.id for device in tenancy.devices])
+        self._vram_log = VramLog(job.path(job.vram_log), gpus.devices) if job.vram_log else None
+        self._shown: GpuUsage = {}
+        monitor.want([device.id for device in gpus.devices])
 
     def read(self) -> bool:
         """Take in what has been sampled. Returns whether `so_far` has changed."""
@@ -146,12 +145,12 @@ class GpuWatch:
                 self._vram_log.feed(sample)
         self._series.extend(points)
         shown, self._shown = self._shown, self._watch.so_far()
-        return bool(shown != self._shown)
+        return shown != self._shown
 
-    def so_far(self) -> Any:
+    def so_far(self) -> GpuUsage:
         return self._shown
 
-    def stop(self) -> Outcome:
+    def stop(self) -> Result:
         self.read()
         self._monitor.want([])
         usage = self._watch.stop(time.monotonic())
@@ -159,5 +158,5 @@ class GpuWatch:
         if self._vram_log:
             self._vram_log.flush()
             usage.warnings += filter(None, [self._vram_log.warning])
-        summary = {**usage.summary, "driver": self._monitor.driver}
+        summary: GpuUsage = {**usage.summary, "driver": self._monitor.driver}
         return {"gpu": summary, "spoiled": usage.spoiled, "warnings": usage.warnings}

@@ -5,29 +5,40 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
-import time
 from collections import deque
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from tui_bench.agent.keeper import requests
 from tui_bench.agent.keeper.attempt import Attempt
 from tui_bench.agent.keeper.journal import Journal, Notes
-from tui_bench.agent.keeper.order import Order
-from tui_bench.agent.keeper.resources import Premises
+from tui_bench.agent.keeper.resources import Resources
 from tui_bench.agent.keeper.supervisor import Supervisor
+from tui_bench.agent.records import Order, Report
 from tui_bench.agent.resume.outputs import Output, receipt_for
-from tui_bench.agent.system import processes
-from tui_bench.core.context import Settings, apply_settings, reset_signals
-from tui_bench.core.outcome import DONE, KEPT
-from tui_bench.core.plan import Job
-from tui_bench.core.protocol import FrameReader, Message, decode, frame, to_json
+from tui_bench.core.context import Context, apply_settings, reset_signals
+from tui_bench.core.plan import Job, JobSpec
+from tui_bench.core.protocol import FrameReader, Message, Request, decode, encode
 
-_LINE_SECONDS = 0.05
+if TYPE_CHECKING:
+    from typing import Concatenate, ParamSpec
+
+    from tui_bench.agent.resume.decision import Decision, Facts
+    from tui_bench.core.replies import Empty
+
+    _P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+_HANDLERS: dict[str, Callable[..., Any]] = {}
+
+
+def _handles(
+    declared: Callable[_P, Request[_R]],
+) -> Callable[[Callable[Concatenate[Keeper, _P], _R]], object]:
+    return lambda method: _HANDLERS.setdefault(declared.__name__, method)
 
 
 class Keeper:
-    """Each `_op` method is a request, and returns its reply as JSON."""
-
     def __init__(self, agent: socket.socket, journal: Journal) -> None:
         self._agent = agent
         self._connected = True
@@ -35,7 +46,7 @@ class Keeper:
         self._reader = FrameReader()
         self._inbox: deque[Message] = deque()
         self._supervisor = Supervisor(agent.fileno(), self._listen)
-        self._premises = Premises(self._supervisor, journal)
+        self._resources = Resources(self._supervisor, journal)
         self._has_settings = False
 
     def serve(self) -> None:
@@ -44,14 +55,14 @@ class Keeper:
             while self._inbox or self._listen():
                 if self._inbox:
                     message = self._inbox.popleft()
-                    self._tell(getattr(self, f"_{message.pop('op')}")(**message))
+                    self._tell(_HANDLERS[message.pop("op")](self, **message))
         finally:
-            self._premises.close()
+            self._resources.close()
 
-    def _tell(self, reply: str | None) -> None:
+    def _tell(self, reply: Mapping[str, object] | None) -> None:
         try:
-            if reply:
-                self._agent.sendall(frame(reply.encode()))
+            if reply is not None:
+                self._agent.sendall(encode(reply))
         except OSError:
             self._connected = False
 
@@ -63,89 +74,71 @@ class Keeper:
         self._reader.feed(data)
         for head, _ in self._reader:
             message = decode(head)
-            if message["op"] == "stop":
+            if message["op"] == requests.stop.__name__:
                 self._supervisor.request_stop()
             else:
-                self._supervisor.stop_requests = 0  # Any so far came too late for the work before.
+                self._supervisor.stop_requests = 0  # They were meant for the previous request.
                 self._inbox.append(message)
         self._connected = bool(data)
         return self._connected
 
-    def _context(self, env: Mapping[str, str], settings: Settings) -> None:
-        self._premises.env = env
+    @_handles(requests.use_context)
+    def _use_context(self, context: Context) -> None:
+        self._resources.env = context["env"]
         if not self._has_settings:
             self._has_settings = True
-            self._premises.warnings = apply_settings(settings)
+            self._resources.warnings = apply_settings(context["settings"])
 
-    def _lease(self, job: Message, share: bool) -> str:
-        """While it waits, it tells the agent why."""
+    @_handles(requests.lease)
+    def _lease(self, job: JobSpec, share: bool) -> requests.Leased:
         from tui_bench.agent.gpus.request import ShortageError
 
         told = ""
 
-        def keep_waiting(reason: str, seconds: float) -> bool:
+        def keep_waiting(obstacle: str, seconds: float) -> bool:
             nonlocal told
-            if reason != told:
-                told = reason
-                self._tell(to_json({"news": reason}))
+            if obstacle != told:
+                told = obstacle
+                self._tell(requests.News(news=obstacle))
             self._supervisor.pause(seconds)
             return self._connected and not self._supervisor.stop_requests
 
         try:
-            return to_json({"leased": self._premises.lease(Job.from_json(job), share, keep_waiting)})
+            return {"leased": self._resources.lease(Job.from_json(job), share, keep_waiting), "refused": ""}
         except (ShortageError, OSError) as error:
-            return to_json({"refused": f"it could not lease a GPU: {error}"})
+            return {"leased": False, "refused": str(error)}
 
-    def _vacate(self) -> str:
-        self._premises.vacate()
-        return "{}"
+    @_handles(requests.release)
+    def _release(self) -> Empty:
+        self._resources.release()
+        return {}
 
-    def _run(self, jobs: list[tuple[Message, Order]]) -> str:
-        """The jobs in turn, for as long as they are quick and succeed. The rest are left to the agent."""
-        line, deadline = deque(jobs), time.monotonic() + _LINE_SECONDS
-        reports: list[str] = []
+    @_handles(requests.run)
+    def _run(self, job: JobSpec, order: Order) -> Report:
+        attempted = Job.from_json(job)
+        self._journal.begin(order["attempt"])
+        report = Attempt(attempted, order, self._resources).run()
+        if not attempted.service:
+            self._resources.release()
+        self._journal.finish(report)
+        return report
 
-        def break_line() -> None:
-            self._supervisor.on_slow = None
-            self._tell(f'{{"news":[{",".join(reports)}]}}')
-            line.clear()
-            reports.clear()
+    @_handles(requests.recover)
+    def _recover(self, job: JobSpec, order: Order, notes: Notes) -> Report:
+        return Attempt(Job.from_json(job), order, self._resources).recover(notes)
 
-        self._supervisor.on_slow = break_line if len(jobs) > 1 else None
-        self._journal.make_room()
-        while line:
-            job, order = line.popleft()
-            order["outcome"]["started"] = round(time.time(), 4)
-            self._journal.begin(order["attempt"])
-            report = Attempt(Job.from_json(job), order, self._premises).run()
-            if "service" not in job:
-                self._premises.vacate()
-            reports.append(self._journal.finish(report))
-            if report["state"] != DONE or time.monotonic() > deadline or not self._connected:
-                break
-        self._supervisor.on_slow = None
-        return f'{{"reports":[{",".join(reports)}]}}'
-
-    def _recover(self, job: Message, order: Order, notes: Notes) -> str:
-        rebooted = notes.get("boot") != processes.boot_id()
-        reason = "the machine restarted while it ran" if rebooted else "its keeper process was killed"
-        return to_json(Attempt(Job.from_json(job), order, self._premises).recover(notes, reason))
-
-    def _review(self, job: Message, situation: Message) -> str:
-        from tui_bench.agent.resume.decision import Situation, decide
+    @_handles(requests.review)
+    def _review(self, job: JobSpec, facts: Facts) -> Decision:
+        from tui_bench.agent.resume.decision import decide
 
         reviewed = Job.from_json(job)
-        decision = decide(reviewed, Situation(**situation))
-        if decision.state == KEPT and decision.success:
+        decision = decide(reviewed, facts)
+        if decision["action"] == "keep" and decision["basis"]:
+            receipt = receipt_for(decision["basis"], decision["status"]["result"])
             for name in reviewed.outputs:
                 with contextlib.suppress(OSError):  # Results in a read-only folder can be kept too.
-                    Output(reviewed, name).write_receipt(receipt_for(decision.success))
-        return to_json(decision._asdict())
-
-    def _preview(self, **plan: Any) -> str:
-        from tui_bench.agent.queue.dry_run import preview
-
-        return to_json({"jobs": preview(**plan)})
+                    Output(reviewed, name).write_receipt(receipt)
+        return decision
 
 
 def main(agent: str, journal: str) -> None:

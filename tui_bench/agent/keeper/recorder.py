@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tui_bench.agent.keeper.ending import kernel_kills
 from tui_bench.agent.keeper.journal import Journal
 from tui_bench.agent.system.processes import Process
 from tui_bench.core.protocol import to_json
+from tui_bench.core.result import GpuUsage
 
 if TYPE_CHECKING:
     from tui_bench.agent.keeper.leased_gpus import GpuWatch
@@ -44,7 +45,7 @@ class Recorder:
         if self._log and tree and seconds - self._last[0] >= step:
             self._record(seconds, tree)
         if self._gpus and self._gpus.read():
-            self._publish({"gpu": self._gpus.so_far()})
+            self._publish(self._gpus.so_far())
         return self._service is None or self._service.is_up()
 
     def _record(self, seconds: float, tree: Sequence[Process]) -> None:
@@ -57,7 +58,7 @@ class Recorder:
         self._series.extend([(seconds, values)])
         self._last = (seconds, cpu)
 
-    def _publish(self, figures: dict[str, Any]) -> None:
+    def _publish(self, usage: GpuUsage) -> None:
         with contextlib.suppress(OSError), open(f"{self._log}.live", "a+b") as file:
             file.truncate(0)
-            file.write(to_json(figures).encode())
+            file.write(to_json({"gpu": usage}).encode())

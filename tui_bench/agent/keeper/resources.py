@@ -12,30 +12,30 @@ from tui_bench.agent.keeper.supervisor import Supervisor
 from tui_bench.core.plan import Job
 
 if TYPE_CHECKING:
-    from tui_bench.agent.keeper.leased_gpus import GpuTenancy
+    from tui_bench.agent.keeper.leased_gpus import LeasedGpus
     from tui_bench.agent.keeper.service import Service
 
 
-class Premises:
+class Resources:
     def __init__(self, supervisor: Supervisor, journal: Journal) -> None:
         self.supervisor = supervisor
         self.journal = journal
         self.env: Mapping[str, str] = {}
         self.warnings: list[str] = []  # for every job
-        self.gpus: GpuTenancy | None = None
+        self.gpus: LeasedGpus | None = None
         self.service: Service | None = None
         supervisor.helpers = self._helpers
 
     def lease(self, job: Job, share: bool, keep_waiting: Callable[[str, float], bool]) -> bool:
-        tenancy = self.tenancy()
-        return bool(tenancy.leases) or tenancy.acquire(job, share, keep_waiting)
+        gpus = self.open_gpus()
+        return bool(gpus.leases) or gpus.acquire(job, share, keep_waiting)
 
-    def tenancy(self) -> GpuTenancy:
-        from tui_bench.agent.keeper.leased_gpus import GpuTenancy
+    def open_gpus(self) -> LeasedGpus:
+        from tui_bench.agent.keeper.leased_gpus import LeasedGpus
 
         if self.gpus and self.gpus.env != self.env:  # Another PATH may hold other tools.
             self.close()
-        self.gpus = self.gpus or GpuTenancy(self.env)
+        self.gpus = self.gpus or LeasedGpus(self.env)
         return self.gpus
 
     def environment(self, declared: Mapping[str, str]) -> dict[str, str]:
@@ -65,13 +65,13 @@ class Premises:
             with contextlib.suppress(OSError):
                 self.journal.note_service("")
 
-    def vacate(self) -> None:
+    def release(self) -> None:
         self.stop_service()
         if self.gpus:
             self.gpus.release()
 
     def close(self) -> None:
-        self.vacate()
+        self.release()
         if self.gpus:
             self.gpus.monitor.close()
             self.gpus = None

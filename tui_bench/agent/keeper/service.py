@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from tui_bench.agent import start
-from tui_bench.agent.keeper.ending import outcome_of, tail_of
+from tui_bench.agent.keeper.ending import failure_of, tail_of
 from tui_bench.agent.keeper.streams import Streams
 from tui_bench.agent.keeper.supervisor import Supervisor
 from tui_bench.agent.resume.outputs import create
@@ -23,6 +23,7 @@ from tui_bench.core import plan
 from tui_bench.core.context import reset_signals
 from tui_bench.core.protocol import decode, to_json
 from tui_bench.core.text import excerpt, plain
+from tui_bench.core.wording import sentence
 
 READY_SECONDS = 300.0
 
@@ -60,7 +61,7 @@ class Service:
         while not supervisor.stop_requests:
             ready = self._answers()
             if not self.is_up():
-                raise ServiceError(self.obituary("before it was ready"))
+                raise ServiceError(self.describe_end("before it was ready"))
             if ready:
                 return
             waited = time.monotonic() - began
@@ -85,7 +86,7 @@ class Service:
             self._ending = "stopped listening"
         return self.is_up(settle=0.05)
 
-    def obituary(self, when: str) -> str:
+    def describe_end(self, when: str) -> str:
         return f"its service {self.spec['name']} {self._ending} {when}{self._last_line()}"
 
     def stop(self) -> None:
@@ -180,7 +181,7 @@ def main() -> None:
     os.chdir(order["cwd"])
     streams = Streams(os.open(order["log"], os.O_WRONLY | os.O_APPEND))
     launch = in_shell(order["env"], "-c", order["command"])
-    outcome = outcome_of(supervisor.run([launch], order["env"], streams, 0, _Unobserved()), 0)
+    failure = failure_of(supervisor.run([launch], order["env"], streams, 0, _Unobserved()), 0)
+    how = f"{'was ' * (failure['cause'] == 'signal')}{sentence(failure['reason'])}" if failure else "exited"
     with contextlib.suppress(OSError):
-        how = outcome.get("reason", "exited")
-        link.sendall((f"was {how}" if outcome.get("cause") == "signal" else how).encode())
+        link.sendall(how.encode())

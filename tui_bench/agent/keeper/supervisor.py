@@ -45,7 +45,6 @@ class Supervisor:
         self.stop_requests = 0
         # The keeper's own helpers: they and all below them are no part of a command's tree.
         self.helpers: Callable[[], Collection[int]] = tuple
-        self.on_slow: Callable[[], None] | None = None  # called once a command has lasted a moment
         self._listen = listen
         self._control = control
         self._is_subreaper = processes.become_subreaper()
@@ -113,8 +112,6 @@ class Supervisor:
             if now >= deadline:
                 return True
             if now >= next_look:
-                if self.on_slow:
-                    self.on_slow()
                 tree = processes.descendants(self.helpers())
                 self._usage.sampled(now - started, tree)
                 if not observer.looked(now - started, tree):

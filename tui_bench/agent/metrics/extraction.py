@@ -15,8 +15,8 @@ from tui_bench.agent.metrics.parsers.regex import search
 from tui_bench.core.errors import suggest
 from tui_bench.core.expression import ExpressionError, UnknownNameError, evaluate, names_in
 from tui_bench.core.metric import Metric, metric
-from tui_bench.core.outcome import Outcome
 from tui_bench.core.plan import Expression, Job, MetricRule, Scalar
+from tui_bench.core.result import Result
 from tui_bench.core.text import decode
 
 TIME_LIMIT_SECONDS = 30
@@ -31,13 +31,13 @@ class InvalidError(Exception):
         self.metrics = list(metrics)
 
 
-def judge(job: Job, sources: Sequence[Sequence[str]], outcome: Outcome) -> list[Metric]:
+def judge(job: Job, sources: Sequence[Sequence[str]], result: Result) -> list[Metric]:
     """The metrics from the first source that passes. A source is a list of files, read as one text."""
     errors = []
     with time_limit():
         for paths in sources:
             try:
-                return _judge_text(job, "\n".join(map(read_result, paths)), outcome)
+                return _judge_text(job, "\n".join(map(read_result, paths)), result)
             except InvalidError as error:
                 errors.append(error)
     raise errors[0]
@@ -52,11 +52,11 @@ def read_result(path: str) -> str:
 
 
 def read_end(file: BinaryIO) -> str:
-    """Of a huge log, the end holds the result. The cut is at an even byte, for UTF-16."""
+    """Of a huge log, the end holds the result."""
     if not file.seekable():
         return decode(file.read())
-    file.seek(max(0, file.seek(0, os.SEEK_END) - MOST_BYTES) & ~1)
-    return decode(file.read(MOST_BYTES + 1))
+    file.seek(max(0, file.seek(0, os.SEEK_END) - MOST_BYTES))
+    return decode(file.read(MOST_BYTES))
 
 
 def check_syntax(path: str) -> bool:
@@ -72,7 +72,7 @@ def check_syntax(path: str) -> bool:
     return True
 
 
-def _judge_text(job: Job, text: str, outcome: Outcome) -> list[Metric]:
+def _judge_text(job: Job, text: str, result: Result) -> list[Metric]:
     metrics: list[Metric] = []
     if job.parse:
         try:
@@ -82,7 +82,7 @@ def _judge_text(job: Job, text: str, outcome: Outcome) -> list[Metric]:
     if any("field" in rule for rule in job.metrics.values()):
         for parsed in metrics:
             parsed["detail"] = True  # The profile has chosen its own headline figures.
-    measured = _measured(outcome)
+    measured = _measured(result)
     for name, rule in sorted(job.metrics.items(), key=lambda item: "expr" in item[1]):
         try:
             found = _apply(name, rule, text, metrics, measured)
@@ -161,12 +161,12 @@ def _rows_for(
     return [({}, {**{name: None for _, row in rows.values() for name in row}, **shared})]
 
 
-def _measured(outcome: Outcome) -> dict[str, Any]:
-    gpu = outcome.get("gpu", {})
+def _measured(result: Result) -> dict[str, Any]:
+    gpu = result.get("gpu", {})
     figures = {
         f"gpu.{name}": gpu.get(name) for name in ("peak_vram_mib", "mean_util_pct", "energy_j", "max_temp_c")
     }
-    return {**figures, **{name: outcome.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}}
+    return {**figures, **{name: result.get(name) for name in ("seconds", "cpu_seconds", "peak_memory_mib")}}
 
 
 class _OutOfTime(BaseException):

@@ -1,18 +1,19 @@
-"""Folds a job's repeats into one outcome, whose metrics have a sample for each, and says when to stop."""
+"""Folds a job's repeats into one result, whose metrics have a sample for each, and says when to stop."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from tui_bench.core.interval import FEWEST_TO_STOP, centre, deviation, is_tight
-from tui_bench.core.metric import Metric, metric
-from tui_bench.core.outcome import Outcome, Repeats
+from tui_bench.core.metric import Metric, metric, metric_key
 from tui_bench.core.plan import Repeat
+from tui_bench.core.reasons import Reason
+from tui_bench.core.result import Repeats, Result, revised
 
 _HOPELESS_AFTER = 3  # failures, with no success
 
 
-def add_repeat(earlier: Outcome | None, new: Outcome, rule: Repeat) -> Outcome:
+def add_repeat(earlier: Result | None, new: Result, rule: Repeat) -> Result:
     """`new` has the count of failures so far. An earlier success that was not repeated counts as one."""
     failed = new["repeats"]["failed"] if "repeats" in new else 0
     if earlier and "repeats" not in earlier:
@@ -21,18 +22,18 @@ def add_repeat(earlier: Outcome | None, new: Outcome, rule: Repeat) -> Outcome:
     logs = [*earlier.get("repeat_logs", ()), new["log"]]
     times = [*earlier.get("repeat_seconds", ()), new["seconds"]]
     metrics = fold(earlier.get("metrics", []), with_seconds(new.get("metrics", []), new["seconds"]))
-    outcome: Outcome = {**new, "metrics": metrics, "repeat_logs": logs, "repeat_seconds": times}
-    outcome["seconds"] = centre(times)
-    outcome["warnings"] = list(dict.fromkeys([*earlier.get("warnings", ()), *new.get("warnings", ())]))
-    outcome["spoiled"] = earlier.get("spoiled", False) or new.get("spoiled", False)
+    result = revised(new, {"metrics": metrics, "repeat_logs": logs, "repeat_seconds": times})
+    result["seconds"] = centre(times)
+    result["warnings"] = list(dict.fromkeys([*earlier.get("warnings", ()), *new.get("warnings", ())]))
+    result["spoiled"] = earlier.get("spoiled", False) or new.get("spoiled", False)
     if (
         "gpu" in earlier
         and "gpu" in new
         and (earlier["gpu"]["peak_vram_mib"] or 0) > (new["gpu"]["peak_vram_mib"] or 0)
     ):
-        outcome["gpu"] = earlier["gpu"]
-    outcome["repeats"] = standing(outcome, len(logs), failed, rule)
-    return outcome
+        result["gpu"] = earlier["gpu"]
+    result["repeats"] = tally(result, len(logs), failed, rule)
+    return result
 
 
 def with_seconds(metrics: Sequence[Metric], seconds: float) -> list[Metric]:
@@ -43,8 +44,8 @@ def with_seconds(metrics: Sequence[Metric], seconds: float) -> list[Metric]:
 
 
 def fold(earlier: Sequence[Metric], new: Sequence[Metric]) -> list[Metric]:
-    folded = {_key(m): m for m in earlier}
-    for key, m in {_key(m): m for m in new}.items():
+    folded = {metric_key(m): m for m in earlier}
+    for key, m in {metric_key(m): m for m in new}.items():
         samples = [
             *(folded[key]["samples"] if key in folded else ()),
             *([] if m["value"] is None else [m["value"]]),
@@ -55,10 +56,10 @@ def fold(earlier: Sequence[Metric], new: Sequence[Metric]) -> list[Metric]:
     return list(folded.values())
 
 
-def standing(outcome: Outcome, done: int, failed: int, rule: Repeat) -> Repeats:
+def tally(result: Result, done: int, failed: int, rule: Repeat) -> Repeats:
     reached = None
     if "until" in rule:
-        headline = [m["samples"] for m in outcome.get("metrics", ()) if not m["detail"] and m["samples"]]
+        headline = [m["samples"] for m in result.get("metrics", ()) if not m["detail"] and m["samples"]]
         reached = bool(headline) and all(is_tight(samples, rule["until"]) for samples in headline)
     return {"done": done, "failed": failed, "reached": reached}
 
@@ -68,8 +69,13 @@ def is_enough(repeats: Repeats, rule: Repeat) -> bool:
     return hopeless or bool(repeats["reached"]) or repeats["done"] + repeats["failed"] >= rule["max"]
 
 
-def describe(repeats: Repeats, rule: Repeat) -> str:
-    return f"{repeats['done']} of {'at most ' * ('until' in rule)}{rule['max']} repeats are done"
+def progress(repeats: Repeats, rule: Repeat) -> Reason:
+    return {
+        "kind": "repeats",
+        "done": repeats["done"],
+        "most": rule["max"],
+        "may_stop_early": "until" in rule,
+    }
 
 
 def shortfalls(repeats: Repeats, rule: Repeat) -> list[str]:
@@ -87,7 +93,3 @@ def shortfalls(repeats: Repeats, rule: Repeat) -> list[str]:
             f"its interval never came within {rule['until'] * 100:g}% in {repeats['done']} repeats{why}"
         )
     return warnings
-
-
-def _key(m: Metric) -> str:
-    return repr((m["name"], sorted(m["labels"].items())))

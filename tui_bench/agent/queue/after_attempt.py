@@ -2,88 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from tui_bench.agent.keeper.order import Report
-from tui_bench.agent.queue.review import result_key
+from tui_bench.agent.metrics.repeats import is_enough, progress, shortfalls
+from tui_bench.agent.queue.review import Reviews
 from tui_bench.agent.queue.run import Entry
 from tui_bench.agent.queue.scheduler import Scheduler
-from tui_bench.agent.store.store import Store
-from tui_bench.core.outcome import CANCELLED, DONE, FAILED, QUEUED, SKIPPED, Outcome, warn
+from tui_bench.agent.records import Report
+from tui_bench.core.plan import Scalar
+from tui_bench.core.reasons import Reason
+from tui_bench.core.result import Repeats, revised
+from tui_bench.core.states import CANCELLED, DONE, FAILED, QUEUED, SKIPPED, SUBMITTED
+from tui_bench.core.status import Failed, Queued, Status, Succeeded
+from tui_bench.core.wording import sentence
 
 
-def conclude(
-    entry: Entry, report: Report, scheduler: Scheduler, store: Store, may_be_kept: Callable[[Entry], bool]
+def after_attempt(
+    entry: Entry, report: Report, why_run: Reason, scheduler: Scheduler, reviews: Reviews
 ) -> None:
-    job, outcome = entry.job, report["outcome"]
-    foreseen = outcome.get("cause") == "oom" and bool(job.prune_on_oom)
+    job, result = entry.job, report["result"]
     if report["state"] == DONE:
-        store.save_success(result_key(entry.run.plan, job), report["success"], outcome, job.command)
-        if entry.run.seal:
-            entry.run.seal.add(job, report["success"])
-        if job.repeat:
-            _after_repeat(entry, outcome, scheduler)
-        else:
-            scheduler.move(entry, DONE, outcome)
-    elif entry.stopping or report["state"] == CANCELLED:
-        outcome.pop("cause", None)
-        scheduler.move(
-            entry, CANCELLED, {**outcome, "reason": "cancelled while it ran"} if entry.stopping else outcome
-        )
-    elif foreseen:
-        scheduler.move(entry, FAILED, {**outcome, "tolerated": True})
+        done: Succeeded = {"state": DONE, "reason": why_run, "why_run": why_run, "result": result}
+        scheduler.move(entry, _after_repeat(entry, done, result["repeats"]) if job.repeat else done)
+        return
+    cause, reason = report["failure"]["cause"], report["failure"]["reason"]
+    failed: Failed = {"state": FAILED, "cause": cause, "reason": reason, "why_run": why_run, "result": result}
+    if entry.stopping or reason["kind"] == "slurm_cancelled":
+        reason = {"kind": "cancelled_running"} if entry.stopping else reason
+        scheduler.move(entry, {"state": CANCELLED, "reason": reason, "why_run": why_run, "result": result})
+    elif cause == "oom" and job.prune_on_oom:
+        scheduler.move(entry, {**failed, "tolerated": True})
         for other in _at_least_as_large(entry):
             # One that has been measured did fit, and pruning it would hide its result.
-            if other.state == QUEUED and not may_be_kept(other):
-                scheduler.call_off(other, SKIPPED, pruned_by(entry))
+            if other.state in (QUEUED, SUBMITTED) and not reviews.may_be_kept(other):
+                scheduler.call_off(other, {"state": SKIPPED, "reason": {"kind": "pruned", "name": job.id}})
     elif entry.failures < job.retries and not entry.run.halted:
         entry.failures += 1
-        again: Outcome = {"reason": f"retry {entry.failures} of {job.retries}, after: {outcome['reason']}"}
-        scheduler.move(entry, QUEUED, {**again, "repeats": outcome["repeats"]} if job.repeat else again)
-    elif job.repeat and outcome["cause"] != "lost" and "seconds" in outcome:  # It did run.
-        _after_failed_repeat(entry, outcome, scheduler, store)
+        reason = {"kind": "retry", "number": entry.failures, "most": job.retries, "inner": reason}
+        again: Queued = {"state": QUEUED, "reason": reason}
+        scheduler.move(entry, {**again, "so_far": {"repeats": result["repeats"]}} if job.repeat else again)
+    elif job.repeat and cause != "lost" and "seconds" in result:  # It did run.
+        scheduler.move(entry, _after_failed_repeat(entry, failed, reviews))
     else:
-        scheduler.move(entry, FAILED, outcome)
+        scheduler.move(entry, failed)
 
 
-def pruned_by(failed: Entry) -> str:
-    return f"pruned, as {failed.job.id} ran out of memory"
-
-
-def _after_failed_repeat(entry: Entry, outcome: Outcome, scheduler: Scheduler, store: Store) -> None:
-    repeats = outcome["repeats"]
+def _after_failed_repeat(entry: Entry, failed: Failed, reviews: Reviews) -> Status:
+    repeats = failed["result"]["repeats"].copy()
     repeats["failed"] += 1
-    key = result_key(entry.run.plan, entry.job)
-    last = store.last_success(key) if repeats["done"] else None
-    if last:
-        why = f"a repeat failed: {outcome['reason']}"
-        outcome = {**last.pop("outcome"), "repeats": repeats}
-        outcome["warnings"] = list(dict.fromkeys([*outcome.get("warnings", ()), why]))
-        store.save_success(key, last, outcome, entry.job.command)
-    _after_repeat(entry, outcome, scheduler)
+    last = reviews.last_success(entry) if repeats["done"] else None
+    if last is None:
+        return _after_repeat(
+            entry, {**failed, "result": revised(failed["result"], {"repeats": repeats})}, repeats
+        )
+    warnings = [*last["result"].get("warnings", ()), f"a repeat failed: {sentence(failed['reason'])}"]
+    result = revised(last["result"], {"repeats": repeats, "warnings": list(dict.fromkeys(warnings))})
+    reviews.save_success(entry, {"basis": last["basis"], "result": result})
+    why_run = failed["why_run"]
+    return _after_repeat(
+        entry, {"state": DONE, "reason": why_run, "why_run": why_run, "result": result}, repeats
+    )
 
 
-def _after_repeat(entry: Entry, outcome: Outcome, scheduler: Scheduler) -> None:
-    from tui_bench.agent.metrics.repeats import describe, is_enough, shortfalls
-
-    rule, repeats = entry.job.repeat, outcome["repeats"]
+def _after_repeat(entry: Entry, if_last: Succeeded | Failed, repeats: Repeats) -> Status:
+    rule = entry.job.repeat
     assert rule
     entry.rounds += 1
     entry.failures = 0
     # A job that changes its own inputs starts its count afresh each time, so rounds are bounded too.
     if is_enough(repeats, rule) or entry.rounds >= rule["max"]:
-        if repeats["done"]:
-            outcome["reason"] = describe(repeats, rule)
-            warn(outcome, *shortfalls(repeats, rule))
-        scheduler.move(entry, DONE if repeats["done"] else FAILED, outcome)
-    elif entry.stopping or entry.run.halted:
-        scheduler.move(
-            entry, CANCELLED, {"reason": f"cancelled; {describe(repeats, rule)}", "repeats": repeats}
-        )
-    else:
-        waiting: Outcome = {"reason": describe(repeats, rule), "repeats": repeats}
-        scheduler.move(entry, QUEUED, {**waiting, "log": outcome["log"], "why_run": entry.outcome["why_run"]})
+        if if_last["state"] == FAILED:
+            return if_last
+        return {**if_last, "reason": progress(repeats, rule), "warnings": shortfalls(repeats, rule)}
+    if entry.stopping or entry.run.halted:
+        reason: Reason = {"kind": "cancelled_repeats", "inner": progress(repeats, rule)}
+        return {"state": CANCELLED, "reason": reason, "result": {"repeats": repeats}}
+    return {
+        "state": QUEUED,
+        "reason": progress(repeats, rule),
+        "why_run": if_last["why_run"],
+        "so_far": {"repeats": repeats, "log": if_last["result"]["log"]},
+    }
 
 
 def _at_least_as_large(failed: Entry) -> Iterator[Entry]:
@@ -99,7 +98,7 @@ def _at_least_as_large(failed: Entry) -> Iterator[Entry]:
             yield entry
 
 
-def _sizes(values: list[Any]) -> dict[Any, float]:
+def _sizes(values: list[Scalar]) -> dict[Scalar, float]:
     """Numbers are their own size. Other values are taken to be listed from small to large."""
     try:
         return {value: float(value) for value in values}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import os
@@ -11,11 +12,29 @@ from tui_bench.agent.queue.run import Entry, Run
 from tui_bench.agent.resume.outputs import Output, create, shelve
 from tui_bench.agent.resume.stamps import stamp
 from tui_bench.agent.system.machine import read_text
-from tui_bench.core.outcome import KEPT
 from tui_bench.core.spreadsheet import as_text
+from tui_bench.core.states import KEPT
 
 
 class Indexes:
+    def __init__(self) -> None:
+        self._by_run: dict[Run, _OfRun] = {}
+
+    def add(self, entry: Entry) -> list[str]:
+        """Returns a warning if it cannot."""
+        try:
+            self._by_run.setdefault(entry.run, _OfRun(entry.run)).add(entry)
+        except OSError as error:
+            return [f"could not write the index {error.filename}: {error.strerror}"]
+        return []
+
+    def finish(self, run: Run) -> None:
+        if run in self._by_run:
+            with contextlib.suppress(OSError):  # Its jobs already carry the warning.
+                self._by_run.pop(run).finish()
+
+
+class _OfRun:
     """The index files of one run. Rows are appended as jobs start, and put in plan order at the end."""
 
     def __init__(self, run: Run) -> None:

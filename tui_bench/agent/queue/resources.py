@@ -12,7 +12,7 @@ _GPUS = "gpus of run "
 _READ = "read "
 
 
-class Holdings:
+class HeldResources:
     def __init__(self) -> None:
         self._held: dict[str, int] = {}
 

@@ -5,50 +5,103 @@ from __future__ import annotations
 import contextlib
 
 from tui_bench.agent.queue.run import Entry, Run
-from tui_bench.agent.resume.decision import Situation
+from tui_bench.agent.records import Success, result_key
+from tui_bench.agent.resume.decision import Facts, decide, has_results
 from tui_bench.agent.resume.outputs import Output
-from tui_bench.agent.resume.stamps import TooSlowError, digest_text, may_differ, stamp
-from tui_bench.core.outcome import KEPT, SKIPPED, SUCCEEDED, Success
-from tui_bench.core.plan import Job, Plan
+from tui_bench.agent.resume.stamps import TooSlowError, may_differ, stamp
+from tui_bench.agent.store.results import Results
+from tui_bench.core.digests import digest_text
 from tui_bench.core.protocol import to_json
+from tui_bench.core.states import KEPT, QUEUED, SKIPPED, SUBMITTED, SUCCEEDED
+from tui_bench.core.status import result_of
 
 
-def result_key(plan: Plan, job: Job) -> str:
-    """A job is known by its outputs, so that renaming a step or moving the profile loses nothing."""
-    parts = sorted(map(job.path, job.outputs)) or [plan.source, plan.workdir, job.id]
-    return digest_text("\0".join(parts))
+class Reviews:
+    def __init__(self, results: Results, host: str, logs: str) -> None:
+        self.host = host
+        self.logs = logs
+        self._results = results
+
+    def last_success(self, entry: Entry) -> Success | None:
+        return self._results.last_success(result_key(entry.run.plan, entry.job))
+
+    def save_success(self, entry: Entry, success: Success) -> None:
+        key, job = result_key(entry.run.plan, entry.job), (entry.run.number, entry.position)
+        self._results.save_success(key, job, entry.job.command, success["basis"], success["result"])
+
+    def facts(self, entry: Entry) -> Facts:
+        return facts_of(entry, self.last_success(entry), self.host, self.logs)
+
+    def may_be_kept(self, entry: Entry) -> bool:
+        """Whether a queued job has a result, or some repeats, that are not yet known to be out of date."""
+        facts = self.facts(entry)
+        if facts["last"] is None or facts["force"]:
+            return False
+        if entry.waiting:  # What it depends on is still to be written or kept.
+            return not entry.job.always and facts["last"]["command"] == entry.job.command
+        try:
+            return has_results(decide(entry.job, facts, quick=True))
+        except Exception:  # Its own review will settle it.
+            return True
+
+    def has_new_inputs(self, entry: Entry) -> bool:
+        job = entry.job
+        last = self.last_success(entry) if job.inputs and not job.always else None
+        return last is not None and any(
+            may_differ(job.path(name), last["basis"]["inputs"].get(name)) for name in job.inputs
+        )
+
+    def has_changed_outputs(self, entry: Entry) -> bool:
+        """Folders are left out, as only real work could tell."""
+        job, last = entry.job, self.last_success(entry)
+        files = (job.path(name) for name in job.outputs if not name.endswith("/"))
+        return last is not None and any(
+            may_differ(path, last["basis"]["outputs"].get(path)) for path in files
+        )
 
 
-def situation_of(entry: Entry, last: Success | None, host: str, logs: str) -> Situation:
+def facts_of(entry: Entry, last: Success | None, host: str, logs: str) -> Facts:
     run = entry.run
     upstream: dict[str, str] = {}
     needs_kept = not entry.needs or all(need.state == KEPT for need in entry.needs)
     for supplier in entry.suppliers() if entry.needs else ():
-        upstream.update(supplier.outcome.get("digests", ()))
+        upstream.update(result_of(supplier.status).get("digests", ()))
+    # These two names are in stored fingerprints, beside the paths of outputs.
     if set_ups := entry.needed_set_ups() if entry.needs else ():
         done = [[other.job.command, other.job.env, other.job.rerun_on] for other in set_ups]
         upstream["a set-up"] = digest_text(to_json(done))
-    gathered = entry.gathered() if entry.job.gather else ()
-    if gathered:
-        results = [
-            [
-                e.job.id,
-                e.state in SUCCEEDED or e.state,
-                e.outcome.get("digests", {}),
-                e.outcome.get("metrics", []),
-                e.outcome.get("seconds"),
-            ]
-            for e in gathered
-        ]
-        upstream["a gathered result"] = digest_text(to_json(results))
+    if gathered := entry.gathered() if entry.job.gather else ():
+        upstream["a gathered result"] = digest_text(to_json(list(map(_as_gathered, gathered))))
         needs_kept &= all(other.state in (KEPT, SKIPPED) for other in gathered)
     force = entry.forced or run.options.get("force", False)
-    if entry.rounds and entry.outcome["repeats"]["done"]:  # Its later repeats add to the forced one.
-        force = False
-    files = _current_files(run) if run.plan.live_files else run.plan.files
-    return Situation(
-        host, logs, files, upstream, needs_kept, last, force, run.options.get("keep_existing", False)
-    )
+    if entry.rounds and entry.status["state"] in (QUEUED, SUBMITTED):
+        force &= not entry.status["so_far"]["repeats"]["done"]  # Its later repeats add to the forced one.
+    return {
+        "host": host,
+        "logs": logs,
+        "files": _current_files(run) if run.plan.live_files else run.plan.files,
+        "upstream": upstream,
+        "needs_kept": needs_kept,
+        "last": last,
+        "force": force,
+        "keep_existing": run.options.get("keep_existing", False),
+    }
+
+
+def was_overwritten(supplier: Entry) -> bool:
+    """Whether another run has written a finished job's outputs since, or tried to."""
+    digests = result_of(supplier.status).get("digests", {})
+    for name in () if supplier.job.elsewhere else supplier.job.outputs:
+        output = Output(supplier.job, name)
+        written = output.receipt_stamps().get(output.path)
+        if output.is_claimed() or (written and written[0] != digests.get(output.path)):
+            return True
+    return False
+
+
+def _as_gathered(entry: Entry) -> list[object]:
+    result, state = result_of(entry.status), entry.state in SUCCEEDED or entry.state
+    return [entry.job.id, state, result.get("digests", {}), result.get("metrics", []), result.get("seconds")]
 
 
 def _current_files(run: Run) -> dict[str, str]:
@@ -57,30 +110,5 @@ def _current_files(run: Run) -> dict[str, str]:
     for name, path in run.plan.live_files.items():
         with contextlib.suppress(TooSlowError):
             if found := stamp(path, run.file_stamps.get(name), quick=True):
-                run.file_stamps[name] = found
-                if files[name] != found[0]:
-                    files[name], run.seal = found[0], None
+                run.file_stamps[name], files[name] = found, found[0]
     return files
-
-
-def was_overwritten(supplier: Entry) -> bool:
-    """Whether another run has written a finished job's outputs since, or tried to."""
-    digests = supplier.outcome.get("digests", {})
-    for name in () if supplier.job.elsewhere else supplier.job.outputs:
-        output = Output(supplier.job, name)
-        written = (output.receipt() or {}).get("outputs", {}).get(output.path)
-        if output.is_claimed() or (written and written[0] != digests.get(output.path)):
-            return True
-    return False
-
-
-def has_new_inputs(job: Job, last: Success | None) -> bool:
-    if last is None or job.always:
-        return False
-    return any(may_differ(job.path(name), last["inputs"].get(name)) for name in job.inputs)
-
-
-def has_changed_outputs(job: Job, last: Success | None) -> bool:
-    """Folders are left out, as only real work could tell."""
-    files = (job.path(name) for name in job.outputs if not name.endswith("/"))
-    return last is not None and any(may_differ(path, last["outputs"].get(path)) for path in files)

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from collections.abc import Iterable, Iterator, Sequence
 
-from tui_bench.agent.resume.seal import Seal
-from tui_bench.agent.resume.stamps import Stamp
-from tui_bench.core.context import Context
-from tui_bench.core.outcome import (
+from tui_bench.agent.records import Stamp
+from tui_bench.agent.store.store import Setup, Standing
+from tui_bench.core.plan import Job, Plan, Search
+from tui_bench.core.record import attempt_name
+from tui_bench.core.states import (
     BLOCKED,
+    DORMANT,
     FAILED,
+    HIDDEN,
     QUEUED,
+    RUNNING,
     SKIPPED,
-    SUCCEEDED,
+    SUBMITTED,
     UNFINISHED,
     UNSUCCESSFUL,
-    Outcome,
+    UNTRIED,
 )
-from tui_bench.core.plan import Job, Plan
+from tui_bench.core.status import Finished, Queued, Status
 
 _OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
-
-class Options(TypedDict, total=False):
-    force: bool
-    keep_existing: bool
-    share_gpus: bool
+IN_TURN: Queued = {"state": QUEUED, "reason": {"kind": "in_turn"}}
+_NEW, _NEW_DORMANT = Standing(0, IN_TURN), Standing(0, {"state": DORMANT})
 
 
 class Group:
@@ -40,44 +40,66 @@ class Group:
         self.obstacle = next((member for member in members if member.state in UNSUCCESSFUL), None)
 
 
+class OpenSearch:
+    def __init__(self, spec: Search, candidates: list[Entry]) -> None:
+        self.spec = spec
+        self.candidates = candidates
+        self.params = [entry.job.params for entry in candidates]
+        picked = sorted((entry.picked, place) for place, entry in enumerate(candidates) if entry.picked)
+        self.tried = [place for _, place in picked]
+
+
 class Entry:
-    """A job's place in a run."""
+    """A job's place in a run. Only the scheduler sets its `state` and `status`."""
 
     __slots__ = (
-        *("attempts", "dependants", "failures", "forced", "groups", "is_stale", "job", "keeper", "needs"),
-        *("outcome", "position", "rank", "recall", "rounds", "run", "state", "stopping", "ticket", "waiting"),
+        *("attempts", "dependants", "failures", "forced", "groups", "is_stale", "job", "needs", "picked"),
+        *("position", "rank", "recall", "rounds", "run", "search", "state", "status", "stopping", "ticket"),
+        *("waiting", "was_revived"),
     )
 
-    def __init__(self, run: Run, position: int, job: Job) -> None:
+    def __init__(self, run: Run, position: int, job: Job, stored: Standing) -> None:
         self.run = run
         self.position = position
         self.job = job
-        self.state = QUEUED
-        self.outcome: Outcome = {}
-        self.rank = 0  # lower goes first
-        self.attempts = 0
-        self.keeper = ""  # that has its attempt; a job that is pending in Slurm has one while queued
-        self.rounds = 0  # repeats in this run
-        self.failures = 0  # that `retries` has forgiven
-        self.forced = False
-        self.stopping = False
+        self.status: Status = stored.status
+        self.state: str = stored.status["state"]
+        self.rank = stored.rank  # lower goes first
+        self.attempts = stored.attempts
+        self.rounds = stored.rounds  # repeats in this run
+        self.failures = stored.failures  # that `retries` has forgiven
+        self.picked = stored.picked  # its turn in its search, from 1
+        self.forced = bool(stored.forced)
+        self.stopping = bool(stored.stopping)
         self.is_stale = False  # a job that it reads was queued again while it ran
-        self.recall: tuple[str, str] | None = None  # the state and reason to end with, unless it starts first
+        self.was_revived = False  # its run's command was given again while it ran
+        self.recall: Finished | None = None  # how it is to end, unless Slurm starts it first
 
+        self.search: OpenSearch | None = None  # that it is a candidate of
         self.needs: Sequence[Entry] = ()
         self.dependants: Sequence[Entry] = ()
         self.groups: Sequence[Group] = ()  # that it is a member of
         self.waiting = 0  # jobs and groups
         self.ticket = 0
 
+    def standing(self, revision: int) -> Standing:
+        counters = self.rank, self.attempts, self.rounds, self.failures, self.picked
+        return Standing(revision, self.status, *counters, self.forced, self.stopping)
+
     @property
     def attempt_name(self) -> str:
-        return f"{self.run.id}/{self.position}-{self.attempts}"
+        return attempt_name(self.run.id, self.position, self.attempts)
+
+    @property
+    def has_begun(self) -> bool:
+        return self.state in (RUNNING, SUBMITTED)
 
     @property
     def was_interrupted(self) -> bool:
-        cause, code = self.outcome.get("cause"), self.outcome.get("exit_code")
-        return self.state == FAILED and (cause == "lost" or (cause == "signal" and code in _OUTSIDE_SIGNALS))
+        if self.status["state"] != FAILED:
+            return False
+        cause, code = self.status["cause"], self.status["result"].get("exit_code")
+        return cause == "lost" or (cause == "signal" and code in _OUTSIDE_SIGNALS)
 
     @property
     def is_set_up(self) -> bool:
@@ -87,20 +109,16 @@ class Entry:
         has_result = job.outputs or job.parse or job.metrics or job.repeat
         return bool(is_awaited) and not (has_result or job.skip or job.elsewhere)
 
-    def shed_outcome(self) -> None:
-        """Once a success is stored, only what other jobs read of it need stay in memory."""
-        if self.state in SUCCEEDED and not self.groups:
-            self.outcome = {"digests": self.outcome.get("digests", {})} if self.dependants else {}
-
     def obstacle(self) -> Entry | None:
         """A job whose end means that this one cannot run."""
         for need in self.needs:
-            if need.state in UNSUCCESSFUL or need.state == SKIPPED:
+            if need.state in UNSUCCESSFUL or need.state in (SKIPPED, UNTRIED):
                 return need
         return next(filter(None, (self.run.groups[number].obstacle for number in self.job.after)), None)
 
     def gathered(self) -> list[Entry]:
-        return [member for number in self.job.gather for member in self.run.groups[number].members]
+        members = (member for number in self.job.gather for member in self.run.groups[number].members)
+        return [member for member in members if member.state not in HIDDEN]
 
     def prerequisites(self) -> Iterator[Entry]:
         yield from self.needs
@@ -111,7 +129,7 @@ class Entry:
 
     def affected(self) -> Iterator[Entry]:
         """Finished jobs whose state may differ if this one runs again."""
-        yield from (entry for entry in self.readers() if entry.state not in UNFINISHED)
+        yield from (entry for entry in self.readers() if entry.state not in UNFINISHED | HIDDEN)
         for group in self.groups:
             yield from (entry for entry in group.followers if entry.state == BLOCKED)
 
@@ -136,24 +154,33 @@ class Entry:
 
 
 class Run:
-    def __init__(self, run_id: str, number: int, plan: Plan, context: Context, options: Options) -> None:
+    def __init__(
+        self, run_id: str, number: int, plan: Plan, setup: Setup, stored: Iterable[Standing] | None = None
+    ) -> None:
+        """With nothing `stored`, it is new."""
         self.id = run_id
         self.number = number  # in order of arrival
         self.plan = plan
-        self.context = context
-        self.options = options
-        self.entries = [Entry(self, position, job) for position, job in enumerate(plan.jobs)]
+        self.context = setup["context"]
+        self.options = setup["options"]
+        self.gpus = setup["gpus"]  # that its jobs may use
+        self.revision = len(plan.jobs)  # counts changes, so that a client can ask for the new ones
+        self.entries: list[Entry] = []
+        if stored is None:
+            dormant = plan.dormant()
+            stored = (_NEW_DORMANT if job.id in dormant else _NEW for job in plan.jobs)
+        for job, standing in zip(plan.jobs, stored):
+            self.entries.append(Entry(self, len(self.entries), job, standing))
+            self.revision = max(self.revision, standing.revision)
         self.groups: list[Group] = []
+        self.searches: list[OpenSearch] = []
         self.unfinished = len(self.entries)
-        self.gpus = 0  # that its jobs may use
-        self.seal: Seal | None = None  # while it has had the queue to itself
         self.file_stamps: dict[str, Stamp] = {}  # of the plan's `live_files`, as last seen
         self.set_ups: list[int] = []  # positions of jobs that others wait for, but that declare no result
-        self.has_company = False  # another run may have written the same files since it began
-        self.is_revived = False
+        self.may_be_overwritten = False  # another run may have written the same files since it began
+        self.is_revived = False  # its command has been given again
         self.halted = False  # by fail_fast
         self.cancelled = False  # as a whole
-        self.revision = len(self.entries)  # counts changes, so that a client can ask for the new ones
 
     def link(self) -> None:
         """Work out from the entries' states who still waits for whom."""
@@ -181,3 +208,9 @@ class Run:
                 self.groups[number].gatherers.append(entry)
                 entry.waiting += self.groups[number].remaining > 0
         self.set_ups = [entry.position for entry in self.entries if entry.is_set_up]
+        self.searches = [
+            OpenSearch(spec, [by_id[name] for name in spec["candidates"]]) for spec in self.plan.searches
+        ]
+        for search in self.searches:
+            for entry in search.candidates:
+                entry.search = search

@@ -12,25 +12,38 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Tuple
 
-from tui_bench.agent.queue.resources import Holdings, count_down, resources_of
-from tui_bench.agent.queue.run import Entry, Run
-from tui_bench.core.outcome import (
+from tui_bench.agent.queue.resources import HeldResources, count_down, resources_of
+from tui_bench.agent.queue.run import IN_TURN, Entry, OpenSearch, Run
+from tui_bench.core.reasons import Reason
+from tui_bench.core.states import (
     BLOCKED,
     CANCELLED,
+    DONE,
+    DORMANT,
     FAILED,
+    HIDDEN,
+    KEPT,
     QUEUED,
     RUNNING,
     SKIPPED,
+    SUBMITTED,
     UNFINISHED,
     UNSUCCESSFUL,
-    Outcome,
+    UNTRIED,
 )
+from tui_bench.core.status import Cancelled, Finished, Hidden, Status, Succeeded
 
 # Rank, run, three numbers from `_turn`, then a ticket: a place is void once its entry has a newer ticket.
 _Place = Tuple[int, int, int, int, int, int, Entry]
 
+_UNTRIED: Hidden = {"state": UNTRIED}
+_STORED: dict[str, Succeeded] = {
+    DONE: {"state": DONE, "reason": {"kind": "unchanged"}, "result": {}},
+    KEPT: {"state": KEPT, "reason": {"kind": "unchanged"}, "result": {}},
+}
 
-class _Lane:
+
+class _Slots:
     """Jobs that take room from each other: those on this machine, or those in Slurm."""
 
     def __init__(self) -> None:
@@ -45,144 +58,152 @@ class Scheduler:
     def __init__(self) -> None:
         self.paused = False
         self.active: dict[Entry, list[str]] = {}  # taken and not yet released, with what each holds
-        self._behind: set[Entry] = set()  # active, but without a slot of their own
+        self.due: dict[OpenSearch, None] = {}  # searches that have a new result to pick by
         self._changed: dict[Entry, None] = {}
-        self._lanes = (_Lane(), _Lane())  # by `Plan.slurm`
+        self._changed_runs: dict[Run, None] = {}
+        self._slots = (_Slots(), _Slots())  # by `Plan.slurm`
         self._parked: dict[str, list[_Place]] = {}  # by the lock or output that each waits for
-        self._holdings = Holdings()
+        self._held = HeldResources()
         self._tickets = itertools.count(1)
         self._best_rank = 0
 
     def add(self, run: Run) -> None:
         """Take on a run in whatever state it is: new, read back from the store, or with jobs queued again."""
+        for search in run.searches:
+            self.due.pop(search, None)
         run.link()
+        self.due.update(dict.fromkeys(run.searches))
         for entry in run.entries:
             self._best_rank = min(self._best_rank, entry.rank)
-            if entry.keeper and entry not in self.active:
+            if entry.has_begun and entry not in self.active:
                 self._occupy(entry, resources_of(entry))
         for entry in run.entries:
             self._offer_or_block(entry)
 
     def take(self) -> Entry | None:
         """The next job whose turn it is. It stays queued, but holds its slot until it is released."""
-        # A place that one lane drops may wake a job in the other.
+        # A place that is dropped here may wake a job for Slurm, and the other way round.
         return (
-            self._take_from(self._lanes[0])
-            or self._take_from(self._lanes[1])
-            or self._take_from(self._lanes[0])
+            self._take_from(self._slots[0])
+            or self._take_from(self._slots[1])
+            or self._take_from(self._slots[0])
         )
 
-    def _take_from(self, lane: _Lane) -> Entry | None:
-        while lane.ready and not self.paused:
-            place = lane.ready[0]
+    def _take_from(self, slots: _Slots) -> Entry | None:
+        while slots.ready and not self.paused:
+            place = slots.ready[0]
             entry = place[-1]
             live = place[-2] == entry.ticket
             # Nothing overtakes a job that waits for room, or it might wait for ever.
-            if live and not lane.has_room_for(entry):
+            if live and not slots.has_room_for(entry):
                 return None
-            heapq.heappop(lane.ready)
+            heapq.heappop(slots.ready)
             resources = resources_of(entry)
-            busy = self._holdings.first_busy(entry, resources)
+            busy = self._held.first_busy(entry, resources)
             if live and busy is None:
                 entry.ticket = 0
                 self._occupy(entry, resources)
                 if self._parked:  # More GPUs may have come free than it takes.
-                    self._wake(resources)
+                    self._unpark(resources)
                 return entry
             if live and busy is not None:
                 heapq.heappush(self._parked.setdefault(busy, []), place)
-            self._wake(resources, busy if live else None)  # It may have been woken for one it leaves free.
+            self._unpark(resources, busy if live else None)  # It may have been woken for one it leaves free.
         return None
-
-    def take_behind(self, first: Entry, fits: Callable[[Entry], bool]) -> Entry | None:
-        """The next job, if it is of the same step and `fits`. It is to follow in the slot of `first`."""
-        ready = self._lane(first).ready
-        entry = ready[0][-1] if ready and ready[0][-2] == ready[0][-1].ticket else None
-        if not (entry and entry.run is first.run and entry.job.step == first.job.step and fits(entry)):
-            return None
-        resources = resources_of(entry)
-        if self._holdings.first_busy(entry, resources):
-            return None
-        heapq.heappop(ready)
-        entry.ticket = 0
-        self.active[entry] = resources
-        self._holdings.hold(resources)
-        self._behind.add(entry)
-        return entry
-
-    def hand_over(self, first: Entry, entry: Entry) -> None:
-        """A job that was behind another now has its slot."""
-        self._behind.add(first)
-        self._behind.discard(entry)
 
     def release(self, entry: Entry) -> None:
         resources = self.active.pop(entry)
-        if entry in self._behind:
-            self._behind.remove(entry)
-        else:
-            count_down(self._lane(entry).limits, _limit(entry))
-        self._holdings.free(resources)
+        count_down(self._slots_of(entry).limits, _limit(entry))
+        self._held.free(resources)
         if self._parked:
-            self._wake(resources)
+            self._unpark(resources)
         self._offer_or_block(entry)
 
-    def move(self, entry: Entry, state: str, outcome: Outcome) -> None:
+    def move(self, entry: Entry, status: Status) -> None:
         """Make a transition, and all that follow from it. Every change of state passes through here."""
-        moves = [(entry, state, outcome)]
-        halts = state == FAILED and entry.run.plan.fail_fast and "tolerated" not in outcome and entry.job.id
-        for entry, state, outcome in moves:
-            if entry.state not in UNFINISHED and state != QUEUED:
+        moves = [(entry, status)]
+        for moved, new in moves:
+            state = new["state"]
+            if moved.state not in UNFINISHED and state != QUEUED:
                 continue  # Two causes reached it, and the first has settled it.
-            run = entry.run
-            run.unfinished += (state in UNFINISHED) - (entry.state in UNFINISHED)
-            entry.state, entry.outcome, entry.ticket = state, outcome, 0
-            self._changed[entry] = None
+            moved.run.unfinished += (state in UNFINISHED) - (moved.state in UNFINISHED)
+            moved.state, moved.status, moved.ticket = state, new, 0
+            self._changed[moved] = None
             if state in UNFINISHED:
                 continue
-            if entry.dependants or entry.groups:
-                moves += ((other, *_consequence(other, entry)) for other in self._settle_dependants(entry))
-        if halts:
-            self.halt(entry.run, f"not started, as {halts} failed and fail_fast is on")
+            if moved.search and moved.picked:
+                self.due[moved.search] = None
+            if moved.dependants or moved.groups:
+                moves += ((other, _consequence(other, moved)) for other in self._settle_dependants(moved))
+        if status["state"] == FAILED and entry.run.plan.fail_fast and not status.get("tolerated"):
+            self.halt(entry.run, {"kind": "fail_fast", "name": entry.job.id})
 
-    def halt(self, run: Run, reason: str) -> None:
+    def forget_result(self, entry: Entry) -> None:
+        """Once a success is stored, only what other jobs read of it need stay in memory."""
+        status = entry.status
+        if status["state"] in (DONE, KEPT) and not (entry.groups or entry.search):
+            entry.status = _STORED[entry.state]
+            if entry.dependants:
+                entry.status = {**entry.status, "result": {"digests": status["result"].get("digests", {})}}
+
+    def wake(self, entries: Iterable[Entry]) -> None:
+        """Queue dormant jobs."""
+        for entry in entries:
+            if entry.state == DORMANT:
+                self.move(entry, IN_TURN)
+                self._offer_or_block(entry)
+
+    def halt(self, run: Run, reason: Reason) -> None:
         """Start no more of a run's jobs."""
         if not run.halted:
             run.halted = True
             for entry in reversed(run.entries):  # So that each is cancelled, rather than blocked by another.
-                self.call_off(entry, CANCELLED, reason)
+                self.call_off(entry, {"state": CANCELLED, "reason": reason, "result": {}})
 
-    def call_off(self, entry: Entry, state: str, reason: str) -> None:
-        """End a job that has not started. One that is pending in Slurm must be recalled first."""
-        if entry.state == QUEUED and entry.keeper:
-            entry.recall = (state, reason)
-        elif entry.state == QUEUED:
-            self.move(entry, state, {"reason": reason})
+    def call_off(self, entry: Entry, status: Finished) -> None:
+        """End a job that has not started. One that Slurm has must be recalled first."""
+        if entry.state == SUBMITTED:
+            entry.recall = status
+            self._changed[entry] = None
+        elif entry.state in (QUEUED, DORMANT):
+            self.move(entry, status if entry.state == QUEUED else _UNTRIED)
+
+    def leave_untried(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.state == DORMANT:
+                self.move(entry, _UNTRIED)
 
     def cancel(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Cancel those that have no keeper. Returns the active ones, which must be stopped."""
+        """Cancel those that have not begun. Returns the others, which must be stopped."""
         chosen = [entry for entry in entries if entry.state in UNFINISHED]
         for entry in chosen:
             entry.stopping = True
             self._changed[entry] = None
         for entry in chosen:
-            if not entry.keeper:
-                self.move(entry, CANCELLED, _cancelled(entry))
-        return [entry for entry in chosen if entry in self.active]
+            if not entry.has_begun:
+                self.call_off(entry, _cancelled(entry))
+        return [entry for entry in chosen if entry.has_begun]
+
+    def cancel_run(self, run: Run) -> list[Entry]:
+        run.cancelled = True
+        self._changed_runs[run] = None
+        return self.cancel(run.entries)
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
         """Queue finished jobs again, with what stood in their way and what waited on them."""
-        chosen = {entry for entry in entries if entry.state not in UNFINISHED}
+        chosen = {entry for entry in entries if entry.state not in UNFINISHED | HIDDEN}
         again = closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
         again = closure(again, Entry.affected)
         for entry in again:
             entry.forced = entry in chosen and force
             entry.failures, entry.rounds, entry.stopping = 0, 0, False
             entry.recall = None
-            self.move(entry, QUEUED, {})
+            self.move(entry, IN_TURN)
             for reader in entry.readers():
                 reader.is_stale |= reader.state == RUNNING
         if again:
             run.halted = run.cancelled = False
+            self._changed_runs[run] = None
         self.add(run)
         return sorted(again, key=lambda entry: entry.position)
 
@@ -199,19 +220,20 @@ class Scheduler:
     def has_changes(self) -> bool:
         return bool(self._changed)
 
-    def drain_changes(self) -> list[Entry]:
-        changed, self._changed = list(self._changed), {}
+    def drain_changes(self) -> tuple[list[Entry], list[Run]]:
+        changed = list(self._changed), list(self._changed_runs)
+        self._changed, self._changed_runs = {}, {}
         return changed
 
-    def _lane(self, entry: Entry) -> _Lane:
-        return self._lanes[entry.run.plan.slurm]
+    def _slots_of(self, entry: Entry) -> _Slots:
+        return self._slots[entry.run.plan.slurm]
 
     def _offer_or_block(self, entry: Entry) -> None:
         """For an entry that may have missed the end of a job that it waits on."""
         if entry.state == QUEUED and entry not in self.active:
             obstacle = entry.obstacle() if entry.needs or entry.job.after else None
             if obstacle:
-                self.move(entry, *_consequence(entry, obstacle))
+                self.move(entry, _consequence(entry, obstacle))
             else:
                 self._offer(entry)
 
@@ -221,20 +243,21 @@ class Scheduler:
         entry.ticket = 0 if entry.waiting else next(self._tickets)
         if entry.ticket:
             heapq.heappush(
-                self._lane(entry).ready, (entry.rank, entry.run.number, *_turn(entry), entry.ticket, entry)
+                self._slots_of(entry).ready,
+                (entry.rank, entry.run.number, *_turn(entry), entry.ticket, entry),
             )
 
     def _occupy(self, entry: Entry, resources: list[str]) -> None:
         self.active[entry] = resources
-        limit, limits = _limit(entry), self._lane(entry).limits
+        limit, limits = _limit(entry), self._slots_of(entry).limits
         limits[limit] = limits.get(limit, 0) + 1
-        self._holdings.hold(resources)
+        self._held.hold(resources)
 
-    def _wake(self, resources: list[str], but: str | None = None) -> None:
-        for name in self._holdings.opened(resources):
+    def _unpark(self, resources: list[str], but: str | None = None) -> None:
+        for name in self._held.opened(resources):
             if name in self._parked and name != but:
                 place = heapq.heappop(self._parked[name])
-                heapq.heappush(self._lane(place[-1]).ready, place)
+                heapq.heappush(self._slots_of(place[-1]).ready, place)
                 if not self._parked[name]:
                     del self._parked[name]
 
@@ -243,7 +266,7 @@ class Scheduler:
         stops_followers = ended.state in UNSUCCESSFUL
         freed: list[Entry] = []
         for dependant in ended.dependants:
-            if stops_followers or ended.state == SKIPPED:
+            if stops_followers or ended.state in (SKIPPED, UNTRIED):
                 yield from self._idle([dependant])
             else:
                 freed.append(dependant)
@@ -262,18 +285,24 @@ class Scheduler:
         return (entry for entry in entries if entry.state == QUEUED and entry not in self.active)
 
 
-def _consequence(entry: Entry, obstacle: Entry) -> tuple[str, Outcome]:
+def _consequence(entry: Entry, obstacle: Entry) -> Finished:
     if entry.stopping:
-        return CANCELLED, _cancelled(entry)
-    how = "failed" if obstacle.state == FAILED else f"was {obstacle.state}"
-    return SKIPPED if obstacle.state == SKIPPED else BLOCKED, {"reason": f"{obstacle.job.id} {how}"}
+        return _cancelled(entry)
+    return {
+        "state": BLOCKED if obstacle.state in UNSUCCESSFUL else SKIPPED,
+        "reason": {"kind": "obstacle", "job": obstacle.job.id, "state": obstacle.state},
+    }
 
 
-def _cancelled(entry: Entry) -> Outcome:
-    repeats = entry.outcome.get("repeats")
+def _cancelled(entry: Entry) -> Cancelled:
+    repeats = entry.status.get("so_far", {}).get("repeats") if entry.status["state"] == QUEUED else None
     if repeats and repeats["done"]:
-        return {"reason": "cancelled between repeats", "repeats": repeats}
-    return {"reason": "cancelled before it started"}
+        return {
+            "state": CANCELLED,
+            "reason": {"kind": "cancelled_between_repeats"},
+            "result": {"repeats": repeats},
+        }
+    return {"state": CANCELLED, "reason": {"kind": "cancelled_waiting"}, "result": {}}
 
 
 def _limit(entry: Entry) -> int:

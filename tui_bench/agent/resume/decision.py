@@ -1,20 +1,25 @@
-"""Decides whether a job runs or is kept, and says why. It changes nothing on disk."""
+"""Decides whether a job runs or is kept, and why. It changes nothing on disk."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, TypedDict, Union
 
-from tui_bench.agent.resume.fingerprint import describe_change, fingerprint_of
+from tui_bench.agent.records import Basis, Dependencies, Stamp, Success, basis_of
+from tui_bench.agent.resume.fingerprint import fingerprint_of, first_change
 from tui_bench.agent.resume.outputs import Output
 from tui_bench.agent.resume.sources import reading_of
-from tui_bench.agent.resume.stamps import Stamp, TooSlowError, stamp
-from tui_bench.core.outcome import FAILED, KEPT, RUNNING, SKIPPED, UNCHANGED, Outcome, Success, failure, warn
+from tui_bench.agent.resume.stamps import TooSlowError, stamp
 from tui_bench.core.plan import Job
+from tui_bench.core.reasons import Reason
+from tui_bench.core.result import Result, revised, warn
+from tui_bench.core.states import FAILED, KEPT, SKIPPED
+from tui_bench.core.status import Failed, NotRun, Succeeded
+from tui_bench.core.wording import sentence
 
 
-class Situation(NamedTuple):
+class Facts(TypedDict):
     """All that bears on the decision, besides the job and the files."""
 
     host: str
@@ -27,46 +32,75 @@ class Situation(NamedTuple):
     keep_existing: bool
 
 
-class Decision(NamedTuple):
-    state: str  # the one that the job goes to next
-    outcome: Outcome
-    # For a job that runs, the start of its record. Otherwise a record that has changed and is to be stored.
-    success: Success | None = None
+class ToRun(TypedDict):
+    action: Literal["run"]
+    why: Reason
+    so_far: Result  # warnings, and the count of repeats that it adds to
+    dependencies: Dependencies
+    earlier: Result | None  # those repeats
 
 
-def decide(job: Job, situation: Situation, *, quick: bool = False) -> Decision:
+class ToKeep(TypedDict):
+    action: Literal["keep"]
+    status: Succeeded
+    basis: Basis | None  # to be stored with the result, unless the store has both as they are
+
+
+class ToEnd(TypedDict):
+    action: Literal["end"]
+    status: NotRun | Failed
+    rejected: Success | None  # to be stored
+
+
+Decision = Union[ToRun, ToKeep, ToEnd]
+
+
+def decide(job: Job, facts: Facts, *, quick: bool = False) -> Decision:
     """With `quick`, raises TooSlowError rather than hash much or parse anything."""
     if job.skip:
-        return Decision(SKIPPED, {"reason": job.skip})
+        return _skip({"kind": "left_out", "detail": job.skip})
     for name in job.skip_if_missing:
         if not os.path.exists(job.path(name)):
-            return Decision(SKIPPED, {"reason": f"{name} is missing", "warnings": [f"{name} is missing"]})
-    return _Review(job, situation, quick).decide()
+            return _skip({"kind": "missing", "name": name})
+    return _Review(job, facts, quick).decide()
+
+
+def has_results(decision: Decision) -> bool:
+    """Whether the job is kept, or some of its repeats are."""
+    return decision["action"] == "keep" or (decision["action"] == "run" and decision["earlier"] is not None)
+
+
+def _skip(reason: Reason) -> Decision:
+    return {"action": "end", "status": {"state": SKIPPED, "reason": reason}, "rejected": None}
 
 
 class _Review:
-    def __init__(self, job: Job, situation: Situation, quick: bool) -> None:
+    def __init__(self, job: Job, facts: Facts, quick: bool) -> None:
         self._job = job
-        self._situation = situation
+        self._facts = facts
         self._quick = quick
-        self._inputs: dict[str, Stamp] = {}
+        inputs: dict[str, Stamp] = {}
         for name in job.inputs:
-            known = (situation.last or {}).get("inputs", {}).get(name)
+            known = facts["last"]["basis"]["inputs"].get(name) if facts["last"] else None
             if found := stamp(job.path(name), known, follow=True, quick=quick):
-                self._inputs[name] = found
-        self._fingerprint = fingerprint_of(job, situation.files, situation.upstream, self._inputs)
+                inputs[name] = found
+        self._now: Dependencies = {
+            "host": facts["host"],
+            "fingerprint": fingerprint_of(job, facts["files"], facts["upstream"], inputs),
+            "inputs": inputs,
+        }
 
     def decide(self) -> Decision:
-        job, last = self._job, self._situation.last
-        if self._situation.force:
-            return self._run("forced")
+        job, last = self._job, self._facts["last"]
+        if self._facts["force"]:
+            return self._run({"kind": "forced"})
         if job.always:
             resumed = self._compare(last) if last and job.repeat else None
-            if resumed and "repeats" in resumed.outcome and resumed.state == RUNNING:
+            if resumed and resumed["action"] == "run" and has_results(resumed):
                 return resumed
-            return self._run("it runs every time")
-        decision = self._compare(last) if last else self._run("it has no result yet")
-        if decision.state != RUNNING or not job.outputs or "repeats" in decision.outcome:
+            return self._run({"kind": "always"})
+        decision = self._compare(last) if last else self._run({"kind": "no_result"})
+        if decision["action"] != "run" or not job.outputs or has_results(decision):
             return decision
         if not last and not any(os.access(job.path(name), os.F_OK) for name in job.outputs):
             return decision
@@ -74,91 +108,92 @@ class _Review:
 
     def _by_the_files(self, by_store: Decision) -> Decision:
         """Claims and receipts know what the store does not: it may be another machine's, or gone."""
-        last = self._situation.last
+        last = self._facts["last"]
         outputs = [Output(self._job, name) for name in self._job.outputs]
         for output in outputs:
             if output.is_claimed():
-                return self._run(f"{output.name} was left by a job that did not finish")
+                return self._run({"kind": "left_unfinished", "name": output.name})
             if not os.path.lexists(output.path):
-                return self._run(f"{output.name} is missing")
-        receipts = [output.receipt() for output in outputs]
-        if all(receipt is None for receipt in receipts):
+                return self._run({"kind": "missing", "name": output.name})
+        if not any(output.has_receipt() for output in outputs):
             return by_store if last else self._adopt(outputs)
-        for output, receipt in zip(outputs, receipts):
-            if not receipt:
-                return by_store if last else self._run(f"{output.name} is not from a job that succeeded")
-        newest = receipts[0] or {}
-        by_receipt = self._compare(newest)
-        if not last or last["host"] != newest["host"]:
+        receipts = []
+        for output in outputs:
+            if (receipt := output.receipt()) is None:
+                return by_store if last else self._run({"kind": "no_receipt", "name": output.name})
+            receipts.append(receipt)
+        by_receipt = self._compare(receipts[0])
+        if not last or last["basis"]["host"] != receipts[0]["basis"]["host"]:
             return by_receipt
-        return by_receipt if by_receipt.state == KEPT and "rejected" not in last else by_store
+        return by_receipt if by_receipt["action"] == "keep" and "rejected" not in last["basis"] else by_store
 
-    def _run(self, why: str) -> Decision:
-        outcome: Outcome = {"reason": why, "why_run": why}
+    def _run(self, why: Reason) -> ToRun:
+        so_far: Result = {}
         for name in self._job.inputs:
-            if name not in self._inputs:
+            if name not in self._now["inputs"]:
                 hint = "; for a pattern, write {{ glob(…) }}" if "*" in name else ""
-                warn(outcome, f"the input {name} does not exist{hint}")
-        return Decision(RUNNING, outcome, self._record())
-
-    def _record(self) -> Success:
-        return {"host": self._situation.host, "fingerprint": self._fingerprint, "inputs": self._inputs}
+                warn(so_far, f"the input {name} does not exist{hint}")
+        return {"action": "run", "why": why, "so_far": so_far, "dependencies": self._now, "earlier": None}
 
     def _compare(self, last: Success) -> Decision:
-        job = self._job
-        if last["host"] != self._situation.host:
-            return self._run(f"its outputs were written by the host {last['host']}")
-        reason, stored = UNCHANGED, last["outcome"]
-        if last["fingerprint"] != self._fingerprint:
-            change = describe_change(job, last, self._fingerprint)
-            if not self._situation.keep_existing:
+        job, basis, result = self._job, last["basis"], last["result"]
+        if basis["host"] != self._now["host"]:
+            return self._run({"kind": "other_host", "name": basis["host"]})
+        reason: Reason = {"kind": "unchanged"}
+        if basis["fingerprint"] != self._now["fingerprint"]:
+            change = first_change(job, last, self._now["fingerprint"])
+            if not self._facts["keep_existing"]:
                 return self._run(change)
-            reason, stored = f"accepted by --keep-existing, although {change}", stored.copy()
-            warn(stored, reason)
+            reason, result = {"kind": "accepted", "inner": change}, revised(result, {})
+            warn(result, sentence(reason))
         stamps = {}
         for name in job.outputs:
             path = job.path(name)
-            known = last["outputs"].get(path) or last["outputs"].get(_before_the_move(job, path, last))
+            known = basis["outputs"].get(path) or basis["outputs"].get(_before_the_move(job, path, basis))
             found = stamp(path, known, quick=self._quick)
             if found is None:
-                return self._run(f"{name} is missing")
+                return self._run({"kind": "missing", "name": name})
             if known is None or found[0] != known[0]:
-                return self._run(
-                    f"{name} changed since it was written" if known else f"{name} is a new output"
-                )
+                return self._run({"kind": "output_changed" if known else "new_output", "name": name})
             stamps[path] = found
-        if last["reading"] != reading_of(job):
-            return self._read_again(last, stored, stamps)
-        unchanged = stored is last["outcome"] and stamps == last["outputs"] and self._inputs == last["inputs"]
-        if unchanged and last is self._situation.last and not job.repeat:
-            return Decision(KEPT, {**stored, "reason": reason})
-        return self._keep(reason, stored, stamps)
+        if basis["reading"] != reading_of(job):
+            return self._read_again(last, result, stamps)
+        is_stored = "id" in result and stamps == basis["outputs"] and self._now["inputs"] == basis["inputs"]
+        if is_stored and not job.repeat:
+            return {
+                "action": "keep",
+                "status": {"state": KEPT, "reason": reason, "result": result},
+                "basis": None,
+            }
+        return self._keep(reason, result, stamps)
 
-    def _read_again(self, last: Success, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
+    def _read_again(self, last: Success, result: Result, stamps: dict[str, Stamp]) -> Decision:
         if self._quick:
             raise TooSlowError
         from tui_bench.agent.metrics.extraction import InvalidError
         from tui_bench.agent.resume.stored import read_again
 
         try:
-            metrics = read_again(self._job, stored, self._situation.logs)
+            metrics = read_again(self._job, result, self._facts["logs"])
         except InvalidError as error:
             # A slip in a regex must not cost hours of measuring, so only asking twice runs the job again.
-            reason = f"the stored result does not pass: {error}"
-            if last.get("rejected") == reading_of(self._job):
-                return self._run(reason)
-            outcome: Outcome = {**stored, "metrics": error.metrics}
-            outcome.update(failure("invalid", f"{reason}. Mend the profile, or run it again to measure anew"))
-            return Decision(FAILED, outcome, {**last, "rejected": reading_of(self._job)})
+            if last["basis"].get("rejected") == reading_of(self._job):
+                return self._run({"kind": "rejected_again", "detail": str(error)})
+            status: Failed = {
+                "state": FAILED,
+                "cause": "invalid",
+                "reason": {"kind": "stored_rejected", "detail": str(error)},
+                "result": revised(result, {"metrics": error.metrics}),
+            }
+            basis: Basis = {**last["basis"], "rejected": reading_of(self._job)}
+            return {"action": "end", "status": status, "rejected": {"basis": basis, "result": last["result"]}}
         if metrics is None:
-            return self._run("parse, metrics or check changed, and nothing is stored to read again")
-        return self._keep(
-            "read again, as parse, metrics or check changed", {**stored, "metrics": metrics}, stamps
-        )
+            return self._run({"kind": "nothing_to_read"})
+        return self._keep({"kind": "read_again"}, revised(result, {"metrics": metrics}), stamps)
 
     def _adopt(self, outputs: list[Output]) -> Decision:
-        if not self._situation.needs_kept:
-            return self._run("its outputs exist, but a job it needs has run since")
+        if not self._facts["needs_kept"]:
+            return self._run({"kind": "need_has_run"})
         if self._quick:
             raise TooSlowError
         from tui_bench.agent.metrics.extraction import InvalidError
@@ -167,40 +202,33 @@ class _Review:
         try:
             found, unchecked = examine(self._job, outputs)
         except InvalidError as error:
-            return self._run(str(error))
+            return self._run({"kind": "not_adoptable", "detail": str(error)})
         stamps = {output.path: stamp(output.path) or () for output in outputs}
-        decision = self._keep("adopted: its outputs exist and are whole", found, stamps)
-        if unchecked:
-            decision.outcome["reason"] = f"adopted, unchecked: nothing can judge {', '.join(unchecked)}"
-            warn(
-                decision.outcome, "adopted, unchecked: it was not run, as its outputs exist; --force runs it"
-            )
+        decision = self._keep({"kind": "adopted"}, found, stamps)
+        if unchecked and decision["action"] == "keep":
+            status = decision["status"]
+            status["reason"] = {"kind": "adopted_unchecked", "name": ", ".join(unchecked)}
+            status["warnings"] = ["adopted, unchecked: it was not run, as its outputs exist; --force runs it"]
         return decision
 
-    def _keep(self, reason: str, stored: Outcome, stamps: dict[str, Stamp]) -> Decision:
-        job = self._job
-        stored = {**stored, "digests": {path: found[0] for path, found in stamps.items()}}
-        success: Success = {
-            **self._record(),
-            "outputs": stamps,
-            "reading": reading_of(job),
-            "outcome": stored,
-        }
-        outcome: Outcome = {**stored, "reason": reason}
-        if job.repeat and "seconds" in stored:  # An adopted result has no time, and stands as it is.
+    def _keep(self, reason: Reason, result: Result, stamps: dict[str, Stamp]) -> Decision:
+        job, digests = self._job, {path: found[0] for path, found in stamps.items()}
+        if result.get("digests") != digests:
+            result = revised(result, {"digests": digests})
+        status: Succeeded = {"state": KEPT, "reason": reason, "result": result}
+        if job.repeat and "seconds" in result:  # An adopted result has no time, and stands as it is.
             from tui_bench.agent.metrics import repeats
 
-            before = stored.get("repeats") or {"done": 1, "failed": 0}
-            now = outcome["repeats"] = repeats.standing(stored, before["done"], before["failed"], job.repeat)
+            before = result.get("repeats") or {"done": 1, "failed": 0}
+            now = status["repeats"] = repeats.tally(result, before["done"], before["failed"], job.repeat)
             if not repeats.is_enough(now, job.repeat):
-                decision = self._run(repeats.describe(now, job.repeat))
-                return Decision(
-                    RUNNING, {**decision.outcome, "repeats": now}, {**self._record(), "outcome": stored}
-                )
-            warn(outcome, *repeats.shortfalls(now, job.repeat))
-        return Decision(KEPT, outcome, success)
+                more = self._run(repeats.progress(now, job.repeat))
+                more["so_far"]["repeats"], more["earlier"] = now, result
+                return more
+            status["warnings"] = repeats.shortfalls(now, job.repeat)
+        return {"action": "keep", "status": status, "basis": basis_of(self._now, stamps, reading_of(job))}
 
 
-def _before_the_move(job: Job, path: str, last: Success) -> str:
+def _before_the_move(job: Job, path: str, basis: Basis) -> str:
     """Where a file was, if it has moved with the job's folder."""
-    return os.path.normpath(os.path.join(last["fingerprint"]["cwd"], os.path.relpath(path, job.cwd)))
+    return os.path.normpath(os.path.join(basis["fingerprint"]["cwd"], os.path.relpath(path, job.cwd)))

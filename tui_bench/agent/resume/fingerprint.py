@@ -1,19 +1,26 @@
-"""What a result depends on, and a sentence for the first part of it that has changed."""
+"""What a result depends on, and the first part of it that has changed."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Mapping
+from typing import Literal
 
-from tui_bench.agent.resume.stamps import Stamp, digest_text
-from tui_bench.core.outcome import Fingerprint, Success
+from tui_bench.agent.records import Fingerprint, Stamp, Success
+from tui_bench.core.digests import SHIPPED_PREFIX, digest_text
 from tui_bench.core.plan import Job
 from tui_bench.core.protocol import to_json
+from tui_bench.core.reasons import NamedKind, Reason
 
 # On another host, `here` is named after the content of its files, so a change in them changes the command.
-HERE_PREFIX = "here-"
-_A_COPY = re.compile(f"/{HERE_PREFIX}[0-9a-f]{{16}}")
+_A_COPY = re.compile(f"/{SHIPPED_PREFIX}[0-9a-f]{{16}}")
+_NAMED_PARTS: tuple[tuple[Literal["files", "env", "inputs", "upstream"], NamedKind], ...] = (
+    ("files", "file_changed"),
+    ("env", "variable_changed"),
+    ("inputs", "input_changed"),
+    ("upstream", "upstream_changed"),
+)
 
 
 def fingerprint_of(
@@ -27,7 +34,9 @@ def fingerprint_of(
     if job.gpus or job.service:
         parts["gpus"] = job.wanted_gpus()
     if job.service:
-        parts["service"] = digest_text(to_json([job.service.get(key) for key in ("run", "cwd", "env")]))
+        parts["service"] = digest_text(
+            to_json([job.service.get("run"), job.service.get("cwd"), job.service.get("env")])
+        )
     if files:
         parts["files"] = files
     if inputs:
@@ -37,53 +46,48 @@ def fingerprint_of(
     return parts
 
 
-def describe_change(job: Job, last: Success, new: Fingerprint) -> str:
-    old = last["fingerprint"]
+def first_change(job: Job, last: Success, new: Fingerprint) -> Reason:
+    old, old_command = last["basis"]["fingerprint"], last.get("command", "")
     if old.get("files") == new.get("files"):
-        was = _copies_in(last.get("command", ""), old["cwd"], *old.get("inputs", ()))
+        was = _copies_in(old_command, old["cwd"], *old.get("inputs", ()))
         if was and _copies_in(job.command, job.cwd, *job.inputs) - was:
-            return "one of its `files` changed"
+            return {"kind": "files_changed"}
         if old["cwd"] != new["cwd"]:
-            return f"its folder was {old['cwd']}"
+            return {"kind": "folder_changed", "name": old["cwd"]}
         if old["command"] != new["command"]:
-            return "the command changed" + _changed_words(last.get("command", ""), job.command)
+            removed, added = _changed_words(old_command, job.command)
+            return {"kind": "command_changed", "was": removed, "now": added}
     if old.get("gpus", 0) != new.get("gpus", 0):
-        return f"its gpus changed: {old.get('gpus', 0)} became {new.get('gpus', 0)}"
+        return {"kind": "gpus_changed", "was": str(old.get("gpus", 0)), "now": str(new.get("gpus", 0))}
     if old.get("service") != new.get("service"):
-        return "its service changed"
+        return {"kind": "service_changed"}
     if old.get("rerun_on") != new.get("rerun_on"):
-        return "its rerun_on text changed"
-    for part, sentence in (
-        ("files", "the profile's file {} changed"),
-        ("env", "the variable {} changed"),
-        ("inputs", "the input {} changed"),
-        ("upstream", "{}, from a job it needs, changed"),
-    ):
+        return {"kind": "rerun_on_changed"}
+    for part, kind in _NAMED_PARTS:
         before, now = old.get(part, {}), new.get(part, {})
         for name in (*now, *before):
             if before.get(name) != now.get(name):
                 inside = part == "upstream" and name.startswith(job.cwd + "/")
-                return sentence.format(os.path.relpath(name, job.cwd) if inside else name)
-    return "what it depends on changed"
+                return {"kind": kind, "name": os.path.relpath(name, job.cwd) if inside else name}
+    return {"kind": "changed"}
 
 
 def _copies_in(*texts: str) -> set[str]:
     return set(_A_COPY.findall(" ".join(texts)))
 
 
-def _changed_words(old: str, new: str) -> str:
+def _changed_words(old: str, new: str) -> tuple[str, str]:
+    """Those that have gone, and those in their place."""
     before, now = old.split(), new.split()
     if not before or before == now:
-        return ""
+        return "", ""
     start = _shared_length(before, now)
     end = _shared_length(before[start:][::-1], now[start:][::-1])
     is_value = not any(word.startswith("-") for word in before[start : start + 1] + now[start : start + 1])
     if start and is_value and before[start - 1].startswith("-"):
         start -= 1  # A value means little without its flag.
     removed, added = (_shorten(" ".join(words[start : len(words) - end])) for words in (before, now))
-    if removed and added:
-        return f": '{removed}' became '{added}'"
-    return f": '{added}' is new" if added else f": '{removed}' is gone"
+    return removed, added
 
 
 def _shared_length(one: list[str], other: list[str]) -> int:

@@ -21,13 +21,15 @@ import stat
 from collections.abc import Callable
 from typing import TypeVar
 
-from tui_bench.agent.resume.stamps import BOOKKEEPING, Stamp, stamp, walk
-from tui_bench.core.outcome import Success
+from tui_bench.agent import format1
+from tui_bench.agent.records import Basis, Stamp, Success
+from tui_bench.agent.resume.stamps import BOOKKEEPING, stamp, walk
 from tui_bench.core.plan import Job
 from tui_bench.core.protocol import to_json
+from tui_bench.core.result import Result, revised
 
-RECEIPT_FORMAT = 1
-_RECEIPT_FIELDS = {"host", "fingerprint", "inputs", "outputs", "reading", "outcome"}
+RECEIPT_FORMAT = 2
+_BASIS_FIELDS = {"host", "fingerprint", "inputs", "outputs", "reading"}
 # Locks cost a descriptor each, and two jobs that share outputs nearly always share their first ones.
 _MOST_LOCKED = 64
 
@@ -53,18 +55,23 @@ class Output:
     def is_claimed(self) -> bool:
         return os.access(self.shelf("claims"), os.F_OK)
 
+    def has_receipt(self) -> bool:
+        return os.path.lexists(self.shelf("receipts"))
+
     def receipt(self) -> Success | None:
-        """None when there is none; empty when it vouches for nothing."""
-        try:
+        """None when there is none, or it records no success."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             with open(self.shelf("receipts"), "rb") as file:
                 found = json.load(file)
-            whole = found["format"] == RECEIPT_FORMAT and found["success"].keys() >= _RECEIPT_FIELDS
-            success: Success = found["success"] if whole else {}
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            return {}
-        return success
+            success: Success = format1.success(found["success"]) if found["format"] == 1 else found["success"]
+            is_whole = success["basis"].keys() >= _BASIS_FIELDS and isinstance(success["result"], dict)
+            return success if is_whole and found["format"] <= RECEIPT_FORMAT else None
+        return None
+
+    def receipt_stamps(self) -> dict[str, Stamp]:
+        """Of all the outputs of the job that wrote this one."""
+        receipt = self.receipt()
+        return receipt["basis"]["outputs"] if receipt else {}
 
     def claim(self, lock: bool) -> None:
         """Mark the output as untrusted, and move an old file out of the job's way."""
@@ -126,7 +133,7 @@ class Output:
             self.restore_claim()
             return
         self._shelve_own()
-        if not os.path.lexists(self.shelf("receipts")):
+        if not self.has_receipt():
             # The old file was judged out of date, so it must not be adopted next time.
             self.write_receipt(b"")
         if os.path.lexists(self.shelf("previous")):
@@ -177,7 +184,7 @@ class Output:
 
     def _accounts_for(self, path: str) -> bool:
         """Whether the receipt describes this very content, which alone allows deleting it."""
-        stamps = (self.receipt() or {}).get("outputs", {})
+        stamps = self.receipt_stamps()
         found = None if os.path.islink(path) else stamp(path)
         return found is not None and any(found[0] == known[0] for known in stamps.values())
 
@@ -197,15 +204,15 @@ class Outputs:
     def reclaim(self, has_run: bool) -> None:
         """Take over the claims of an attempt whose keeper died."""
         for output in self.each:
-            if has_run and output.receipt() is None:
+            if has_run and not output.has_receipt():
                 output.restore_claim()
             if output.is_claimed():
                 with contextlib.suppress(OutputError):
                     output.claim(lock=False)
                     self._claimed.append(output)
 
-    def accept(self, success: Success, durable: bool) -> None:
-        receipt = receipt_for(success) if self.each else b""
+    def accept(self, basis: Basis, result: Result, durable: bool) -> None:
+        receipt = receipt_for(basis, result) if self.each else b""
         while self._claimed:
             self._claimed[-1].accept(receipt, durable)
             self._claimed.pop().unlock()
@@ -231,7 +238,11 @@ class Outputs:
         return warnings
 
 
-def receipt_for(success: Success) -> bytes:
+def receipt_for(basis: Basis, result: Result) -> bytes:
+    success: Success = {
+        "basis": basis,
+        "result": revised(result, {}),
+    }  # An id means nothing to another store.
     return to_json({"format": RECEIPT_FORMAT, "success": success}).encode()
 
 

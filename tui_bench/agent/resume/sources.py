@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tui_bench.agent.resume.stamps import digest_text
+from tui_bench.core.digests import digest_text
 from tui_bench.core.plan import Job
 from tui_bench.core.protocol import to_json
 

@@ -6,11 +6,9 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from typing import Optional, Sequence
 
-# [digest, shortcut]: the digest stands for the content; while the shortcut is unchanged, so is the digest.
-Stamp = Sequence[str]
-MaybeStamp = Optional[Stamp]
+from tui_bench.agent.records import Stamp
+from tui_bench.core.digests import digest_text
 
 BOOKKEEPING = ".tui-bench"
 LARGE_BYTES = 1 << 30
@@ -24,15 +22,13 @@ class TooSlowError(Exception):
     """A quick look was asked for, and this takes real work."""
 
 
-def digest_text(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:32]
-
-
 def digest_link(target: str) -> str:
     return digest_text(f"link to {target}")
 
 
-def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: bool = False) -> MaybeStamp:
+def stamp(
+    path: str, known: Stamp | None = None, *, follow: bool = False, quick: bool = False
+) -> Stamp | None:
     """The stamp of what is at `path`, read through a link. With `follow`, so are a folder's files."""
     try:
         found = os.stat(path)
@@ -50,7 +46,7 @@ def stamp(path: str, known: MaybeStamp = None, *, follow: bool = False, quick: b
     return [_digest_file(path, found), shortcut]
 
 
-def may_differ(path: str, known: MaybeStamp) -> bool:
+def may_differ(path: str, known: Stamp | None) -> bool:
     """True also when it would take real work to tell."""
     try:
         return stamp(path, known, quick=True) != known
@@ -95,7 +91,7 @@ def _hash_file(path: str) -> str:
     return content.hexdigest()[:32]
 
 
-def _stamp_folder(path: str, known: MaybeStamp, follow: bool) -> Stamp:
+def _stamp_folder(path: str, known: Stamp | None, follow: bool) -> Stamp:
     files = sorted(walk(path, follow), key=lambda item: item[0])
     shortcut = digest_text(repr([(name, shortcut_of(found)) for name, found in files]))
     if known and known[1] == shortcut:

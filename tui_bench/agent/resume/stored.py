@@ -12,11 +12,11 @@ from tui_bench.agent.resume.outputs import Output
 from tui_bench.agent.resume.sources import is_judged, stored_sources
 from tui_bench.agent.resume.stamps import walk
 from tui_bench.core.metric import Metric
-from tui_bench.core.outcome import Outcome
 from tui_bench.core.plan import Job
+from tui_bench.core.result import Result
 
 
-def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:
+def read_again(job: Job, stored: Result, logs: str) -> list[Metric] | None:
     """The metrics as the job now defines them, or None when too little is left to tell."""
     if "repeat_logs" not in stored:
         return _read(job, stored, os.path.join(logs, stored["log"]) if "log" in stored else None)
@@ -30,8 +30,8 @@ def read_again(job: Job, stored: Outcome, logs: str) -> list[Metric] | None:
     return folded
 
 
-def examine(job: Job, outputs: Sequence[Output]) -> tuple[Outcome, list[str]]:
-    """The result in outputs that nobody vouches for, and the names of those that nothing could judge."""
+def examine(job: Job, outputs: Sequence[Output]) -> tuple[Result, list[str]]:
+    """The result in outputs that have no receipt, and the names of those that nothing could judge."""
     for output in outputs:
         if not _has_content(output):
             raise InvalidError(f"{output.name} exists but is empty")
@@ -39,26 +39,33 @@ def examine(job: Job, outputs: Sequence[Output]) -> tuple[Outcome, list[str]]:
     if is_judged(job) and not sources:
         raise InvalidError("its outputs exist, but do not hold its metrics")
     name, unchecked = ", ".join(job.outputs), []
-    outcome: Outcome = {}
+    result: Result = {}
     if job.vram_log and (peak := peak_in(job.path(job.vram_log))) is not None:
-        unknown = dict.fromkeys(("mean_util_pct", "energy_j", "max_temp_c", "driver"))
-        outcome["gpu"] = {"peak_vram_mib": peak, "vram_source": "log", **unknown, "devices": []}
+        result["gpu"] = {
+            "peak_vram_mib": peak,
+            "vram_source": "log",
+            "devices": [],
+            "mean_util_pct": None,
+            "energy_j": None,
+            "max_temp_c": None,
+            "driver": None,
+        }
     try:
-        outcome["metrics"] = judge(job, sources, outcome) if sources else []
+        result["metrics"] = judge(job, sources, result) if sources else []
         for output in outputs:
             name = output.name
             if sources != [[output.path]] and (output.is_folder or not check_syntax(output.path)):
                 unchecked.append(name)
     except InvalidError as error:
         raise InvalidError(f"{name} exists but is not whole: {error}") from error
-    return outcome, unchecked
+    return result, unchecked
 
 
-def _read(job: Job, outcome: Outcome, log: str | None) -> list[Metric] | None:
+def _read(job: Job, result: Result, log: str | None) -> list[Metric] | None:
     if not is_judged(job):
         return []
     sources = stored_sources(job, log)
-    return judge(job, sources, outcome) if sources else None
+    return judge(job, sources, result) if sources else None
 
 
 def _has_content(output: Output) -> bool:

@@ -3,68 +3,80 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from tui_bench.agent.queue.engine import Engine
+from tui_bench.agent.search import METHODS
+from tui_bench.agent.server.call import Call
 from tui_bench.agent.system import provenance
-from tui_bench.core.errors import UserError
-from tui_bench.core.plan import read_jobs
-from tui_bench.core.protocol import Message
+from tui_bench.core.errors import UserError, suggest
+from tui_bench.core.plan import Job, Plan
+from tui_bench.core.replies import Machine, Submitted
 
 if TYPE_CHECKING:
     from tui_bench.agent.gpus.monitor import Monitor
 
 
 def examine(
-    engine: Engine,
-    request: Mapping[str, Any],
+    call: Call[Submitted],
+    plan: Plan,
+    env: Mapping[str, str],
     digest: str,
-    specs: Sequence[str],
-    then: Callable[[Message], None],
+    then: Callable[[int, Machine], None],
 ) -> None:
-    """`then` is given the run's `provenance` and how many `gpus` it may use, or else an `error`."""
-    plan, env = request["plan"], request["context"]["env"]
-    found: Message = {"gpus": 0}
+    """Unless the call is refused, `then` is told how many GPUs the run may use, and what the machine is."""
 
-    def describe() -> Message:
-        try:
-            if plan["slurm"]:
-                from tui_bench.agent.executors.slurm.admission import check
+    def describe() -> Machine:
+        if plan.slurm:
+            from tui_bench.agent.executors.slurm.admission import check
 
-                check(read_jobs(specs), env, engine.folder, digest)
-        except UserError as error:
-            return {"error": str(error)}
-        return {**found, "provenance": provenance.describe(plan["workdir"], env)}
+            check(plan.jobs, env, call.agent.folder, digest)
+        return provenance.describe(plan.workdir, env)
 
-    def go_on() -> None:
-        if provenance.is_quick(plan["workdir"]) and not plan["slurm"]:
-            then(describe())
+    def go_on(gpus: int) -> None:
+        if provenance.is_quick(plan.workdir) and not plan.slurm:
+            then(gpus, describe())
         else:
-            engine.loop.in_thread(describe, then)
+            call.in_thread(describe, partial(then, gpus))
 
     def count_gpus(monitor: Monitor) -> None:
         try:
-            found["gpus"] = _check_gpus(monitor, gpu_jobs, env)
+            gpus = _check_gpus(monitor, gpu_jobs, env)
         except UserError as error:
-            then({"error": str(error)})
+            call.refuse(error)
         else:
-            go_on()
+            go_on(gpus)
 
-    gpu_jobs = [] if plan["slurm"] else [spec for spec in specs if '"gpus"' in spec]
+    _check_searches(plan)
+    gpu_jobs = [] if plan.slurm else [job for job in plan.jobs if job.wanted_gpus()]
     if gpu_jobs:
-        engine.gauges.when_ready(env, count_gpus)
+        call.agent.gauges.when_ready(env, count_gpus)
     else:
-        go_on()
+        go_on(0)
 
 
-def _check_gpus(monitor: Monitor, specs: Sequence[str], env: Mapping[str, str]) -> int:
+def _check_searches(plan: Plan) -> None:
+    """A fault that was stored would stop every later agent too."""
+    free = {job.id for job in plan.jobs} if plan.searches else set()
+    for search in plan.searches:
+        if search["method"] not in METHODS:
+            raise UserError(
+                f"there is no search method '{search['method']}'. {suggest(search['method'], METHODS)}"
+            )
+        for name in search["candidates"]:
+            if name not in free:
+                raise UserError(f"the candidate {name} is no job of the plan, or is listed twice.")
+            free.remove(name)
+
+
+def _check_gpus(monitor: Monitor, jobs: Sequence[Job], env: Mapping[str, str]) -> int:
     from tui_bench.agent.gpus.masks import visible
     from tui_bench.agent.gpus.request import Request, ShortageError
 
     seen = set()
-    for job in read_jobs(specs) if monitor.devices else ():
+    for job in jobs if monitor.devices else ():
         key = repr((job.wanted_gpus(), job.env, job.service and job.service.get("env")))
-        if job.wanted_gpus() and not (job.skip or job.elsewhere) and key not in seen:
+        if not (job.skip or job.elsewhere) and key not in seen:
             seen.add(key)
             try:
                 Request.of(job, monitor.devices, env)

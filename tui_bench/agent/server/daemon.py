@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import gc
 import os
-import re
 import resource
 import signal
 import socket
@@ -14,13 +13,14 @@ import sqlite3
 import sys
 import time
 
-from tui_bench.agent.queue.engine import Engine
+from tui_bench.agent.server.assembly import assemble
 from tui_bench.agent.server.session import RetireError, Session
-from tui_bench.agent.system.loop import Loop
+from tui_bench.agent.store.opening import BAD_ROW, is_damage
 from tui_bench.agent.system.processes import MARKER
-from tui_bench.agent.system.state_folder import StateFolder
+from tui_bench.agent.system.state_folder import StateFolder, is_outdated
 from tui_bench.core.context import reset_signals
-from tui_bench.core.errors import UserError
+from tui_bench.core.errors import HostError, UserError
+from tui_bench.core.protocol import RETIRE, encode, refusal
 
 IDLE_SECONDS = 3.0
 _HANDOVER_SECONDS = 20.0
@@ -29,8 +29,8 @@ _HANDOVER_SECONDS = 20.0
 class Daemon:
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
-        self._loop = Loop()
-        self._engine = Engine(folder, self._loop)
+        self._agent = assemble(folder)
+        self._loop, self._engine = self._agent.loop, self._agent.engine
         self._sessions: set[Session] = set()
         self._idle_since = time.monotonic()
         self._remove_socket(folder.socket_path())
@@ -41,9 +41,8 @@ class Daemon:
         try:
             while time.monotonic() - self._idle_since < IDLE_SECONDS:
                 more = self._engine.advance()
-                for session in self._sessions:
-                    if session.on_change:
-                        session.on_change()
+                for tell in list(self._agent.on_change.values()):
+                    tell()
                 busy = self._sessions or self._engine.scheduler.active
                 self._loop.turn(block=not more)
                 if busy or more or self._sessions:
@@ -53,7 +52,7 @@ class Daemon:
         except (sqlite3.Error, OSError) as error:
             message = _store_failure(self._folder, error)
             for session in self._sessions:
-                session.channel.send({"error": message, "fatal": True})
+                session.channel.send(refusal(HostError(message)))
             raise
         finally:
             self._remove_socket(self._path)
@@ -77,7 +76,7 @@ class Daemon:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             stream, _ = self._listener.accept()
-            self._sessions.add(Session(self._engine, stream, self._sessions.discard))
+            self._sessions.add(Session(self._agent, stream, self._sessions.discard))
 
     def _tidy(self) -> None:
         """Wakes the loop to notice that it is idle, and mends what a cleaner of /tmp may have done."""
@@ -109,7 +108,7 @@ def main(path: str) -> None:
         log = os.open(folder.agent_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     except UserError as error:
         sys.exit(str(error))
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, *BAD_ROW) as error:
         sys.exit(_store_failure(folder, error))
     os.dup2(log, 1)
     os.dup2(log, 2)
@@ -133,28 +132,32 @@ def _leave_the_starter_behind() -> None:
 
 
 def _take_lock(folder: StateFolder) -> bool:
-    """False when another agent answers. One that has the lock and is silent is starting or leaving."""
+    """False when another agent answers. One that has the lock and is silent is starting or leaving.
+
+    One of a lower release is told to leave from here, where the lock can be taken before any client of that
+    release has started another.
+    """
     lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o600)
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while time.monotonic() < deadline:
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
-        stream = folder.connect()
-        if stream:
-            stream.close()
-            return False
+        if stream := folder.connect():
+            with stream, contextlib.suppress(OSError):
+                if not is_outdated(stream):
+                    return False
+                stream.sendall(encode({"op": RETIRE}))
+                stream.recv(1 << 16)
         time.sleep(0.01)
     raise UserError(
-        f"an agent holds {folder.lock} but does not answer. "
-        "If it runs in another container, set TUI_BENCH_HOME to a folder for this one."
+        f"an agent holds {folder.lock} but does not answer. If it is upgrading a large store, try again "
+        "in a while. If it runs in another container, set TUI_BENCH_HOME to a folder for this one."
     )
 
 
 def _store_failure(folder: StateFolder, error: Exception) -> str:
-    if isinstance(error, sqlite3.DatabaseError) and not re.search(
-        "disk is full|I/O|open|readonly", str(error)
-    ):
+    if is_damage(error):
         return (
             f"the store {folder.store} is damaged ({error}) and has been left as it is. "
             "Move it away to start a new one; receipts beside your outputs keep finished jobs finished."

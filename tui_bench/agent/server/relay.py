@@ -17,10 +17,11 @@ import time
 
 from tui_bench.agent import start
 from tui_bench.agent.system.logs import read_log
-from tui_bench.agent.system.state_folder import StateFolder
+from tui_bench.agent.system.state_folder import StateFolder, is_outdated
 from tui_bench.core.context import current_context
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.protocol import FrameReader, decode, encode, frame, to_json
+from tui_bench.core.protocol import FrameReader, decode, encode, frame, refusal, to_json
+from tui_bench.core.replies import LogPiece
 
 _HEARTBEAT_SECONDS = 2
 _SET_PIPE_SIZE = 1031  # fcntl names it from Python 3.10
@@ -82,7 +83,7 @@ class Relay:
             size, begin, data = read_log(self._logs, wanted["name"], wanted["offset"], wanted["most"])
         except (OSError, UserError):
             return False
-        reply = encode({"size": size, "start": begin}, data)
+        reply = encode(LogPiece(size=size, start=begin), data)
         for at in range(0, len(reply), _PART_BYTES):
             self.send(number, reply[at : at + _PART_BYTES])
         return True
@@ -95,7 +96,7 @@ class Relay:
                     while data := stream.recv(1 << 20):
                         self.send(number, data)
         except HostError as error:
-            self.send(number, encode({"error": str(error), "fatal": True}))
+            self.send(number, encode(refusal(error)))
         except OSError:
             pass  # The client opens another stream, which starts another agent.
         self.send(number)
@@ -104,6 +105,9 @@ class Relay:
         folder = StateFolder.create(self._state_home)
         self._logs = folder.logs
         stream = folder.connect()
+        if stream and is_outdated(stream):
+            stream.close()
+            stream = None
         if stream is None:
             starter = subprocess.run(
                 start.command("agent", folder.path),

@@ -2,61 +2,52 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import socket
 from collections.abc import Callable
-from functools import partial
 
 from tui_bench import __version__
-from tui_bench.agent.queue.engine import Engine
+from tui_bench.agent.server.call import HANDLERS, Agent, Call
 from tui_bench.agent.system.loop import Channel
 from tui_bench.core.errors import UserError
-from tui_bench.core.protocol import PROTOCOL, Message
+from tui_bench.core.protocol import PROTOCOL, RETIRE, Greeting, Message, refusal
 
 
 class RetireError(Exception):
-    """A client of a higher release has asked this agent to make way."""
+    """An agent of a higher release has asked this one to make way."""
 
 
 class Session:
-    def __init__(self, engine: Engine, stream: socket.socket, on_close: Callable[[Session], None]) -> None:
-        self.engine = engine
-        self.body = b""  # of the request in hand
-        self.on_change: Callable[[], None] | None = None  # set by a request that waits for the queue
-        self.channel = Channel(engine.loop, stream, self._handle, partial(on_close, self))
-        self.channel.send({"protocol": PROTOCOL, "release": __version__, "pid": os.getpid()})
+    def __init__(self, agent: Agent, stream: socket.socket, on_close: Callable[[Session], None]) -> None:
+        self._agent = agent
+        self._on_close = on_close
+        self.channel = Channel(agent.loop, stream, self._handle, self._closed)
+        self.channel.send(Greeting(protocol=PROTOCOL, release=__version__, pid=os.getpid()))
 
-    def reply(self, reply: Message, body: bytes = b"") -> None:
-        """Sent once what the request changed has been stored."""
-        self.engine.once_stored(partial(self.channel.send, reply, body))
-
-    def reply_from_thread(self, work: Callable[[], Message]) -> None:
-        """For work that may block. It must not touch the queue or the store."""
-
-        def guarded() -> Message:
-            try:
-                return work()
-            except (OSError, ValueError, UserError) as error:
-                return {"error": str(error)}
-
-        self.engine.loop.in_thread(guarded, self.channel.send)
+    def _closed(self) -> None:
+        self._agent.on_change.pop(self.channel, None)
+        self._agent.bisecting.pop(self.channel, None)
+        self._on_close(self)
 
     def _handle(self, request: Message, body: bytes) -> None:
         op = str(request.pop("op", ""))
-        if op == "retire":
+        if op == RETIRE:
             raise RetireError
-        module, _, name = op.partition(".")
         try:
-            handler = getattr(importlib.import_module(f"tui_bench.agent.server.handlers.{module}"), name)
-        except (ModuleNotFoundError, AttributeError):
-            self.channel.send({"error": f"the agent of release {__version__} has no request '{op}'"})
-            return
-        self.body = body
-        try:
-            handler(self, **request)
+            _handler_of(op)(Call(self._agent, self.channel, body), **request)
         except UserError as error:
-            self.channel.send({"error": str(error)})
+            self.channel.send(refusal(error))
         except (TypeError, LookupError, ValueError) as error:  # One client's request must not end all.
-            self.channel.send({"error": f"the agent of release {__version__} cannot take '{op}': {error!r}"})
-        self.body = b""
+            problem = f"the agent of release {__version__} cannot take '{op}': {error!r}"
+            self.channel.send(refusal(UserError(problem)))
+
+
+def _handler_of(op: str) -> Callable[..., None]:
+    if op not in HANDLERS:
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(f"{__package__}.handlers.{op.partition('.')[0]}")
+    if op not in HANDLERS:
+        raise UserError(f"the agent of release {__version__} has no request '{op}'")
+    return HANDLERS[op]

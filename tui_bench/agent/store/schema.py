@@ -1,54 +1,88 @@
-"""The store's tables. A change raises FORMAT, and comes with a migration from every earlier one."""
+"""The store's tables. A change raises FORMAT, and `migration.py` must then reach it from every earlier one."""
 
-FORMAT = 1
+FORMAT = 2
 
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE runs (
-    number INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    digest TEXT NOT NULL,      -- equal for the same command, which attaches instead of queuing twice
-    about TEXT NOT NULL,       -- JSON: the plan without its jobs and groups
-    setup TEXT NOT NULL,       -- JSON: groups, context, options and how many GPUs it may use
-    provenance TEXT NOT NULL,
-    queued REAL NOT NULL,
-    ended REAL,
-    counts TEXT NOT NULL DEFAULT 'null',  -- JSON: its jobs by state, once it has ended
-    cancelled INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE jobs (
-    run INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    revision INTEGER NOT NULL,
-    state TEXT NOT NULL,
-    rank INTEGER NOT NULL DEFAULT 0,
-    attempts INTEGER NOT NULL DEFAULT 0,
-    keeper TEXT NOT NULL DEFAULT '',
-    rounds INTEGER NOT NULL DEFAULT 0,
-    failures INTEGER NOT NULL DEFAULT 0,
-    forced INTEGER NOT NULL DEFAULT 0,
-    stopping INTEGER NOT NULL DEFAULT 0,
-    spec TEXT NOT NULL,        -- JSON: plan.Job
-    outcome TEXT NOT NULL DEFAULT '{{}}',
-    PRIMARY KEY (run, position)
-);
-CREATE INDEX jobs_by_revision ON jobs (run, revision);
-CREATE TABLE attempts (      -- those that have ended
-    run INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    repeat INTEGER NOT NULL,
-    attempt INTEGER NOT NULL,  -- counts on through a job's repeats
-    state TEXT NOT NULL,
-    outcome TEXT NOT NULL,
-    PRIMARY KEY (run, position, attempt)
-) WITHOUT ROWID;
-CREATE TABLE successes (     -- each job's last
-    key TEXT PRIMARY KEY,
-    command BLOB NOT NULL,
-    success TEXT NOT NULL,
-    outcome TEXT NOT NULL
-);
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_TABLES = (
+    """CREATE TABLE runs (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        sweep TEXT NOT NULL,       -- equal for the runs that one command queued, on every host
+        digest TEXT NOT NULL,      -- equal for the same command, which attaches instead of queuing twice
+        about TEXT NOT NULL,       -- JSON: the plan without its jobs, groups and searches
+        setup TEXT NOT NULL,       -- JSON: those groups and searches, context, options and usable GPUs
+        provenance TEXT NOT NULL,  -- JSON
+        queued REAL NOT NULL,
+        ended REAL,
+        counts TEXT NOT NULL DEFAULT 'null',  -- JSON: its jobs by state, once it has ended
+        cancelled INTEGER NOT NULL DEFAULT 0
+    )""",
+    """CREATE TABLE jobs (
+        run INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        spec TEXT NOT NULL,        -- JSON: plan.Job
+        revision INTEGER NOT NULL,
+        state TEXT NOT NULL,
+        status TEXT NOT NULL,      -- JSON: status.Status, without its result
+        result INTEGER,
+        rank INTEGER NOT NULL,
+        attempts INTEGER NOT NULL,
+        rounds INTEGER NOT NULL,
+        failures INTEGER NOT NULL,
+        picked INTEGER NOT NULL,
+        forced INTEGER NOT NULL,
+        stopping INTEGER NOT NULL,
+        PRIMARY KEY (run, position)
+    )""",
+    "CREATE INDEX jobs_by_revision ON jobs (run, revision)",
+    """CREATE TABLE attempts (     -- those that have ended
+        run INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        attempt INTEGER NOT NULL,  -- counts on through a job's repeats
+        repeat INTEGER NOT NULL,
+        failure TEXT,              -- JSON: its cause and reason
+        result INTEGER,
+        PRIMARY KEY (run, position, attempt)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE results (
+        id INTEGER PRIMARY KEY,
+        run INTEGER NOT NULL,      -- with the position, the job that it was stored for
+        position INTEGER NOT NULL,
+        succeeded INTEGER NOT NULL,
+        first INTEGER,             -- if it adds repeats to a result or reads one again: that one's first row
+        base INTEGER,              -- if it holds only what it adds to another row: that row
+        has_metrics INTEGER NOT NULL,
+        figures TEXT NOT NULL      -- JSON: result.Result, without its metrics
+    )""",
+    "CREATE INDEX results_by_first ON results (first) WHERE first IS NOT NULL",
+    """CREATE TABLE measurements (
+        result INTEGER NOT NULL,
+        place INTEGER NOT NULL,    -- among the result's metrics
+        name TEXT NOT NULL,
+        labels TEXT NOT NULL,      -- JSON
+        value,                     -- With no type, a whole number stays whole.
+        unit TEXT,
+        better TEXT,
+        samples TEXT NOT NULL,     -- JSON
+        stddev,
+        detail INTEGER NOT NULL,
+        repeats INTEGER,
+        PRIMARY KEY (result, place)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE successes (    -- each job's last
+        key TEXT PRIMARY KEY,
+        command BLOB NOT NULL,
+        basis TEXT NOT NULL,       -- JSON: records.Basis
+        result INTEGER NOT NULL
+    )""",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+)
+
+_ONLY_ADDED_TO = [
+    f"CREATE TRIGGER no_{change}_{table} BEFORE {change} ON {table}"
+    f" BEGIN SELECT raise(ABORT, '{table} are only ever added'); END"
+    for table in ("results", "measurements")
+    for change in ("update", "delete")
+]
+
+SCHEMA = (*_TABLES, *_ONLY_ADDED_TO, f"PRAGMA user_version = {FORMAT}")

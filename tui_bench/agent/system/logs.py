@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Any
 
 from tui_bench.core.errors import UserError
+from tui_bench.core.result import GpuUsage
 from tui_bench.core.text import decode
 
 _PROGRESS_BYTES = 1 << 15
@@ -31,17 +31,18 @@ def read_log(folder: str, name: str, offset: int, most: int) -> tuple[int, int, 
         return 0, 0, b""
 
 
-def glance(folder: str, name: str) -> dict[str, Any]:
-    """The log's size, the progress that the tool has printed, and the keeper's figures so far."""
-    from tui_bench.agent.metrics.parsers.progress import read_progress
-
-    # A tool says at the start how much there is to do, and at the end how far it has got.
+def read_ends(folder: str, name: str) -> tuple[int, str]:
+    """The log's size, and its start and end: a tool says first how much there is to do, and last how far it is."""
     size, start, text = read_log(folder, name, -_PROGRESS_BYTES, _PROGRESS_BYTES)
     if start:
         head = read_log(folder, name, 0, min(start, _PROGRESS_BYTES))[2]
         text = head + b"\n" * (start > _PROGRESS_BYTES) + text
-    progress = read_progress(decode(text)) if text else None
-    figures = {"log_bytes": size, "progress": progress._asdict() if progress else None}
+    return size, decode(text)
+
+
+def live_gpu_usage(folder: str, name: str) -> GpuUsage | None:
+    """As the keeper of the attempt with this log has last published it."""
     with contextlib.suppress(ValueError):  # It is absent, or being written.
-        figures.update(json.loads(read_log(folder, f"{name}.live", 0, 1 << 16)[2]))
-    return figures
+        usage: GpuUsage = json.loads(read_log(folder, f"{name}.live", 0, 1 << 16)[2])["gpu"]
+        return usage
+    return None

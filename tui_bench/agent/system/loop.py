@@ -23,8 +23,8 @@ class Loop:
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
         self._from_threads: deque[Callable[[], None]] = deque()
-        self._bell, self._rope = os.pipe()
-        self.on_readable(self._bell, self._answer_bell)
+        self._woken, self._wake = os.pipe()
+        self.on_readable(self._woken, self._take_from_threads)
 
     def on_readable(self, file: int | socket.socket, callback: Callable[[], None]) -> None:
         self.selector.register(file, selectors.EVENT_READ, lambda _events: callback())
@@ -38,7 +38,7 @@ class Loop:
         def run() -> None:
             result = work()
             self._from_threads.append(lambda: then(result))
-            os.write(self._rope, b".")
+            os.write(self._wake, b".")
 
         import threading
 
@@ -56,8 +56,8 @@ class Loop:
         while self._timers and self._timers[0][0] <= now:
             heapq.heappop(self._timers)[2]()
 
-    def _answer_bell(self) -> None:
-        os.read(self._bell, 4096)
+    def _take_from_threads(self) -> None:
+        os.read(self._woken, 4096)
         while self._from_threads:
             self._from_threads.popleft()()
 

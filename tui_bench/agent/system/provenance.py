@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any
 
 from tui_bench.agent.system.machine import read_text
+from tui_bench.core.record import Commit
+from tui_bench.core.replies import Machine
 
 _SECONDS = 5
 
@@ -17,7 +18,7 @@ def is_quick(workdir: str) -> bool:
     return sys.platform != "darwin" and not _in_repository(workdir)
 
 
-def describe(workdir: str, env: Mapping[str, str]) -> dict[str, Any]:
+def describe(workdir: str, env: Mapping[str, str]) -> Machine:
     system = os.uname()
     release = _field("/etc/os-release", "PRETTY_NAME=").strip('"')
     cpu = _field("/proc/cpuinfo", "model name").lstrip("\t: ")
@@ -31,7 +32,7 @@ def describe(workdir: str, env: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _git(workdir: str, env: Mapping[str, str]) -> dict[str, Any] | None:
+def _git(workdir: str, env: Mapping[str, str]) -> Commit | None:
     """Only tracked files count as dirty: a sweep's own results are usually untracked."""
     while not os.path.isdir(workdir):
         workdir = os.path.dirname(workdir)

@@ -46,7 +46,9 @@ def add(
     cwd = one_off.folder_on(host, workdir)
     is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
     plan = one_off.plan_of(words[0] if is_line else shlex.join(words), cwd, gpus, name)
-    run_id, _ = host.submit(plan._replace(limit=jobs, slurm=slurm), {"share_gpus": share_gpus}, alone=True)
+    run_id, _ = host.submit(
+        plan._replace(limit=jobs, slurm=slurm), {"share_gpus": share_gpus}, "command", alone=True
+    )
     if as_json:
         say_json({"run": run_id, "id": name})
     else:

@@ -7,8 +7,7 @@ from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import host_option, json_option, selection_options
 from tui_bench.cli.output import count_states, say, say_json, tally
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import QUEUED, UNFINISHED, UNSUCCESSFUL
-from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.states import QUEUED, UNFINISHED, UNSUCCESSFUL
 from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import counted
@@ -44,7 +43,7 @@ def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> i
     else:
         from tui_bench.cli.headless.summary import failures
 
-        say(*failures(host, [job for job in jobs if not stands_in(job)]), tally(count_states(jobs)))
+        say(*failures(host, [job for job in jobs if not job["elsewhere"]]), tally(count_states(jobs)))
     return exit_code_of(jobs, mirror.runs.values())
 
 
@@ -114,7 +113,7 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
     if count := sum(map(len, queued.values())):
         follow = command_for(host.name, "logs", "-f", *filter(queued.get, queued))
         say(f"Queued {counted(count, 'job')} again. Follow: {follow}")
-    elif any(stands_in(job) and job["state"] in UNSUCCESSFUL for job in mirror.jobs()):
+    elif any(job["elsewhere"] and job["state"] in UNSUCCESSFUL for job in mirror.jobs()):
         say("Nothing to retry here: those jobs wait on another host's. Run the profile again instead.")
     elif spoiled:
         say("Nothing to retry: none of those jobs is spoiled.")

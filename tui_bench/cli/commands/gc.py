@@ -7,6 +7,8 @@ import click
 
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
+from tui_bench.core import requests
+from tui_bench.core.replies import Tally
 from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.text import counted, printable
@@ -19,8 +21,6 @@ _WHY_SPARED = {
     "traces": "reports draw them; --all frees them",
     "checkouts": "they hold bisect's builds; --checkouts frees those not in use",
 }
-
-Tallies = Mapping[str, Mapping[str, int]]
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> float:
@@ -54,9 +54,7 @@ def gc(
     Every run can still be reported, and nothing outside the state folder is touched.
     """
     host = open_host(host_name)
-    found, _ = host.request(
-        "gc.collect", age=age, everything=everything, checkouts=checkouts, dry_run=dry_run
-    )
+    found = host.ask(requests.collect(age, everything, checkouts, dry_run))
     total = sum(tally["bytes"] for tally in found["freed"].values())
     if as_json:
         say_json({"host": host.name, "dry_run": dry_run, "bytes": total, **found})
@@ -71,7 +69,7 @@ def gc(
         say("Spared:", *spared)
 
 
-def _lines(tallies: Tallies, notes: Mapping[str, str]) -> list[str]:
+def _lines(tallies: Mapping[str, Tally], notes: Mapping[str, str]) -> list[str]:
     rows = [
         [
             (counted(tally["count"], _NOUNS[kind]), ""),

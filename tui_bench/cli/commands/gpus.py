@@ -4,7 +4,8 @@ import click
 
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
-from tui_bench.core.protocol import Message
+from tui_bench.core import requests
+from tui_bench.core.replies import Gpu
 from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.text import printable
 
@@ -15,9 +16,9 @@ from tui_bench.results.formatting.text import printable
 def gpus(host_name: str | None, as_json: bool) -> None:
     """List the host's GPUs by the numbers that `gpus = [N]` takes, and who holds or uses each."""
     host = open_host(host_name)
-    found, _ = host.request("watching.gauges", env=host.transport.context()["env"])
+    found = host.ask(requests.gauges(host.transport.context()["env"]))
     if as_json:
-        say_json({name: found[name] for name in ("gpus", "source", "driver")})
+        say_json({"gpus": found["gpus"], "source": found["source"], "driver": found["driver"]})
     elif found["gpus"]:
         titles = [
             (title, "header") for title in ("GPU", "name", "memory", "busy", "power", "temp", "in use by")
@@ -31,14 +32,14 @@ def gpus(host_name: str | None, as_json: bool) -> None:
         say(f"No GPU can be seen on {host.name}.", *(f"  {printable(why)}" for why in found["failures"]))
 
 
-def _row(gpu: Message) -> list[tuple[str, str]]:
-    def shown(key: str, unit: str = "") -> str:
-        return "?" if gpu[key] is None else f"{gpu[key]:.0f}{unit}"
+def _row(gpu: Gpu) -> list[tuple[str, str]]:
+    def shown(value: float | None, unit: str = "") -> str:
+        return "?" if value is None else f"{value:.0f}{unit}"
 
     holder = gpu["holder"]
     users = [*([f"{holder['id']} of run {holder['run']}"] if holder else []), *gpu["strangers"]]
-    memory = f"{shown('mem_used_mib')} / {shown('mem_total_mib')} MiB"
-    figures = [memory, shown("util_pct", "%"), shown("power_w", " W"), shown("temp_c", " °C")]
+    memory = f"{shown(gpu['mem_used_mib'])} / {shown(gpu['mem_total_mib'])} MiB"
+    figures = [memory, shown(gpu["util_pct"], "%"), shown(gpu["power_w"], " W"), shown(gpu["temp_c"], " °C")]
     cells = [(text, "") for text in (str(gpu["index"]), gpu["name"] or gpu["vendor"], *figures)]
     return [
         *cells,

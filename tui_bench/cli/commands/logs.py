@@ -2,18 +2,21 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
 import click
 
 from tui_bench.cli.options import json_option, selection_options
 from tui_bench.cli.output import paint, say_json
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import UNFINISHED
-from tui_bench.core.record import JobView, attempt_log
+from tui_bench.core.record import JobRecord, attempt_log
+from tui_bench.core.states import UNFINISHED
 from tui_bench.hosts.host import Host, open_host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import printable
 from tui_bench.sweeps.selection import Selection
+
+_Key = Literal["log", "service_log"]
 
 _LOGS_A_TRIP = 500
 
@@ -49,7 +52,7 @@ def logs(
                 "--attempts prints what has been logged so far. Leave out --follow and --service."
             )
         jobs = [each for job in jobs for each in _each_attempt(job)]
-    key = "service_log" if service else "log"
+    key: _Key = "service_log" if service else "log"
     if as_json:
         while follow and any(job["state"] in UNFINISHED for job in jobs):
             mirror.update(0.2)
@@ -72,7 +75,7 @@ def logs(
 
 
 class _Copier:
-    def __init__(self, host: Host, key: str, with_names: bool) -> None:
+    def __init__(self, host: Host, key: _Key, with_names: bool) -> None:
         self._key = key
         self._host = host
         self._with_names = with_names
@@ -83,11 +86,11 @@ class _Copier:
     def has_written(self) -> bool:
         return bool(self._current)
 
-    def copy(self, jobs: Sequence[JobView], tail: int | None) -> None:
+    def copy(self, jobs: Sequence[JobRecord], tail: int | None) -> None:
         """Write what is new in each log."""
         grown = [job for job in jobs if (name := job[self._key]) and not self._is_read(job, name)]
         for first in range(0, len(grown), _LOGS_A_TRIP):
-            batch = {job[self._key]: job for job in grown[first : first + _LOGS_A_TRIP]}
+            batch = {job[self._key] or "": job for job in grown[first : first + _LOGS_A_TRIP]}
             starts = [self._offsets.get(name) or _start_of_tail(self._host, name, tail) for name in batch]
             pieces = self._host.read_logs(
                 [(name, at, 1 << 14) for name, at in zip(batch, starts, strict=True)]
@@ -102,18 +105,18 @@ class _Copier:
                     piece = self._host.read_log(name, offset, 1 << 22)
         sys.stdout.flush()
 
-    def _is_read(self, job: JobView, name: str) -> bool:
+    def _is_read(self, job: JobRecord, name: str) -> bool:
         return bool(name == job["log"] and job["log_bytes"] == self._offsets.get(name, 0))
 
-    def _write(self, job: JobView, data: bytes) -> None:
+    def _write(self, job: JobRecord, data: bytes) -> None:
         if self._with_names and self._current != job["log"]:
             heading = paint(f"==> {printable(job['id'])} <==", "header")
             sys.stdout.buffer.write(b"\n" * self.has_written + f"{heading}\n".encode())
-        self._current = job["log"]
+        self._current = job["log"] or ""
         sys.stdout.buffer.write(data)
 
 
-def _each_attempt(job: JobView) -> list[JobView]:
+def _each_attempt(job: JobRecord) -> list[JobRecord]:
     return [
         {**job, "id": f"{job['id']}, attempt {number}", "log": attempt_log(job, number), "log_bytes": None}
         for number in range(1, job["attempts"] + 1)

@@ -9,6 +9,7 @@ import click
 from tui_bench.cli.options import json_option, sweep_options
 from tui_bench.cli.output import aligned, complain, paint, say, say_json
 from tui_bench.cli.prepare import prepare_sweep
+from tui_bench.core.errors import UnmetError
 from tui_bench.core.plan import Job
 from tui_bench.hosts.host import Forecast
 from tui_bench.results.formatting.phrases import duration
@@ -31,7 +32,7 @@ def plan(as_json: bool, commands: bool, **choices: Any) -> int:
     unmet = [
         f"{host}: " * several + line
         for host, error in sweep.unmet().items()
-        for line in str(error).split("\n")[1:]
+        for line in (error.problems if isinstance(error, UnmetError) else [str(error)])
     ]
     for problem in sweep.problems.values():
         complain(str(problem))
@@ -67,7 +68,7 @@ def _commands(job: Job) -> list[str]:
 
 
 def _totals(place: str, forecast: Sequence[Forecast]) -> str:
-    counts = Counter(told.action for told in forecast)
+    counts: Counter[str] = Counter(told.action for told in forecast)
     summary = ", ".join(f"{counts[action]:,} to {action}" for action in _ROLES if counts[action])
     past = [told.seconds for told in forecast if told.action == "run"]
     if past and None not in past:

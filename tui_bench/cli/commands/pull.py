@@ -8,6 +8,7 @@ import click
 
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import complain, say, say_json
+from tui_bench.core import requests
 from tui_bench.core.errors import UserError
 from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.copying import Delivery, Parcel
@@ -75,7 +76,7 @@ def _parcels(
     host: Host, profile: str | None, words: Sequence[str], states: Sequence[str], workdir: str | None, to: str
 ) -> list[Parcel]:
     jobs, runs = chosen_jobs(host, profile, words, states, workdir)
-    paths = host.request("transfer.written", positions=positions_by_run(jobs))[0]["paths"]
+    paths = host.ask(requests.written(positions_by_run(jobs)))["paths"]
     root = posixpath.join(runs[-1]["workdir"], "")
     return [
         Parcel(path, to, path.removeprefix(root) if path.startswith(root) else _OUTSIDE + path)

@@ -4,15 +4,12 @@ from typing import Any
 
 import click
 
-from tui_bench.cli.headless.summary import MOST_ROWS, every_row
 from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import sweep_options
-from tui_bench.cli.output import complain, is_terminal, say, tally
+from tui_bench.cli.output import complain, is_terminal, say
 from tui_bench.cli.prepare import prepare_sweep
-from tui_bench.core.outcome import KEPT
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import counted
-from tui_bench.sweeps.recipe import Recipe
 from tui_bench.sweeps.sweep import Sweep, as_one
 
 
@@ -26,21 +23,14 @@ def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
 
     Ctrl-C cancels the run. Closing the terminal does not, and the same command attaches to it again.
     """
-    recipe = Recipe(choices)
-    repeated = recipe.repeat()
-    if repeated and repeated.share.jobs > MOST_ROWS and not (repeated.has_findings or detach or as_json):
-        say(tally({KEPT: repeated.share.jobs}), every_row(repeated.share))
-        return 0
     live = is_terminal() and not (detach or quiet or as_json)
-    sweep = Sweep.of(repeated.share) if repeated else _planned(choices, waits=not detach, foresees=live)
+    sweep = _planned(choices, waits=not detach, foresees=live)
 
     from tui_bench.cli.headless.follow import Interrupts, follow
     from tui_bench.cli.headless.printer import Printer
 
     interrupts = Interrupts()
-    if not repeated:
-        sweep.submit()
-        recipe.leave_with(sweep)
+    sweep.submit()
     if sweep.problems:
         complain(f"{as_one(sweep.problems.values())}\nGoing on without {' and '.join(sweep.problems)}.")
     if detach and not interrupts.count:

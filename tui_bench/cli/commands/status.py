@@ -7,9 +7,8 @@ import click
 
 from tui_bench.cli.options import json_option, selection_options
 from tui_bench.cli.output import aligned, count_states, paint, say, say_json, tally
-from tui_bench.core.outcome import DONE, FAILED, IN_TURN, QUEUED, RUNNING
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import DONE, FAILED, QUEUED, RUNNING
 from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import printable, shortened
@@ -37,13 +36,17 @@ def status(
     mirror, jobs = selection.among([run["id"] for run in listed if run not in brief])
     if words and selection.narrows and not states and not jobs:
         raise selection.no_match(selection.runs)
-    by_run: dict[str, list[JobView]] = {} if selection.narrows else {run_id: [] for run_id in mirror.runs}
+    by_run: dict[str, list[JobRecord]] = {} if selection.narrows else {run_id: [] for run_id in mirror.runs}
     for job in jobs:
         by_run.setdefault(job["run"], []).append(job)
     if as_json:
         fields = ("id", "profile", "source", "workdir", "queued", "ended", "cancelled")
         runs = [
-            {**{name: mirror.runs[r][name] for name in fields}, "host": host.name, "jobs": by_run[r]}
+            {
+                **{name: value for name, value in mirror.runs[r].items() if name in fields},
+                "host": host.name,
+                "jobs": by_run[r],
+            }
             for r in by_run
         ]
         say_json({"paused": mirror.paused, "runs": runs})
@@ -66,14 +69,14 @@ def status(
         say(paint(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", "warning"))
 
 
-def _heading(run: Message, jobs: Sequence[JobView]) -> str:
+def _heading(run: RunRecord, jobs: Sequence[JobRecord]) -> str:
     name = run["profile"] if run["source"] or not jobs else shortened(jobs[0]["command"], 50)
     queued = time.strftime("%b %d %H:%M", time.localtime(run["queued"]))
     summary = f"{printable(name)}: {tally(count_states(jobs) or run['counts'] or {})}"
     return "  ".join([paint(run["id"], "header"), paint(queued, "dim"), summary])
 
 
-def _job_lines(host: str, jobs: Sequence[JobView], most: int) -> Iterator[str]:
+def _job_lines(host: str, jobs: Sequence[JobRecord], most: int) -> Iterator[str]:
     urgency = {RUNNING: 0, FAILED: 1, QUEUED: 2}
     shown = sorted(
         sorted(jobs, key=lambda job: urgency.get(job["state"], 3))[:most], key=lambda job: job["position"]
@@ -87,8 +90,8 @@ def _job_lines(host: str, jobs: Sequence[JobView], most: int) -> Iterator[str]:
         yield f"  … and {len(jobs) - most:,} more: {command_for(host, 'status', jobs[0]['run'])}"
 
 
-def _note(job: JobView) -> str:
+def _note(job: JobRecord) -> str:
     if job["progress"]:
         return f"{job['progress']['fraction']:.0%} {job['progress']['label']}"
-    reason = "" if job["state"] == DONE or job["reason"] == IN_TURN else job["reason"]
+    reason = "" if job["state"] == DONE or job["reason_kind"] == "in_turn" else job["reason"]
     return "; ".join(filter(None, dict.fromkeys([reason, *job["warnings"]])))

@@ -7,9 +7,8 @@ from typing import Any
 from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import count_states, say_json
-from tui_bench.core.outcome import RUNNING
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import RUNNING
 from tui_bench.core.text import plain
 from tui_bench.hosts.access import LinkState
 from tui_bench.sweeps.sweep import Share
@@ -20,24 +19,24 @@ class EventPrinter(Printer):
         self.shows_logs = shows_logs
         self._reasons = Reasons()
 
-    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         announce(share)
 
-    def waits(self, job: JobView) -> None:
+    def waits(self, job: JobRecord) -> None:
         if self._reasons.is_news(job):
             _emit("wait", job, reason=job["reason"])
 
-    def started(self, job: JobView) -> None:
+    def started(self, job: JobRecord) -> None:
         _emit("start", job, state=RUNNING, reason=job["why_run"], attempt=job["attempts"])
 
-    def logged(self, job: JobView, lines: Sequence[str]) -> None:
+    def logged(self, job: JobRecord, lines: Sequence[str]) -> None:
         for line in lines:
             _emit("log", job, text=plain(line))
 
-    def ended(self, job: JobView) -> None:
+    def ended(self, job: JobRecord) -> None:
         _emit("end", **job)
 
-    def moved(self, job: JobView) -> None:
+    def moved(self, job: JobRecord) -> None:
         _emit("move", job, reason=job["reason"])
 
     def link_changed(self, link: LinkState) -> None:
@@ -47,7 +46,7 @@ class EventPrinter(Printer):
         sys.stdout.flush()
 
     def finish(
-        self, shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView], exit_code: int
+        self, shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord], exit_code: int
     ) -> None:
         _emit("finish", run=runs[0]["id"], counts=count_states(jobs), exit_code=exit_code)
 
@@ -56,6 +55,6 @@ def announce(share: Share) -> None:
     _emit("run", run=share.run_id, host=share.host.name, jobs=share.jobs, attached=share.attached)
 
 
-def _emit(event: str, job: JobView | None = None, /, **fields: Any) -> None:
+def _emit(event: str, job: JobRecord | None = None, /, **fields: Any) -> None:
     about = {"id": job["id"], "host": job["host"]} if job else {}
     say_json({"event": event, **about, **fields}, one_line=True)

@@ -13,9 +13,8 @@ from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.prompts import terminal
 from tui_bench.cli.output import complain
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import QUEUED, RUNNING
-from tui_bench.core.record import JobView, attempt_log
-from tui_bench.core.stand_ins import stands_in, was_moved
+from tui_bench.core.record import JobRecord, attempt_log
+from tui_bench.core.states import QUEUED, RUNNING
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.results.formatting.phrases import command_for
@@ -72,25 +71,25 @@ class _Follower(threading.Thread):
         self._tell(self._printer.begin, share, mirror.runs[share.run_id], mirror.jobs())
         (self._catch_up if share.attached else self._show)(changed)
         while not mirror.finished:
-            running = [dict(job) for job in mirror.running]
+            running = [job.copy() for job in mirror.running]
             self.scene = Scene(share, running, self._show_logs(), mirror.paused, mirror.ahead)
             if self._interrupts.count > cancelled:
                 cancelled = self._interrupts.count
                 share.host.cancel(share.run_id)
             self._show(mirror.update(_TICK_SECONDS))
 
-    def _catch_up(self, jobs: Iterable[JobView]) -> None:
+    def _catch_up(self, jobs: Iterable[JobRecord]) -> None:
         """Show a run that was under way before we came, without the logs of what is over."""
         for job in jobs:
             self._attempts[job["position"]] = job["attempts"]
-            if was_moved(job):
+            if job["moved_to"]:
                 self._moved.add(job["position"])
             elif job["state"] == RUNNING:
                 self._start(job, self._open_log(job, max(0, (job["log_bytes"] or 0) - _RECENT_BYTES)))
             else:
                 self._show_state(job)
 
-    def _show(self, changed: Sequence[JobView]) -> None:
+    def _show(self, changed: Sequence[JobRecord]) -> None:
         for batch in _batches(changed):
             begun = {
                 job["position"]: self._open_log(job, 0)
@@ -104,14 +103,14 @@ class _Follower(threading.Thread):
                 if job["state"] != RUNNING:
                     self._show_state(job)
 
-    def _show_attempts(self, job: JobView, begun: Mapping[int, LogLines | None]) -> None:
+    def _show_attempts(self, job: JobRecord, begun: Mapping[int, LogLines | None]) -> None:
         position = job["position"]
         for attempt in range(self._attempts.get(position, 0) + 1, job["attempts"] + 1):
             self._close_log(job)
             if attempt == job["attempts"] and position in begun:
                 self._start(job, begun[position])
             elif job["log"] or job["state"] == QUEUED:  # It came and went between two looks.
-                missed = {**job, "attempts": attempt, "state": RUNNING}
+                missed: JobRecord = {**job, "attempts": attempt, "state": RUNNING}
                 self._start(missed, self._open_log(missed, 0))
         self._attempts[position] = job["attempts"]
         if _is_pending(job):
@@ -124,10 +123,10 @@ class _Follower(threading.Thread):
         if job["state"] != RUNNING:
             self._close_log(job)
 
-    def _show_state(self, job: JobView) -> None:
-        if not stands_in(job):
+    def _show_state(self, job: JobRecord) -> None:
+        if not job["elsewhere"]:
             self._tell(self._printer.waits if job["state"] == QUEUED else self._printer.ended, job)
-        elif was_moved(job) and job["position"] not in self._moved:
+        elif job["moved_to"] and job["position"] not in self._moved:
             self._moved.add(job["position"])
             self._tell(self._printer.moved, job)
 
@@ -140,7 +139,7 @@ class _Follower(threading.Thread):
             self._tell(self._printer.logged, job, log.read())
         return {job["id"]: log.partial for job, log in logs}
 
-    def _open_log(self, job: JobView, offset: int) -> LogLines | None:
+    def _open_log(self, job: JobRecord, offset: int) -> LogLines | None:
         printer = self._printer
         return (
             LogLines(self.share.host, attempt_log(job, job["attempts"]), offset, printer.skips_floods)
@@ -148,12 +147,12 @@ class _Follower(threading.Thread):
             else None
         )
 
-    def _start(self, job: JobView, log: LogLines | None) -> None:
+    def _start(self, job: JobRecord, log: LogLines | None) -> None:
         self._tell(self._printer.started, job)
         if log:
             self._logs[job["position"]] = log
 
-    def _close_log(self, job: JobView) -> None:
+    def _close_log(self, job: JobRecord) -> None:
         log = self._logs.pop(job["position"], None)
         if log is None or (log.name == job["log"] and job["log_bytes"] == 0):
             return
@@ -184,7 +183,7 @@ def follow(sweep: Sweep, printer: Printer, interrupts: Interrupts) -> int:
             )
     whole = [follower for follower in followers if follower.is_over and not follower.error]
     runs = [follower.mirror.runs[follower.share.run_id] for follower in whole]
-    jobs = [job for follower in whole for job in follower.mirror.jobs() if not stands_in(job)]
+    jobs = [job for follower in whole for job in follower.mirror.jobs() if not job["elsewhere"]]
     code = max((problem.exit_code for problem in problems), default=0) or exit_code_of(jobs, runs)
     code = INTERRUPTED if interrupts.count else code
     if whole:
@@ -216,12 +215,12 @@ def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupt
         ended.clear()
 
 
-def _is_pending(job: JobView) -> bool:
+def _is_pending(job: JobRecord) -> bool:
     """Its attempt has been handed to Slurm, and has yet to write its log."""
     return bool(job["state"] == QUEUED and job["why_run"])
 
 
-def _batches(jobs: Sequence[JobView]) -> Iterator[Sequence[JobView]]:
+def _batches(jobs: Sequence[JobRecord]) -> Iterator[Sequence[JobRecord]]:
     """As many jobs at a time as have logs that fit one reply."""
     start = size = 0
     for end, job in enumerate(jobs, 1):

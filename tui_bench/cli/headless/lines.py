@@ -8,9 +8,8 @@ from tui_bench.cli.headless.printer import Printer, Scene
 from tui_bench.cli.headless.summary import MOST_ROWS
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import paint
-from tui_bench.core.outcome import CANCELLED, DONE, KEPT, QUEUED, RUNNING, UNCHANGED
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import CANCELLED, DONE, KEPT, QUEUED, RUNNING
 from tui_bench.core.text import plain
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import counted, printable
@@ -35,30 +34,30 @@ class LinePrinter(Printer):
     def total(self) -> int:
         return sum(share.jobs - share.taken_over for share in self._shares)
 
-    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         where = f"{counted(share.jobs, 'job')} on {printable(share.host.name)}, run {run['id']}"
         note = " (attached: it was already under way)" if share.attached else ""
         note = " (taken over from a busier host)" if share.taken_over else note
         self.pending.append(f"{paint(printable(run['profile']), 'header')}: {where}{note}")
 
-    def waits(self, job: JobView) -> None:
+    def waits(self, job: JobRecord) -> None:
         # A thousand jobs may wait for one reason, which the first of them tells.
         if self._reasons.is_news(job) and self._is_new(f"{job['run']} job", job["reason"]):
             self._state_line(QUEUED, job, job["reason"])
 
-    def started(self, job: JobView) -> None:
+    def started(self, job: JobRecord) -> None:
         self._uncount(job)
         if job["state"] == RUNNING or job["log_bytes"]:  # Otherwise its last line says it all.
             again = f"{'run' if job['repeats'] else 'attempt'} {job['attempts']}"
-            self._state_line(RUNNING, job, job["why_run"] if job["attempts"] == 1 else again)
+            self._state_line(RUNNING, job, (job["why_run"] or "") if job["attempts"] == 1 else again)
 
-    def logged(self, job: JobView, lines: Sequence[str]) -> None:
+    def logged(self, job: JobRecord, lines: Sequence[str]) -> None:
         if lines:
             prefix = paint(f"{self.name_of(job)} | ", "dim") if self._names_lines else ""
             self.pending += (prefix + line for line in self.clean(lines))
             self.flush_if_large()
 
-    def ended(self, job: JobView) -> None:
+    def ended(self, job: JobRecord) -> None:
         self._uncount(job)
         self._states[job["run"]][job["position"]] = job["state"]
         self.counts[job["state"]] += 1
@@ -66,7 +65,9 @@ class LinePrinter(Printer):
             if self._is_new(f"{job['run']} cancelled", job["reason"]):
                 self._state_line(CANCELLED, job, job["reason"])
             return
-        if job["state"] == KEPT and job["reason"] == UNCHANGED:  # Many would bury the jobs that do run.
+        if (
+            job["state"] == KEPT and job["reason_kind"] == "unchanged"
+        ):  # Many would bury the jobs that do run.
             self._unchanged += 1
             if self._unchanged == MOST_ROWS + 1:
                 self.pending.append(paint("More jobs that are kept unchanged go unlisted.", "dim"))
@@ -93,7 +94,7 @@ class LinePrinter(Printer):
         self.pending.append("")
         self.flush()
 
-    def name_of(self, job: JobView) -> str:
+    def name_of(self, job: JobRecord) -> str:
         return printable(f"{job['host']}: {job['id']}" if self._names_hosts else job["id"])
 
     def clean(self, lines: Sequence[str]) -> list[str]:
@@ -109,7 +110,7 @@ class LinePrinter(Printer):
             sys.stdout.flush()
             self.pending = []
 
-    def _uncount(self, job: JobView) -> None:
+    def _uncount(self, job: JobRecord) -> None:
         if state := self._states[job["run"]].pop(job["position"], None):  # Someone has retried it.
             self.counts[state] -= 1
 
@@ -117,7 +118,7 @@ class LinePrinter(Printer):
         last, self._told[subject] = self._told.get(subject), text
         return text != last
 
-    def _state_line(self, state: str, job: JobView, note: str) -> None:
+    def _state_line(self, state: str, job: JobRecord, note: str) -> None:
         total = self.total
         count = paint(f"[{self.counts.total():{len(str(total))}}/{total}]", "dim")
         name = paint(self.name_of(job), "header" if state == RUNNING else "")

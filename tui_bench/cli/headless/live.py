@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from tui_bench.cli.headless.lines import LinePrinter
 from tui_bench.cli.headless.printer import Scene
 from tui_bench.cli.output import columns, paint, tally, wants_colour
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.record import JobRecord, RunRecord
 from tui_bench.core.text import plain
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.host import Forecast
@@ -21,7 +19,7 @@ from tui_bench.sweeps.sweep import Share, Sweep
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;:]*m)")
 _MOST_RUNNING_LINES = 6
-_UNFORESEEN = Forecast("run", "", None)
+_UNFORESEEN = Forecast("run", "", "no_result", None)
 
 
 class LivePrinter(LinePrinter):
@@ -35,18 +33,18 @@ class LivePrinter(LinePrinter):
         self._drawn: list[str] = []
         self._began = time.monotonic()
 
-    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         super().begin(share, run, jobs)
         forecast = [share.forecast.get(job["id"], _UNFORESEEN) for job in jobs]
         self._time_left[run["id"]] = TimeLeft(run["limit"], (job["step"] for job in jobs), forecast)
-        for job in filter(stands_in, jobs):
+        for job in (job for job in jobs if job["elsewhere"]):
             self._time_left[run["id"]].ended(job)
 
-    def ended(self, job: JobView) -> None:
+    def ended(self, job: JobRecord) -> None:
         super().ended(job)
         self._time_left[job["run"]].ended(job)
 
-    def moved(self, job: JobView) -> None:
+    def moved(self, job: JobRecord) -> None:
         self._time_left[job["run"]].ended(job)
 
     def tick(self, scenes: Sequence[Scene]) -> None:
@@ -101,10 +99,10 @@ class LivePrinter(LinePrinter):
         return f"{paint('━' * filled, 'running')}{paint('─' * (length - filled), 'dim')}  {text}"
 
 
-def _running_line(job: JobView, name: str, width: int) -> str:
+def _running_line(job: JobRecord, name: str, width: int) -> str:
     progress = job["progress"]
     note = f"{progress['fraction']:.0%} {printable(progress['label'])}  " if progress else ""
-    note += duration(job["seconds"]) if job["seconds"] >= 1 else ""
+    note += duration(job["seconds"]) if (job["seconds"] or 0) >= 1 else ""
     name = shortened(name, max(20, width - len(note) - 4))
     return f"{paint('▸', 'running')} {name}  {paint(note, 'dim')}"
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from tui_bench.cli.headless.summary import summary
 from tui_bench.cli.output import say
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
 from tui_bench.hosts.access import LinkState
 from tui_bench.sweeps.sweep import Share
 
@@ -15,7 +14,7 @@ class Scene(NamedTuple):
     """An unfinished run just now."""
 
     share: Share
-    running: Sequence[JobView]
+    running: Sequence[JobRecord]
     partial_lines: Mapping[str, str]  # by job id
     paused: bool
     ahead: Sequence[str]  # other unfinished runs on its host
@@ -25,22 +24,22 @@ class Printer:
     shows_logs = False
     skips_floods = False
 
-    def begin(self, share: Share, run: Message, jobs: Sequence[JobView]) -> None:
+    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         """Called for each run."""
 
-    def waits(self, job: JobView) -> None:
+    def waits(self, job: JobRecord) -> None:
         """It is queued, perhaps with a new reason."""
 
-    def started(self, job: JobView) -> None:
+    def started(self, job: JobRecord) -> None:
         """A quick job may already have ended."""
 
-    def logged(self, job: JobView, lines: Sequence[str]) -> None:
+    def logged(self, job: JobRecord, lines: Sequence[str]) -> None:
         pass
 
-    def ended(self, job: JobView) -> None:
+    def ended(self, job: JobRecord) -> None:
         pass
 
-    def moved(self, job: JobView) -> None:
+    def moved(self, job: JobRecord) -> None:
         """Another host has taken it over, in a run of its own."""
 
     def notice(self, text: str) -> None:
@@ -59,6 +58,6 @@ class Printer:
         """The sweep has ended, or the command is about to."""
 
     def finish(
-        self, shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView], exit_code: int
+        self, shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord], exit_code: int
     ) -> None:
         say(*summary(shares, runs, jobs))

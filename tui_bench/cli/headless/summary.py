@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from tui_bench.cli.output import columns, count_states, paint, tally
-from tui_bench.core.outcome import FAILED
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import FAILED
 from tui_bench.core.text import decode, plain
 from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for, duration
@@ -17,7 +16,7 @@ _MOST_LISTED = 10  # failures, and warnings
 _LAST_LINES = 10
 
 
-def summary(shares: Sequence[Share], runs: Sequence[Message], jobs: Sequence[JobView]) -> Iterator[str]:
+def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord]) -> Iterator[str]:
     from tui_bench.results.exports import render  # Slow to load, and not every end has a table.
 
     hosts = {share.host.name: share.host for share in shares}
@@ -38,7 +37,7 @@ def every_row(share: Share) -> str:
     return paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
 
 
-def failures(host: Host, jobs: Sequence[JobView], names_host: bool = False) -> Iterator[str]:
+def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) -> Iterator[str]:
     failed = [job for job in jobs if job["state"] == FAILED]
     for job in failed[:_MOST_LISTED]:
         yield paint("failed ", "failed") + printable(
@@ -57,8 +56,8 @@ def failures(host: Host, jobs: Sequence[JobView], names_host: bool = False) -> I
         yield f"… and {counted(len(failed) - _MOST_LISTED, 'more failure')}: {rest}\n"
 
 
-def _warnings(jobs: Sequence[JobView], names_hosts: bool) -> Iterator[str]:
-    by_text: dict[str, list[JobView]] = {}
+def _warnings(jobs: Sequence[JobRecord], names_hosts: bool) -> Iterator[str]:
+    by_text: dict[str, list[JobRecord]] = {}
     for job in jobs:
         for warning in job["warnings"]:
             by_text.setdefault(warning, []).append(job)
@@ -73,15 +72,15 @@ def _warnings(jobs: Sequence[JobView], names_hosts: bool) -> Iterator[str]:
         yield ""
 
 
-def _seconds(shares: Sequence[Share], runs: Sequence[Message]) -> float:
+def _seconds(shares: Sequence[Share], runs: Sequence[RunRecord]) -> float:
     """On the host that took longest, since the clocks of two are never compared."""
     times: dict[str, list[float]] = {}
     for share, run in zip(shares, runs, strict=True):
-        times.setdefault(share.host.name, []).extend((run["queued"], run["ended"]))
+        times.setdefault(share.host.name, []).extend((run["queued"], run["ended"] or run["queued"]))
     return max(max(own) - min(own) for own in times.values())
 
 
-def _name(job: JobView, with_host: bool) -> str:
+def _name(job: JobRecord, with_host: bool) -> str:
     return f"{job['host']}: {job['id']}" if with_host else str(job["id"])
 
 

@@ -4,8 +4,8 @@ import json
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
+from tui_bench.core import requests
 from tui_bench.core.errors import HostError, UserError
 from tui_bench.core.plan import Job, Plan
 from tui_bench.profile.choices import Choices, read_given
@@ -58,7 +58,7 @@ class Commits(Values):
         self._host, plan, *_ = self._plan_with(bad, choices.workdir)
         self._env = self._host.transport.context()["env"]
         folder = posixpath.join(plan.workdir, repo or "")
-        found = self._ask("commits", folder=folder, workdir=plan.workdir, good=good, bad=bad)
+        found = self._host.ask(requests.commits(folder, plan.workdir, good, bad, self._env))
         self._top, self._inside = found["top"], found["inside"]
         if self._inside is None and not is_read:
             raise UserError(
@@ -73,7 +73,7 @@ class Commits(Values):
         if self._inside is None:
             return super().plan(name)
         commit = self.full_names[name]
-        folder = self._ask("checkout", top=self._top, commit=commit)["folder"]
+        folder = self._host.ask(requests.checkout(self._top, commit, self._env))["folder"]
         prepared = self._plan_with(commit, posixpath.normpath(f"{folder}/{self._inside}"))
         jobs = prepared.plan.jobs
         required = [posixpath.join(r.cwd, r.value) for r in prepared.requirements if r.kind == "path"]
@@ -83,12 +83,11 @@ class Commits(Values):
             for path in map(posixpath.normpath, (*sources_of(prepared.plan), *required))
             if not any(f"{other}/".startswith(f"{path}/") for other in written)
         ]
-        reply, _ = self._host.request(
-            "git.furnish", top=self._top, folder=folder, reads=reads, writes=sorted(written)
-        )
-        if reply["strays"]:
+        if outside := self._host.ask(requests.link_untracked(self._top, folder, reads, sorted(written)))[
+            "paths"
+        ]:
             raise TrespassError(
-                f"a job would run in or write to {reply['strays'][0]}, which is in your working tree and not "
+                f"a job would run in or write to {outside[0]}, which is in your working tree and not "
                 "in the commit's checkout. Write its `cwd` and `outputs` relative to the work folder."
             )
         return prepared
@@ -96,9 +95,6 @@ class Commits(Values):
     def _plan_with(self, commit: str, workdir: str | None) -> Prepared:
         sets = [*self._choices.sets, *[f"{self.var}={commit}"] * self._is_read]
         return self._prepare(self._choices._replace(sets=sets, workdir=workdir))
-
-    def _ask(self, request: str, **arguments: Any) -> Any:
-        return self._host.request(f"git.{request}", env=self._env, **arguments)[0]
 
 
 class TrespassError(UserError):

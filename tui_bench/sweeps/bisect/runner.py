@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
+from tui_bench.core import requests
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.outcome import CANCELLED, FAILED, KEPT
 from tui_bench.core.plan import Job, Plan
 from tui_bench.core.protocol import to_json
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import CANCELLED, FAILED, KEPT
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.results.bisect.state import RunResult
 from tui_bench.sweeps.bisect.points import TrespassError, Values, outputs_of, sources_of
 from tui_bench.sweeps.bisect.target import Reading, Tests
-from tui_bench.sweeps.history import BISECT_RUN
 from tui_bench.sweeps.host_plan import Prepared
 
 _TICK_SECONDS = 0.1
@@ -53,7 +53,7 @@ class Runner:
     listener: Listener
     made: int = 0
     reused: int = 0
-    troubles: dict[str, UserError | JobView] = field(default_factory=dict)  # why a point gave no result
+    troubles: dict[str, UserError | JobRecord] = field(default_factory=dict)  # why a point gave no result
     _planned: dict[str, _Point | None] = field(default_factory=dict)
 
     def measure(self, name: str) -> RunResult:
@@ -120,7 +120,7 @@ class Runner:
     def _generation_after(self, advance: bool) -> int:
         host, plan, *_ = self._ends[0]
         key = f"{self.points.var} {plan.source}"
-        return int(host.request("bisect.generation", key=key, advance=advance)[0]["generation"])
+        return host.ask(requests.generation(key, advance))["count"]
 
     def _point(self, name: str) -> _Point | None:
         """A probe that fails at one point, or a requirement that it lacks, means that it does not build."""
@@ -137,12 +137,12 @@ class Runner:
 
     def _work_at(self, point: _Point) -> str:
         host, plan, *_ = point.prepared
-        sources = host.request("bisect.digests", paths=sources_of(plan))[0]["digests"]
+        sources = host.ask(requests.digests(sources_of(plan)))["digests"]
         return to_json([self.search, self._generation, _work_of(plan, ids=True), sources])
 
     def _id_of(self, point: _Point, number: int) -> str:
         digest = hashlib.sha256(f"{number} {point.work}".encode(errors="surrogatepass")).digest()
-        return BISECT_RUN + base64.b32encode(digest).decode().lower()[:9]
+        return "b" + base64.b32encode(digest).decode().lower()[:9]
 
     def _run(self, name: str, point: _Point) -> Reading | None:
         """None if the run says nothing about the point."""
@@ -157,22 +157,22 @@ class Runner:
         reading = self.target.read(plan, jobs)
         tested = {job.id for job in self.target.tested(plan)}
         kept = [job for job in jobs if job["id"] in tested and job["state"] == KEPT]
-        if any(not job["log"] for job in kept):  # Nobody knows what made an adopted file.
+        if any(not job["measured_in"] for job in kept):  # Nobody knows what made an adopted file.
             return None
         if kept and reading.job and reading.repeats:
-            point.sweep = reading.job["log"].partition("/")[0], reading.repeats
+            point.sweep = reading.job["measured_in"] or "", reading.repeats
         if is_new and len(kept) < len(tested):
             self.made += 1
         else:
             self.reused += max(len(reading.repeats), 1)
         return reading
 
-    def _finish(self, name: str, point: _Point, plan: Plan, run_id: str, is_new: bool) -> list[JobView]:
+    def _finish(self, name: str, point: _Point, plan: Plan, run_id: str, is_new: bool) -> list[JobRecord]:
         host, _, options, _ = point.prepared
         try:
             if is_new:
                 force = self.force and not point.is_built
-                host.submit(plan, {**options, "force": force}, alone=True, run_id=run_id)
+                host.submit(plan, {**options, "force": force}, "bisect", alone=True, run_id=run_id)
             mirror = Mirror(host, [run_id])
             mirror.update(_TICK_SECONDS)
             while not mirror.finished:
@@ -218,7 +218,7 @@ def _work_of(plan: Plan, ids: bool) -> str:
     return to_json([plan.workdir, plan.files, plan.slurm, jobs])
 
 
-def _was_cut_short(job: JobView) -> bool:
+def _was_cut_short(job: JobRecord) -> bool:
     from_outside = job["cause"] == "lost" or (
         job["cause"] == "signal" and job["exit_code"] in _OUTSIDE_SIGNALS
     )

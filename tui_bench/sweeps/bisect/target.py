@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.metric import Metric as Measured
-from tui_bench.core.outcome import FAILED, SUCCEEDED
 from tui_bench.core.plan import Job, Plan
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import FAILED, SUCCEEDED
 from tui_bench.results.bisect.state import RunResult
 from tui_bench.results.bisect.summary import SearchedMetric
 from tui_bench.results.compare.pairs import figures
@@ -22,7 +22,7 @@ _CANNOT_TEST = 125  # the exit code that `git bisect run` knows
 
 class Reading(NamedTuple):
     run: RunResult
-    job: JobView | None = None  # that failed, or that has the metric
+    job: JobRecord | None = None  # that failed, or that has the metric
     repeats: Sequence[float] = ()  # the metric's value in each of the job's repeats
 
 
@@ -38,7 +38,7 @@ class Tests:
     def narrowed(self, plan: Plan) -> Plan:
         return plan
 
-    def read(self, plan: Plan, jobs: Sequence[JobView]) -> Reading:
+    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> Reading:
         tested = {job.id for job in self.tested(plan)}
         own = [job for job in jobs if job["id"] in tested]
         for job in own:
@@ -86,7 +86,7 @@ class Metric(Tests):
         groups = [[name for name in group if name in kept] for group in plan.groups]
         return plan._replace(jobs=[job for job in plan.jobs if job.id in kept], groups=groups)
 
-    def read(self, plan: Plan, jobs: Sequence[JobView]) -> Reading:
+    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> Reading:
         tested = {job.id for job in self.tested(plan)}
         offered = [
             (job, found)
@@ -114,9 +114,9 @@ class Metric(Tests):
                 f"{found['unit'] or 'none'} in run {job['run']}. Give it a `unit` in the step's `metrics`."
             )
         repeats = [sample * factor for sample in found["samples"]] if found.get("repeats") else []
-        return Reading(found["value"] * factor, job, repeats)
+        return Reading((found["value"] or 0) * factor, job, repeats)
 
-    def _fits(self, job: JobView, found: Measured) -> bool:
+    def _fits(self, job: JobRecord, found: Measured) -> bool:
         labels = list(map(spelled, found["labels"].values()))
         tails = ("", *(f".{label}" for label in (*labels, ".".join(labels))))
         return self._key.removeprefix(f"{job['step']}.") in (found["name"] + tail for tail in tails)
@@ -131,7 +131,7 @@ class Metric(Tests):
             "Give each other axis one value, with --set AXIS=VALUE."
         )
 
-    def _ambiguous(self, matches: Sequence[tuple[JobView, Measured]]) -> UserError:
+    def _ambiguous(self, matches: Sequence[tuple[JobRecord, Measured]]) -> UserError:
         keys = list(
             dict.fromkeys(
                 ".".join([job["step"], found["name"], *map(spelled, found["labels"].values())])

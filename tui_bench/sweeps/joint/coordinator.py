@@ -4,12 +4,15 @@ import posixpath
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tui_bench.core import requests
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.outcome import FAILED, QUEUED, SUCCEEDED
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import ELSEWHERE, stands_in
+from tui_bench.core.reasons import Reason
+from tui_bench.core.record import JobRecord
+from tui_bench.core.result import Result
+from tui_bench.core.states import BLOCKED, CANCELLED, DONE, FAILED, KEPT, QUEUED, SKIPPED, SUCCEEDED
+from tui_bench.core.status import Finished
 from tui_bench.hosts.access import CONNECTED, UnreachableError, distrusting_replies
 from tui_bench.hosts.copying import Delivery, Parcel
 from tui_bench.hosts.host import Host
@@ -21,11 +24,21 @@ if TYPE_CHECKING:
     from tui_bench.sweeps.joint.sweep import JointSweep
 
 _TICK_SECONDS = 0.1
-# What a placeholder takes on from its job, and what more a gatherer is told of it.
-_RESULT = ("metrics", "seconds", "cause", "exit_code", "gpu", "tolerated")
+# What a gatherer is told of a job that ran on another host, beside its result.
 _ORIGINAL = (
-    *("host", "reason", "why_run", "command", "env", "warnings", "spoiled", "repeats", "attempts"),
-    *("started", "ended", "cpu_seconds", "peak_memory_mib", "slurm_id"),
+    *(
+        "host",
+        "reason",
+        "reason_kind",
+        "why_run",
+        "command",
+        "env",
+        "warnings",
+        "spoiled",
+        "repeats",
+        "attempts",
+    ),
+    *("started", "ended", "cpu_seconds", "peak_memory_mib", "slurm_id", "elsewhere"),
 )
 
 
@@ -44,7 +57,7 @@ class Steward(threading.Thread):
         self._takes_work = takes_work
         self._run_ids = set(run_ids)
         self._mirror = Mirror(host, run_ids)
-        self._waiting: dict[tuple[str, int], JobView] = {}  # placeholders
+        self._waiting: dict[tuple[str, int], JobRecord] = {}  # placeholders
 
     def run(self) -> None:
         board, name = self._board, self._host.name
@@ -54,7 +67,7 @@ class Steward(threading.Thread):
         except UserError as error:  # Whoever follows its runs reports it.
             with board.lock:
                 board.stranded.update(
-                    (job["id"], str(error)) for job in self._mirror.jobs() if not stands_in(job)
+                    (job["id"], str(error)) for job in self._mirror.jobs() if not job["elsewhere"]
                 )
                 board.queued[name] = {}
         except Exception as error:
@@ -73,7 +86,7 @@ class Steward(threading.Thread):
         with board.lock:
             board.post(name, changed)
             board.occupied[name] = bool(mirror.running or mirror.paused or mirror.ahead)
-        self._waiting.update({(job["run"], job["position"]): job for job in changed if stands_in(job)})
+        self._waiting.update({(job["run"], job["position"]): job for job in changed if job["elsewhere"]})
         self._waiting = {place: job for place, job in self._waiting.items() if job["state"] == QUEUED}
         self._settle_placeholders()
         if board.fail_fast and board.has_failure:
@@ -110,7 +123,7 @@ class Steward(threading.Thread):
             return False
         return not any(bundle[0] in self._board.queued[name] for bundle in self._sweep.movable(name))
 
-    def _offer_of(self, other: str) -> list[list[JobView]]:
+    def _offer_of(self, other: str) -> list[list[JobRecord]]:
         """The later half of the bundles that it has not started, as far as they are in one run."""
         queued = self._board.queued[other]
         if not queued or self._others[other].link.state != CONNECTED:
@@ -133,7 +146,7 @@ class Steward(threading.Thread):
         old_id, new_id = bundles[0][0]["run"], self._sweep.next_run_id()
         giver = self._others[busiest].twin(patient=True)  # A reply that is lost would lose the jobs.
         try:
-            reply, _ = giver.request("sharing.withdraw", run=old_id, bundles=positions, to=(name, new_id))
+            reply = giver.ask(requests.move(old_id, positions, name, new_id))
         except HostError:
             return False
         finally:
@@ -150,15 +163,15 @@ class Steward(threading.Thread):
 
     def _settle_placeholders(self) -> None:
         board = self._board
-        by_source: dict[str, list[tuple[JobView, JobView]]] = {}
-        ends: list[tuple[JobView, str, dict[str, Any]]] = []
+        by_source: dict[str, list[tuple[JobRecord, JobRecord]]] = {}
+        ends: list[tuple[JobRecord, Finished]] = []
         with board.lock:
-            for stand_in in self._waiting.values():
-                if found := board.ended.get(stand_in["id"]):
+            for placeholder in self._waiting.values():
+                if found := board.ended.get(placeholder["id"]):
                     job = found.get(self._host.name) or next(iter(found.values()))
-                    by_source.setdefault(job["host"], []).append((stand_in, job))
-                elif stand_in["id"] in board.stranded:
-                    ends.append(_lost(stand_in, board.stranded[stand_in["id"]]))
+                    by_source.setdefault(job["host"], []).append((placeholder, job))
+                elif placeholder["id"] in board.stranded:
+                    ends.append(_lost(placeholder, board.stranded[placeholder["id"]]))
         for source, pairs in by_source.items():
             try:
                 ends += self._carry(self._others[source], pairs)
@@ -166,44 +179,66 @@ class Steward(threading.Thread):
                 continue  # The next turn tries again.
             except UserError as error:
                 ends += (
-                    _lost(stand_in, f"its outputs could not be carried: {error}") for stand_in, _ in pairs
+                    _lost(placeholder, f"its outputs could not be carried: {error}")
+                    for placeholder, _ in pairs
                 )
-        for run_id in {stand_in["run"] for stand_in, _, _ in ends}:
-            own = [(job["position"], state, outcome) for job, state, outcome in ends if job["run"] == run_id]
-            self._host.request("sharing.settle", run=run_id, ends=own)
+        for run_id in {placeholder["run"] for placeholder, _ in ends}:
+            own = [(job["position"], status) for job, status in ends if job["run"] == run_id]
+            self._host.ask(requests.settle(run_id, own))
 
     def _carry(
-        self, source: Host, pairs: Sequence[tuple[JobView, JobView]]
-    ) -> list[tuple[JobView, str, dict[str, Any]]]:
-        parcels = [_parcels(stand_in, job) if job["state"] in SUCCEEDED else [] for stand_in, job in pairs]
+        self, source: Host, pairs: Sequence[tuple[JobRecord, JobRecord]]
+    ) -> list[tuple[JobRecord, Finished]]:
+        parcels = [
+            _parcels(placeholder, job) if job["state"] in SUCCEEDED else [] for placeholder, job in pairs
+        ]
         with distrusting_replies():
             delivery = Delivery(source, self._host, [parcel for own in parcels for parcel in own])
             delivery.deliver()
         ends = []
-        for (stand_in, job), own in zip(pairs, parcels, strict=True):
+        for (placeholder, job), own in zip(pairs, parcels, strict=True):
             if missing := next((parcel for parcel in own if parcel not in delivery.contents), None):
-                ends.append(_lost(stand_in, f"{missing.path} is no longer on {source.name}"))
+                ends.append(_lost(placeholder, f"{missing.path} is no longer on {source.name}"))
                 continue
-            outcome = {key: job[key] for key in _RESULT if job[key] is not None and job[key] is not False}
-            outcome["original"] = {key: job[key] for key in _ORIGINAL}
-            outcome["reason"] = f"{ELSEWHERE}{job['state']} on {source.name}"
-            outcome["digests"] = {posixpath.join(p.root, p.name): delivery.digests[p] for p in own}
-            ends.append((stand_in, job["state"], outcome))
+            digests = {posixpath.join(p.root, p.name): delivery.digests[p] for p in own}
+            ends.append((placeholder, _ended_as(job, digests)))
         return ends
 
 
-def _parcels(stand_in: JobView, job: JobView) -> list[Parcel]:
+def _parcels(placeholder: JobRecord, job: JobRecord) -> list[Parcel]:
     """Each output goes where the receiving host's own plan has it."""
 
-    def paths(view: JobView) -> list[str]:
+    def paths(view: JobRecord) -> list[str]:
         return [posixpath.normpath(posixpath.join(view["cwd"], name)) for name in view["outputs"]]
 
     return [
         Parcel(path, *posixpath.split(place))
-        for path, place in zip(paths(job), paths(stand_in), strict=False)
+        for path, place in zip(paths(job), paths(placeholder), strict=False)
     ]
 
 
-def _lost(stand_in: JobView, why: str) -> tuple[JobView, str, dict[str, Any]]:
-    """Its reason lacks the usual start, so that it shows as a failure of this host."""
-    return stand_in, FAILED, {"cause": "lost", "reason": why}
+def _lost(placeholder: JobRecord, why: str) -> tuple[JobRecord, Finished]:
+    """It shows as a failure of this host."""
+    reason: Reason = {"kind": "not_copied", "detail": why}
+    return placeholder, {"state": FAILED, "cause": "lost", "reason": reason, "result": {}}
+
+
+def _ended_as(job: JobRecord, digests: dict[str, str]) -> Finished:
+    state = job["state"]
+    reason: Reason = {"kind": "ended_elsewhere", "state": state, "host": job["host"]}
+    original = {key: value for key, value in job.items() if key in _ORIGINAL}
+    result: Result = {"metrics": list(job["metrics"]), "digests": digests, "original": original}
+    if job["seconds"] is not None:
+        result["seconds"] = job["seconds"]
+    if job["exit_code"] is not None:
+        result["exit_code"] = job["exit_code"]
+    if job["gpu"]:
+        result["gpu"] = job["gpu"]
+    if state in (DONE, KEPT):
+        return {"state": state, "reason": reason, "result": result}
+    if state in (SKIPPED, BLOCKED):
+        return {"state": state, "reason": reason}
+    if job["cause"]:
+        cause, tolerated = job["cause"], job["tolerated"]
+        return {"state": FAILED, "cause": cause, "tolerated": tolerated, "reason": reason, "result": result}
+    return {"state": CANCELLED, "reason": reason, "result": result}

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tui_bench.agent.transfer import files_of
+from tui_bench.core import requests
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Job
 from tui_bench.hosts.host import Host
@@ -29,12 +29,12 @@ def find_clash(jobs: Mapping[Host, Sequence[Job]]) -> Clash | None:
     writers: dict[tuple[str, str], str] = {}
     with contextlib.ExitStack() as markers:
         for host, own in jobs.items():
-            paths = [posixpath.split(job.path(name)) for job in own for name in files_of(job)]
+            paths = [posixpath.split(job.path(name)) for job in own for name in job.written_files()]
             folders = list({folder: None for folder, _ in paths})
             if not folders:
                 continue
-            reply, _ = host.request("sharing.mark", folders=folders, marker=marker)
-            markers.callback(host.request, "sharing.unmark", folders=reply["marked"], marker=marker)
+            reply = host.ask(requests.mark(folders, marker))
+            markers.callback(host.ask, requests.unmark(reply["marked"], marker))
             names = dict(zip(folders, reply["names"], strict=True))
             for folder, name in paths:
                 if (first := writers.setdefault((names[folder], name), host.name)) != host.name:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from tui_bench.core.plan import Job, Plan
-from tui_bench.core.stand_ins import PLACEHOLDER
+
+_PLACEHOLDER_COMMAND = "# runs on another host"
 
 Bundle = list[str]  # ids of jobs that depend on each other, and so stay on one host
 
@@ -100,7 +101,7 @@ def cut(plan: Plan, own: Collection[str], hosts: Mapping[str, str]) -> Plan:
                 yield Job(
                     job.id,
                     job.step,
-                    PLACEHOLDER,
+                    _PLACEHOLDER_COMMAND,
                     job.cwd,
                     params=job.params,
                     outputs=outputs,

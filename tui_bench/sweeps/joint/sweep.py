@@ -2,17 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import cast
 
-from tui_bench.agent.queue.run import Options
-from tui_bench.agent.resume.stamps import digest_text
+from tui_bench.core import requests
+from tui_bench.core.digests import digest_text
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import UNCHANGED
-from tui_bench.core.plan import Job
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.plan import Job, Options
+from tui_bench.core.record import JobRecord, RunKind
+from tui_bench.core.wording import sentence
 from tui_bench.hosts.connection import dump
-from tui_bench.hosts.host import SPREAD_RUN, Forecast, Host, new_run_id, sweep_of
+from tui_bench.hosts.host import Forecast, Host, new_run_id
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.sweeps.host_plan import Prepared, check_requirements
 from tui_bench.sweeps.joint.coordinator import Steward
@@ -27,7 +25,7 @@ _Part = tuple[str, set[str]]  # a host, and the jobs of one run there
 class JointSweep(Sweep):
     """Every host has planned the whole profile, and queues only its own jobs.
 
-    The runs' ids start alike, by which a later client finds them all.
+    The runs have one `sweep`, by which a later client finds them all.
     """
 
     def __init__(
@@ -44,7 +42,7 @@ class JointSweep(Sweep):
         self._links = Links(self._plan)
         self._pinned = {job.id: job.on for job in self._plan.jobs if job.on}
         self._places = {job.id: place for place, job in enumerate(self._plan.jobs)}
-        self._stem = ""
+        self._sweep_id = ""
         self._board = Board(self._plan.fail_fast)
         for name, prepared in plans.items():
             if name not in asked or spread:
@@ -59,7 +57,7 @@ class JointSweep(Sweep):
         # A host foresees the whole plan, and expects to run the jobs that another host keeps.
         to_run = {job.id for _, job, told in listing if told.action == "run" and not _only_follows(told)}
         changing = self._links.with_dependants(to_run & self._links.jobs.keys())
-        kept = Forecast("keep", UNCHANGED, None)
+        kept = Forecast("keep", sentence({"kind": "unchanged"}), "unchanged", None)
         return [
             (name, job, kept if _only_follows(told) and job.id not in changing else told)
             for name, job, told in listing
@@ -71,11 +69,9 @@ class JointSweep(Sweep):
             super().drop(dict.fromkeys(self.plans, next(iter(problems.values()))))
 
     def submit(self) -> None:
-        found = self._on_each(
-            lambda each: each.host.request("sharing.find", sweep=self._key(each))[0]["runs"]
-        )
-        under_way = [run_id for run_ids in found.values() for run_id in run_ids]
-        self._stem = sweep_of(under_way[0]) if under_way else new_run_id(SPREAD_RUN if self._spread else "r")
+        found = self._on_each(lambda each: each.host.ask(requests.find_sweep(self._key(each)))["runs"])
+        under_way = [run for runs in found.values() for run in runs]
+        self._sweep_id = under_way[0]["sweep"] if under_way else new_run_id()
         placed = self._attach() if under_way else set()
         if under_way and self.problems:
             return  # What seems to be missing may be on a host that is out of reach.
@@ -88,25 +84,26 @@ class JointSweep(Sweep):
 
     def queue(self, host: Host, own: Collection[str], run_id: str, taken_over: int = 0) -> None:
         prepared = self.plans[host.name]
-        options = cast(Options, {**prepared.options, "sweep": self._key(prepared)})
+        options: Options = {**prepared.options, "sweep": self._key(prepared)}
+        kind: RunKind = "spread" if self._spread else "profile"
         plan = cut(prepared.plan, own, self._pinned)
-        host.submit(plan, options, alone=True, run_id=run_id)
+        host.submit(plan, options, kind, alone=True, run_id=run_id, sweep=self._sweep_id)
         self.needs_a_client |= len(plan.jobs) > len(own)
-        host.request("sharing.explain", run=run_id)
+        host.ask(requests.explain_waits(run_id))
         forecast = self._forecasts.get(host.name, {})
         self.shares.append(Share(host.twin(), run_id, False, len(own), forecast, taken_over))
 
     def next_run_id(self) -> str:
-        return f"{self._stem}-{new_run_id()[1:5]}" if self.shares else self._stem
+        return f"{self._sweep_id}-{new_run_id()[1:5]}" if self.shares else self._sweep_id
 
     def adopt(self, host: Host, were_counted: bool = False) -> Mirror:
         """Take on the runs that another client has queued for this sweep."""
         known = {share.run_id for share in self.shares}
-        run_ids = (run["id"] for run in host.runs())
-        mirror = Mirror(host, (each for each in run_ids if each.startswith(self._stem) and each not in known))
+        run_ids = (run["id"] for run in host.runs() if run["sweep"] == self._sweep_id)
+        mirror = Mirror(host, (each for each in run_ids if each not in known))
         mirror.update()
         for run_id in mirror.runs:
-            count = sum(not stands_in(job) for job in mirror.jobs(run_id))
+            count = sum(not job["elsewhere"] for job in mirror.jobs(run_id))
             self.shares.append(Share(host.twin(), run_id, True, count, {}, count * were_counted))
         return mirror
 
@@ -125,7 +122,7 @@ class JointSweep(Sweep):
     def is_complete(self) -> bool:
         return self._board.is_complete()
 
-    def in_order(self, jobs: list[JobView]) -> list[JobView]:
+    def in_order(self, jobs: list[JobRecord]) -> list[JobRecord]:
         return sorted(jobs, key=lambda job: self._places.get(job["id"], 0))
 
     def movable(self, host: str) -> list[Bundle]:
@@ -177,7 +174,7 @@ class JointSweep(Sweep):
     def _attach(self) -> set[tuple[str, str]]:
         """Returns each job that is queued somewhere: with its host, and with none."""
         mirrors = [self.adopt(prepared.host) for prepared in self.plans.values()]
-        jobs = (job for mirror in mirrors for job in mirror.jobs() if not stands_in(job))
+        jobs = (job for mirror in mirrors for job in mirror.jobs() if not job["elsewhere"])
         return {(host, job["id"]) for job in jobs for host in (job["host"], "")}
 
     def _check(self, name: str) -> None:
@@ -203,8 +200,10 @@ class JointSweep(Sweep):
         if len(self._chosen) < 2:
             return
         for name, own in parts:
-            stand_ins = (job for job in cut(self.plans[name].plan, own, {}).jobs if job.elsewhere)
-            if (several := next((job for job in stand_ins if job.id not in self._pinned), None)) is not None:
+            placeholders = (job for job in cut(self.plans[name].plan, own, {}).jobs if job.elsewhere)
+            if (
+                several := next((job for job in placeholders if job.id not in self._pinned), None)
+            ) is not None:
                 raise UserError(
                     f"a job on {name} waits for {several.id}, which runs on every --host. "
                     "Give one host at a time, or add --spread."
@@ -218,7 +217,7 @@ class JointSweep(Sweep):
     def _kept(self, host: str) -> set[str]:
         """With those of which it has some repeats."""
         forecast = self._forecasts.get(host, {}).items()
-        return {job for job, told in forecast if told.action == "keep" or told.reason.endswith("are done")}
+        return {job for job, told in forecast if told.action == "keep" or told.reason_kind == "repeats"}
 
     def _key(self, prepared: Prepared) -> str:
         """The same for the same command."""
@@ -234,4 +233,4 @@ class JointSweep(Sweep):
 
 
 def _only_follows(told: Forecast) -> bool:
-    return told.action == "run" and told.reason.startswith("it follows ")
+    return told.reason_kind == "follows"

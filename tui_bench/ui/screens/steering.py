@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import ClassVar
 
-from tui_bench.core.outcome import QUEUED, RUNNING, UNFINISHED, UNSUCCESSFUL
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import QUEUED, RUNNING, UNFINISHED, UNSUCCESSFUL
 from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.text import counted, listed
 from tui_bench.ui.keys import Keys, key
@@ -26,7 +26,7 @@ class SteeringPage(Page):
         key("p", "pause", "pause", "Pause the host's queue, or resume it"),
     ]
 
-    def targets(self) -> Sequence[JobView]:
+    def targets(self) -> Sequence[JobRecord]:
         return [self.fleet.job] if self.fleet.job else []
 
     def steered(self) -> None:
@@ -94,7 +94,7 @@ class SteeringPage(Page):
         if self.fleet.job:
             self.copy(self.fleet.job["command"])
 
-    def _steer(self, jobs: Iterable[JobView], act: Act, done: str, nothing: str) -> None:
+    def _steer(self, jobs: Iterable[JobRecord], act: Act, done: str, nothing: str) -> None:
         by_run: dict[Run, list[int]] = {}
         for job in jobs:
             by_run.setdefault(self.fleet.run_of(job), []).append(job["position"])

@@ -8,8 +8,8 @@ from typing import Any
 from textual.app import App
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.outcome import FAILED
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import FAILED
 from tui_bench.hosts.access import CONNECTED
 from tui_bench.hosts.host import Forecast, Host
 from tui_bench.results.formatting.phrases import duration
@@ -29,10 +29,10 @@ class Fleet:
         self.runs: list[Run] = []  # newest first
         self.sweeps: list[Sweep] = []  # launched from here
         self.run: Run | None = None  # chosen
-        self.job: JobView | None = None  # chosen
+        self.job: JobRecord | None = None  # chosen
         self.follows = True  # whether the choice goes with the running job
         self.came_from = "queue"  # the screen that Esc leaves a job for
-        self.on_jobs: Callable[[Run, list[JobView]], None] = lambda run, jobs: None
+        self.on_jobs: Callable[[Run, list[JobRecord]], None] = lambda run, jobs: None
         self._app = app
         self._by_id: dict[tuple[str, str], Run] = {}
         self._heard: set[Link] = set()
@@ -66,14 +66,14 @@ class Fleet:
     def find(self, host: str, run_id: str) -> Run | None:
         return self._by_id.get((host, run_id))
 
-    def run_of(self, job: JobView) -> Run:
+    def run_of(self, job: JobRecord) -> Run:
         return self._by_id[job["host"], job["run"]]
 
     def whole_sweep(self, run: Run) -> list[Run]:
         """The run, then the others of its sweep, as `on` and `--spread` make them."""
         return [run, *(other for other in self.runs if other.sweep == run.sweep and other is not run)]
 
-    def choose(self, job: JobView) -> None:
+    def choose(self, job: JobRecord) -> None:
         self.run, self.job, self.follows = self.run_of(job), job, False
         self.changed()
 
@@ -117,7 +117,7 @@ class Fleet:
         self._app.notify(str(error), severity="error", timeout=10)
 
     def take(self, link: Link, news: News) -> None:
-        changed: dict[str, list[JobView]] = {}
+        changed: dict[str, list[JobRecord]] = {}
         for job in news.changed:
             changed.setdefault(job["run"], []).append(job)
         was_idle = self._is_idle()
@@ -145,13 +145,13 @@ class Fleet:
         """Whether the next run starts a new count. One launched but not yet seen is still to come."""
         return not self._forecasts and all(run.about["ended"] for run in self._current)
 
-    def _add(self, link: Link, about: dict[str, Any]) -> Run:
+    def _add(self, link: Link, about: RunRecord) -> Run:
         run = self._by_id[link.name, about["id"]] = Run(link, about)
         run.expect(self._forecasts.pop((link.name, run.id), {}))
         insort(self.runs, run, key=lambda run: -run.about["queued"])
         return run
 
-    def _announce(self, run: Run, failed: list[JobView]) -> None:
+    def _announce(self, run: Run, failed: list[JobRecord]) -> None:
         where = f" on {run.link.name}" * (len(self.links) > 1)
         # A sweep in which everything fails must not bury the screen.
         if failed and run.counts[FAILED] - len(failed) < 2:

@@ -1,14 +1,16 @@
 """What `/` means over jobs."""
 
 from collections.abc import Callable
+from typing import cast
 
-from tui_bench.core.outcome import STATES
-from tui_bench.core.record import JobView
+from tui_bench.core.plan import Scalar
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import STATES
 from tui_bench.results.job import spelled
 
 EXAMPLE = "seq=128,256   failed   part of a name   !kept"
 
-Test = Callable[[JobView], bool]
+Test = Callable[[JobRecord], bool]
 
 
 def job_filter(text: str) -> Test:
@@ -37,8 +39,8 @@ def _test(word: str) -> tuple[str, Test]:
     if equals and "[" not in name:
         values = {written, *written.split(",")}
 
-        def has_value(job: JobView) -> bool:
-            value = job["params"].get(name, job.get(name))
+        def has_value(job: JobRecord) -> bool:
+            value = job["params"].get(name, cast(Scalar | None, job.get(name)))
             return value is not None and (not written or spelled(value) in values)
 
         return f"{name}=", has_value

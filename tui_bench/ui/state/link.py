@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.replies import Gauges
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
-from tui_bench.hosts.host import Host, sweep_of
+from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.ui.state.worker import THREAD_NAME, Failed, Lane, Post, rethrow
 
@@ -30,9 +30,9 @@ _RECENT_RUNS = 30  # of these, the one-off commands are loaded unasked
 
 
 class News(NamedTuple):
-    runs: dict[str, Message]
-    changed: list[JobView]
-    running: list[JobView]
+    runs: dict[str, RunRecord]
+    changed: list[JobRecord]
+    running: list[JobRecord]
     paused: bool
     loaded: frozenset[str]
 
@@ -51,7 +51,7 @@ class Link:
         self.state = CONNECTING
         self.trouble = ""  # why it is not connected
         self.paused = False
-        self.gauges: deque[Message] = deque(maxlen=_GAUGE_HISTORY)
+        self.gauges: deque[Gauges] = deque(maxlen=_GAUGE_HISTORY)
         self._host, self._post, self._listener = host, post, listener
         self._errands, self._labours = Lane(post), Lane(post)
         self._errand_host = host.twin(patient=False)
@@ -133,7 +133,7 @@ class Link:
             self._wake.wait(wait)
         host.close()
 
-    def _heard(self, news: News | None = None, gauges: Message | None = None) -> None:
+    def _heard(self, news: News | None = None, gauges: Gauges | None = None) -> None:
         if self._closed or not (news or gauges or self.state != CONNECTED):
             return
         self.state, self.trouble = CONNECTED, ""
@@ -157,7 +157,7 @@ class _Watcher:
     def __init__(self, host: Host, wanted: deque[str]) -> None:
         self._host, self._wanted = host, wanted
         self._mirror: Mirror | None = None
-        self._history: dict[str, Message] = {}
+        self._history: dict[str, RunRecord] = {}
         self._told: News | None = None
         self._gauged = 0.0
         self._stirred = 0.0  # when a job last changed or printed
@@ -168,15 +168,15 @@ class _Watcher:
         if self._mirror is None:
             self._history = {run["id"]: run for run in self._host.runs()}
             recent = list(self._history.values())[-_RECENT_RUNS:]
-            newest = [sweep_of(run["id"]) for run in recent if run["source"]][-1:]
+            newest = [run["sweep"] for run in recent if run["source"]][-1:]
             loaded = [run["id"] for run in self._history.values() if not run["ended"]]
-            loaded += (run["id"] for run in recent if not run["source"] or sweep_of(run["id"]) in newest)
+            loaded += (run["id"] for run in recent if not run["source"] or run["sweep"] in newest)
             self._mirror = Mirror(self._host, loaded, follows_queue=True)
         mirror = self._mirror
         while self._wanted:
             mirror.add(self._wanted.popleft())
         changed = mirror.update()
-        printed, self._printed = self._printed, sum(job["log_bytes"] for job in mirror.running)
+        printed, self._printed = self._printed, sum(job["log_bytes"] or 0 for job in mirror.running)
         if changed or printed != self._printed:
             self._stirred = time.monotonic()
         is_busy = time.monotonic() - self._stirred < _QUIET_AFTER_SECONDS
@@ -186,7 +186,7 @@ class _Watcher:
         is_new, self._told = changed or mirror.running or news != self._told, news._replace(changed=[])
         return news if is_new else None
 
-    def gauges(self) -> Message | None:
+    def gauges(self) -> Gauges | None:
         interval = _IDLE_GAUGE_SECONDS if self.pace == _IDLE_SECONDS else _BUSY_GAUGE_SECONDS
         if time.monotonic() - self._gauged < interval:
             return None

@@ -3,25 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from tui_bench.core.outcome import FAILED, UNFINISHED
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
-from tui_bench.hosts.host import Forecast, sweep_of
+from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.states import FAILED, UNFINISHED
+from tui_bench.hosts.host import Forecast
 from tui_bench.results.time_left import TimeLeft
 from tui_bench.ui.state.link import Link
 from tui_bench.ui.wording import shown_state
 
-_UNKNOWN = Forecast("run", "", None)
+_UNKNOWN = Forecast("run", "", "no_result", None)
 
 
 class Run:
-    def __init__(self, link: Link, about: Message) -> None:
+    def __init__(self, link: Link, about: RunRecord) -> None:
         self.link = link
         self.about = about
         self.id: str = about["id"]
-        self.sweep = sweep_of(self.id)
-        self.jobs: list[JobView] = []  # by position
-        self.running: list[JobView] = []
+        self.sweep = about["sweep"]
+        self.jobs: list[JobRecord] = []  # by position
+        self.running: list[JobRecord] = []
         self.counts: Counter[str] = Counter()
         self.loaded = False  # Older runs are listed without their jobs.
         self.revision = 0
@@ -40,7 +39,7 @@ class Run:
     def expect(self, forecast: Mapping[str, Forecast]) -> None:
         self._forecast, self._time_left = forecast, None
 
-    def take(self, changed: list[JobView]) -> list[JobView]:
+    def take(self, changed: list[JobRecord]) -> list[JobRecord]:
         """Returns those that have just failed. The first call brings every job."""
         self.revision += 1
         if not self.loaded:

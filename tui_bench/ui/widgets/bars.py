@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui_bench.core.outcome import FAILED, RUNNING, STATES, SUCCEEDED, UNFINISHED
+from tui_bench.core.states import FAILED, RUNNING, STATES, SUCCEEDED, UNFINISHED
 from tui_bench.hosts.access import CONNECTED
 from tui_bench.results.formatting.phrases import clock
 from tui_bench.ui.state.fleet import Fleet
@@ -116,7 +116,11 @@ class Masthead(Band):
             text = joined([share, tally(counts, wordy=False), time])
         started = sum(job["progress"]["fraction"] for run in runs for job in run.running if job["progress"])
         good = sum(counts[state] for state in SUCCEEDED)
-        shares = {"done": good, FAILED: counts[FAILED], "cancelled": ended - good - counts[FAILED]}
+        shares: dict[str, float] = {
+            "done": good,
+            FAILED: counts[FAILED],
+            "cancelled": ended - good - counts[FAILED],
+        }
         shares[RUNNING] = started
         length = max(8, min(width // 3, width - width_of(text) - 2))
         return [*bar(((count / total, role) for role, count in shares.items()), length), GAP, *text]

@@ -32,7 +32,7 @@ class NoSlurmError(SlurmError):
     """Its commands cannot be found."""
 
 
-class Task(NamedTuple):
+class Listed(NamedTuple):
     id: str
     state: str
     reason: str
@@ -63,13 +63,13 @@ def sbatch(
     return said.strip().rpartition("\n")[2].partition(";")[0]
 
 
-def squeue(env: Mapping[str, str], user: int) -> dict[str, Task]:
+def squeue(env: Mapping[str, str], user: int) -> dict[str, Listed]:
     """The user's array tasks, by "NAME/INDEX", including those that ended in the last few minutes."""
     flags = ["--noheader", "--all", "--array", "--states=all", f"--user={user}", "--format=%F|%K|%T|%j|%r"]
     lines = _run(["squeue", *flags], _without("SQUEUE_", env)).splitlines()
     rows = (line.split("|", 4) for line in lines if line.count("|") >= 4)
     return {
-        f"{name}/{index}": Task(f"{array}_{index}", state, reason.strip())
+        f"{name}/{index}": Listed(f"{array}_{index}", state, reason.strip())
         for array, index, state, name, reason in rows
     }
 

@@ -13,8 +13,18 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from typing import TypedDict
+
+from tui_bench.agent.records import Order
+from tui_bench.core.plan import JobSpec
 
 LATE_SECONDS = 60  # NFS may show another machine's file this long after it was written
+
+
+class NodeOrder(TypedDict):
+    job: JobSpec
+    order: Order
+    umask: int
 
 
 class Mailbox:

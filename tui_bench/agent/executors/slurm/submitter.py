@@ -9,21 +9,16 @@ import shlex
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tui_bench.agent import start
+from tui_bench.agent.executors.interface import Events, Task
 from tui_bench.agent.executors.slurm import commands
 from tui_bench.agent.executors.slurm.commands import SlurmError
-from tui_bench.agent.executors.slurm.mailbox import Mailbox
-from tui_bench.agent.queue.run import Entry
-from tui_bench.agent.resume.decision import Decision
-from tui_bench.core.outcome import QUEUED
+from tui_bench.agent.executors.slurm.mailbox import Mailbox, NodeOrder
+from tui_bench.agent.records import Order
+from tui_bench.agent.system.loop import Loop
 from tui_bench.core.protocol import to_json
-
-if TYPE_CHECKING:
-    from tui_bench.agent.queue.engine import Engine
-
-NODES_SEE_STATE = "nodes see the state folder"  # a setting in the store
 
 _GATHER_SECONDS = 0.05
 _CALL_SECONDS, _BURST = 3.0, 10  # on average one sbatch in so long, after a burst of so many
@@ -33,17 +28,21 @@ _MOST_TASKS = 1000  # Slurm's usual MaxArraySize
 
 class Batch(NamedTuple):
     name: str
-    entries: list[Entry]
+    orders: list[tuple[Task, Order]]
     slurm_id: str  # empty if sbatch failed
     error: SlurmError | None
 
 
 class Submitter:
-    def __init__(self, engine: Engine, mailbox: Mailbox, on_submitted: Callable[[Batch], None]) -> None:
-        self.ready: dict[Entry, Decision] = {}
-        self.is_scouting = False  # one job has gone ahead to show that the nodes can see the state folder
+    def __init__(
+        self, events: Events, loop: Loop, mailbox: Mailbox, on_submitted: Callable[[Batch], None]
+    ) -> None:
+        self.ready: dict[Task, None] = {}
+        self.nodes_see_state = False  # Until a job has shown that, jobs go one at a time.
+        self.awaits_first = False  # One has gone ahead to show it.
         self.under_way = ""  # the batch that sbatch has been called for
-        self._engine = engine
+        self._events = events
+        self._loop = loop
         self._mailbox = mailbox
         self._on_submitted = on_submitted
         self._busy = False
@@ -52,49 +51,48 @@ class Submitter:
         self._not_before = 0.0
         self._paid_until = 0.0  # when the calls so far will have been earned
 
-    def add(self, entry: Entry, decision: Decision) -> None:
-        self.ready[entry] = decision
+    def add(self, task: Task) -> None:
+        self.ready[task] = None
         self.go_on()
 
     def go_on(self) -> None:
-        if self.ready and not self._busy and not self.is_scouting:
+        if self.ready and not self._busy and not self.awaits_first:
             self._busy = True
             earned = self._paid_until - _BURST * _CALL_SECONDS
-            self._engine.loop.later(
+            self._loop.later(
                 max(_GATHER_SECONDS, max(earned, self._not_before) - time.monotonic()), self._submit
             )
 
     def _submit(self) -> None:
-        engine = self._engine
-        entries, options = self._like_jobs()
-        if not entries:
+        name = f"tui-bench-{os.urandom(5).hex()}"
+        orders: list[tuple[Task, Order]] = []
+        for task in self._like_tasks():
+            del self.ready[task]
+            if order := self._events.begin(task, f"{name}/{len(orders)}", at_once=False):
+                orders.append((task, order))
+        if not orders:
             self._busy = False
+            self.go_on()
             return
-        name = self.under_way = f"tui-bench-{os.urandom(5).hex()}"
-        lines = []
-        for index, entry in enumerate(entries):
-            order = engine.begin(entry, self.ready.pop(entry), f"{name}/{index}", QUEUED)
-            umask = entry.run.context["settings"]["umask"]
-            lines.append(to_json({"job": entry.job.to_json(), "order": order, "umask": umask}))
+        self.under_way, self.awaits_first = name, not self.nodes_see_state
         self._paid_until = max(self._paid_until, time.monotonic()) + _CALL_SECONDS
-        work = partial(self._call_sbatch, name, entries, options, lines)
-        engine.once_stored(partial(engine.loop.in_thread, work, self._submitted))
+        lines = [
+            to_json(NodeOrder(job=task.job.to_json(), order=order, umask=task.context["settings"]["umask"]))
+            for task, order in orders
+        ]
+        work = partial(self._call_sbatch, name, orders, lines)
+        self._events.once_stored(partial(self._loop.in_thread, work, self._submitted))
 
-    def _like_jobs(self) -> tuple[list[Entry], tuple[str, ...]]:
-        for entry in list(self.ready):
-            if not self._engine.may_begin(entry):
-                del self.ready[entry]
+    def _like_tasks(self) -> list[Task]:
         first = next(iter(self.ready), None)
         if first is None:
-            return [], ()
+            return []
         options = commands.options_for(first.job)
-        self.is_scouting = not self._engine.store.setting(NODES_SEE_STATE)
-        alike = [e for e in self.ready if e.run is first.run and commands.options_for(e.job) == options]
-        return alike[: 1 if self.is_scouting else self._most_tasks], options
+        alike = [t for t in self.ready if t.run == first.run and commands.options_for(t.job) == options]
+        return alike[: self._most_tasks if self.nodes_see_state else 1]
 
-    def _call_sbatch(
-        self, name: str, entries: list[Entry], options: tuple[str, ...], lines: list[str]
-    ) -> Batch:
+    def _call_sbatch(self, name: str, orders: list[tuple[Task, Order]], lines: list[str]) -> Batch:
+        first = orders[0][0]
         mailbox = self._mailbox
         output = mailbox.file(name).replace("%", "%%") + "/%a.out"
         flags = [
@@ -107,35 +105,35 @@ class Submitter:
         script = f"#!/bin/sh\nexec {shlex.join(start.command('node', mailbox.path, name))}\n"
         try:
             mailbox.open_batch(name)
-            with open(mailbox.file(name, "orders"), "w") as orders:
-                orders.write("\n".join(lines))
+            with open(mailbox.file(name, "orders"), "w") as file:
+                file.write("\n".join(lines))
             with open(mailbox.file(name, "lock"), "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 slurm_id = commands.sbatch(
-                    [*flags, *options], script, entries[0].run.context["env"], [lock.fileno()]
+                    [*flags, *commands.options_for(first.job)], script, first.context["env"], [lock.fileno()]
                 )
         except SlurmError as error:
-            return Batch(name, entries, "", error)
+            return Batch(name, orders, "", error)
         except OSError as error:
-            return Batch(name, entries, "", SlurmError(f"cannot write in {mailbox.path}: {error.strerror}"))
-        return Batch(name, entries, slurm_id, None)
+            return Batch(name, orders, "", SlurmError(f"cannot write in {mailbox.path}: {error.strerror}"))
+        return Batch(name, orders, slurm_id, None)
 
     def _submitted(self, batch: Batch) -> None:
         self._busy, self.under_way = False, ""
         too_many = (
             batch.error
-            and len(batch.entries) > 1
+            and len(batch.orders) > 1
             and ("Submit" in str(batch.error) or "job array" in str(batch.error))
         )
         if too_many:  # A smaller array may fit under the limit.
-            self._most_tasks = len(batch.entries) // 2
+            self._most_tasks = len(batch.orders) // 2
             batch = batch._replace(error=SlurmError(f"{batch.error}; will try again"))
         elif batch.error:
             self._pause = min(2 * self._pause or _FIRST_PAUSE, _LONGEST_PAUSE) if batch.error.may_pass else 0
             self._not_before = time.monotonic() + self._pause
         else:
             self._pause, self._most_tasks = 0, min(2 * self._most_tasks, _MOST_TASKS)
-        self.is_scouting &= not batch.error
+        self.awaits_first &= not batch.error
         self._on_submitted(batch)
         self.go_on()
 

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-from tui_bench.agent.keeper.order import Report
-from tui_bench.core.outcome import CANCELLED, failure
+from tui_bench.agent.records import FailedReport, lost
+from tui_bench.core.states import Cause
 
-_CAUSES = {
-    "TIMEOUT": ("timeout", "it reached Slurm's time limit"),
-    "DEADLINE": ("timeout", "it reached Slurm's deadline"),
-    "OUT_OF_MEMORY": ("oom", "it went over the memory that Slurm gave it"),
-    "NODE_FAIL": ("lost", "its node failed"),
-    "BOOT_FAIL": ("lost", "its node did not boot"),
-    "PREEMPTED": ("lost", "Slurm pre-empted it"),
+_CAUSES: dict[str, Cause] = {
+    "TIMEOUT": "timeout",
+    "DEADLINE": "timeout",
+    "OUT_OF_MEMORY": "oom",
+    "NODE_FAIL": "lost",
+    "BOOT_FAIL": "lost",
+    "PREEMPTED": "lost",
 }
 ENDED_BY_SLURM = frozenset({*_CAUSES, "CANCELLED"})
 ENDED = ENDED_BY_SLURM | {"COMPLETED", "FAILED", "REVOKED", "SPECIAL_EXIT"}
 
 
-def is_suspect(report: Report) -> bool:
-    """Whether Slurm may have had a hand in this end, and must be asked."""
-    outcome = report["outcome"]
-    return outcome.get("cause") == "lost" or outcome.get("exit_code") in (137, 143)
+def is_suspect(report: FailedReport) -> bool:
+    """Whether Slurm may have had a hand in this failure, and must be asked."""
+    return report["failure"]["cause"] == "lost" or report["result"].get("exit_code") in (137, 143)
 
 
-def amend(report: Report, state: str) -> Report:
-    outcome = report["outcome"]
+def amend(report: FailedReport, state: str) -> FailedReport:
     if state == "CANCELLED":
-        report["state"], outcome["reason"] = CANCELLED, "cancelled in Slurm, from outside"
+        report["failure"] = lost({"kind": "slurm_cancelled"})
     elif state in _CAUSES:
-        outcome.update(failure(*_CAUSES[state]))
-        if outcome["cause"] == "timeout":
-            outcome["exit_code"] = 124
-        elif outcome["cause"] == "lost":
-            outcome.pop("exit_code", None)
+        report["failure"] = {"cause": _CAUSES[state], "reason": {"kind": "slurm_ended", "name": state}}
+        if _CAUSES[state] == "timeout":
+            report["result"]["exit_code"] = 124
+        elif _CAUSES[state] == "lost":
+            report["result"].pop("exit_code", None)
     return report

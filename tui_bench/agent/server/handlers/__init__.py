@@ -1,1 +1,1 @@
-"""What a client may ask. The request `queue.cancel` calls `cancel(session, **arguments)` in `queue.py`."""
+"""Answers to `core/requests.py`. A module is loaded when a request that starts with its name first comes."""

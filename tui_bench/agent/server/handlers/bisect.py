@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tui_bench.agent.resume.stamps import stamp
-from tui_bench.agent.server.session import Session
+from tui_bench.agent.server.call import Call, handles
+from tui_bench.core import replies, requests
 
 
-def generation(session: Session, key: str, advance: bool) -> None:
-    """A number that is part of each run's id, so that advancing it leaves the earlier runs behind."""
-    store, name = session.engine.store, f"bisect {key}"
-    number = (store.setting(name) or 0) + advance
+@handles(requests.generation)
+def generation(call: Call[replies.Count], key: str, advance: bool) -> None:
+    store, name = call.agent.store, f"bisect {key}"
+    number = store.setting(name) + advance
     store.save_setting(name, number)
-    session.reply({"generation": number})
+    call.reply({"count": number})
 
 
-def digests(session: Session, paths: list[str]) -> None:
+@handles(requests.digests)
+def digests(call: Call[replies.Digests], paths: Sequence[str]) -> None:
     stamps = (stamp(path, None, follow=True) for path in paths)
-    session.reply_from_thread(lambda: {"digests": [found[0] if found else None for found in stamps]})
+    call.reply_from_thread(lambda: {"digests": [found[0] if found else None for found in stamps]})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import json
 import os
 import re
 import shutil
@@ -13,16 +12,14 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tui_bench.agent.queue.engine import Engine
-from tui_bench.agent.queue.review import result_key
+from tui_bench.agent.records import result_key
+from tui_bench.agent.server.call import Call, handles
 from tui_bench.agent.server.handlers.git import checkouts_in_use
-from tui_bench.agent.server.session import Session
-from tui_bench.agent.store.store import RunRow
+from tui_bench.agent.store.store import RunRow, Store
 from tui_bench.agent.system.machine import read_text
 from tui_bench.agent.system.processes import HAS_PROC
 from tui_bench.agent.system.state_folder import StateFolder
-from tui_bench.core.plan import Plan
-from tui_bench.core.protocol import Message
+from tui_bench.core import replies, requests
 
 _LOG_FILE = re.compile(r"(\d+-\d+\.log)(.*)")
 _TRACES = (".usage", ".gpus")
@@ -35,10 +32,11 @@ class _Item(NamedTuple):
     spared: bool
 
 
-def collect(session: Session, age: float, everything: bool, checkouts: bool, dry_run: bool) -> None:
-    """Replies with `freed` and `spared`: for each kind, its `count` and `bytes`."""
-    engine, began = session.engine, time.time()
-    folder = engine.folder
+@handles(requests.collect)
+def collect(
+    call: Call[replies.Collected], age: float, everything: bool, checkouts: bool, dry_run: bool
+) -> None:
+    engine, folder, began = call.agent.engine, call.agent.folder, time.time()
     waiting = [
         run
         for run in engine.store.runs()
@@ -50,11 +48,11 @@ def collect(session: Session, age: float, everything: bool, checkouts: bool, dry
         """A run a turn, so that a long history holds up no job."""
         if waiting:
             run = waiting.pop()
-            wanted[run.id] = set() if everything else set(_logs_of_results(engine, run))
-            engine.loop.later(0, step)
+            wanted[run.id] = set() if everything else set(_logs_of_results(engine.store, run))
+            call.agent.loop.later(0, step)
             return
         old = {run_id: logs for run_id, logs in wanted.items() if run_id not in engine.runs}
-        in_use = checkouts_in_use(engine)
+        in_use = checkouts_in_use(call.agent)
         # A pending Slurm job names its copy of the agent in a script that only Slurm has.
         submits = any(run.plan.slurm for run in engine.runs.values())
 
@@ -64,18 +62,17 @@ def collect(session: Session, age: float, everything: bool, checkouts: bool, dry
             for path in _entries(folder.checkouts):
                 yield _Item("checkouts", path, path.startswith(in_use) or not checkouts)
 
-        session.reply_from_thread(lambda: _free(items(), dry_run))
+        call.reply_from_thread(lambda: _free(items(), dry_run))
 
     step()
 
 
-def _logs_of_results(engine: Engine, run: RunRow) -> Iterator[str]:
+def _logs_of_results(store: Store, run: RunRow) -> Iterator[str]:
     """Those that the last successes of its jobs would be read again from."""
-    plan = Plan(jobs=[], **json.loads(run.about))
-    for job in engine.store.attempted_jobs(run.number):
-        last = engine.store.last_success(result_key(plan, job))
-        outcome = last["outcome"] if last else {}
-        yield from (outcome.get("log", ""), *outcome.get("repeat_logs", ()))
+    plan = run.plan()
+    for job in store.attempted_jobs(run.number):
+        if last := store.results.last_success(result_key(plan, job)):
+            yield from (last["result"].get("log", ""), *last["result"].get("repeat_logs", ()))
 
 
 def _logs(folder: str, runs: dict[str, set[str]], everything: bool, before: float) -> Iterator[_Item]:
@@ -106,11 +103,10 @@ def _command_lines() -> str:
     return os.fsdecode(subprocess.run(["/bin/ps", "-axww", "-o", "args="], capture_output=True).stdout)
 
 
-def _free(items: Iterator[_Item], dry_run: bool) -> Message:
-    reply: Message = {
-        fate: {kind: {"count": 0, "bytes": 0} for kind in ("logs", "traces", "agents", "checkouts")}
-        for fate in ("freed", "spared")
-    }
+def _free(items: Iterator[_Item], dry_run: bool) -> replies.Collected:
+    reply: replies.Collected = {"freed": {}, "spared": {}}
+    for kind in ("logs", "traces", "agents", "checkouts"):
+        reply["freed"][kind], reply["spared"][kind] = {"count": 0, "bytes": 0}, {"count": 0, "bytes": 0}
     for kind, path, spared in items:
         tally = reply["spared" if spared else "freed"][kind]
         tally["count"] += 1

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Mapping
-from weakref import WeakKeyDictionary
+from collections.abc import Mapping, Sequence
 
-from tui_bench.agent.queue.engine import Engine
-from tui_bench.agent.resume.stamps import digest_text
-from tui_bench.agent.server.session import Session
+from tui_bench.agent.server.call import Agent, Call, handles
 from tui_bench.agent.unpack import fill_once
+from tui_bench.core import replies, requests
+from tui_bench.core.digests import digest_text
 from tui_bench.core.errors import UserError
-from tui_bench.core.protocol import Message
 
 # A hook that runs tui-bench has these set to the user's own repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-
-_bisecting: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()  # each client's repositories
 
 
 class _Git:
@@ -38,10 +34,11 @@ class _Git:
         return os.fsdecode(done.stdout).rstrip("\n")
 
 
-def commits(session: Session, folder: str, workdir: str, good: str, bad: str, env: Mapping[str, str]) -> None:
-    """From `good` to `bad` along first parents, each with its subject; and where `workdir` is in the tree."""
-
-    def work() -> Message:
+@handles(requests.commits)
+def commits(
+    call: Call[replies.Commits], folder: str, workdir: str, good: str, bad: str, env: Mapping[str, str]
+) -> None:
+    def work() -> replies.Commits:
         git = _Git(folder, env)
         try:
             top = git("rev-parse", "--show-toplevel")
@@ -61,43 +58,45 @@ def commits(session: Session, folder: str, workdir: str, good: str, bad: str, en
             "commits": [line.partition(" ")[::2] for line in lines],
         }
 
-    session.reply_from_thread(work)
+    call.reply_from_thread(work)
 
 
-def checkout(session: Session, top: str, commit: str, env: Mapping[str, str]) -> None:
+@handles(requests.checkout)
+def checkout(call: Call[replies.Folder], top: str, commit: str, env: Mapping[str, str]) -> None:
     """The clone borrows the repository's objects, and leaves no trace in it as a worktree would."""
     repository = digest_text(top)[:8]
-    _bisecting.setdefault(session, set()).add(repository)
-    parent = os.path.join(session.engine.folder.checkouts, f"{repository}-{commit[:12]}")
+    call.agent.bisecting.setdefault(call.client, set()).add(repository)
+    parent = os.path.join(call.agent.folder.checkouts, f"{repository}-{commit[:12]}")
     target = os.path.join(parent, os.path.basename(top))
 
-    def work() -> Message:
+    def work() -> replies.Folder:
         fill_once(target, lambda draft: _clone(top, commit, draft, env))
         return {"folder": target}
 
-    session.reply_from_thread(work)
+    call.reply_from_thread(work)
 
 
-def furnish(session: Session, top: str, folder: str, reads: list[str], writes: list[str]) -> None:
-    """Link what jobs read and git does not track into a checkout. Replies with the writes that miss it."""
-
-    def work() -> Message:
+@handles(requests.link_untracked)
+def link_untracked(
+    call: Call[replies.Paths], top: str, folder: str, reads: Sequence[str], writes: Sequence[str]
+) -> None:
+    def work() -> replies.Paths:
         for path in reads:
             source = os.path.join(top, os.path.relpath(path, folder))
             lacking = _is_within(path, folder) and not os.path.lexists(path)
             if lacking and os.path.exists(source):
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 os.symlink(source, path)
-        return {"strays": [path for path in writes if _is_within(path, top) and not _is_within(path, folder)]}
+        return {"paths": [path for path in writes if _is_within(path, top) and not _is_within(path, folder)]}
 
-    session.reply_from_thread(work)
+    call.reply_from_thread(work)
 
 
-def checkouts_in_use(engine: Engine) -> tuple[str, ...]:
+def checkouts_in_use(agent: Agent) -> tuple[str, ...]:
     """How their paths start. A bisect comes back to earlier commits, so all of its repository's count."""
-    start = os.path.join(engine.folder.checkouts, "")
-    repositories = {name for session, own in _bisecting.items() if not session.channel.closed for name in own}
-    workdirs = (run.plan.workdir for run in engine.runs.values())
+    start = os.path.join(agent.folder.checkouts, "")
+    repositories = {name for own in agent.bisecting.values() for name in own}
+    workdirs = (run.plan.workdir for run in agent.engine.runs.values())
     repositories.update(path[len(start) :].partition("-")[0] for path in workdirs if path.startswith(start))
     return tuple(f"{start}{name}-" for name in repositories)
 

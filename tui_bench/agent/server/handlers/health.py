@@ -11,18 +11,19 @@ import pwd
 import shutil
 import sys
 
-from tui_bench.agent.server.session import Session
+from tui_bench.agent.server.call import Call, handles
 from tui_bench.agent.system.shell import find_executable
-from tui_bench.core.protocol import Message
+from tui_bench.core import replies, requests
 
 # Later ones win.
 _LOGIND_FOLDERS = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd")
 
 
-def examine(session: Session, workdir: str, search_path: str) -> None:
-    state = session.engine.folder.path
+@handles(requests.examine)
+def examine(call: Call[replies.Health], workdir: str, search_path: str) -> None:
+    state = call.agent.folder.path
 
-    def work() -> Message:
+    def work() -> replies.Health:
         return {
             "system": f"{platform.system()} {platform.machine()}",
             "user": _user(),
@@ -34,10 +35,10 @@ def examine(session: Session, workdir: str, search_path: str) -> None:
             "logind": logind("/", _user()),
         }
 
-    session.reply_from_thread(work)
+    call.reply_from_thread(work)
 
 
-def logind(root: str, user: str) -> Message | None:
+def logind(root: str, user: str) -> bool | None:
     """Whether logind ends this user's processes at logout. None where there is no systemd."""
     if not os.path.isdir(f"{root}/run/systemd/system"):
         return None
@@ -54,7 +55,7 @@ def logind(root: str, user: str) -> Message | None:
     login = config.defaults()
     only, spared = login.get("killonlyusers", "").split(), login.get("killexcludeusers", "root").split()
     is_on = login.get("killuserprocesses", "no").lower() in ("1", "yes", "true", "on")
-    return {"kills": user not in spared and (user in only if only else is_on)}
+    return user not in spared and (user in only if only else is_on)
 
 
 def _user() -> str:
@@ -64,7 +65,7 @@ def _user() -> str:
         return str(os.getuid())
 
 
-def _folder(path: str) -> Message:
+def _folder(path: str) -> replies.Disk:
     nearest = path
     while not os.path.isdir(nearest):
         nearest = os.path.dirname(nearest)

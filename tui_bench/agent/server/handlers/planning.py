@@ -2,47 +2,62 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
-from typing import Any
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
 
-from tui_bench.agent.queue.review import result_key
-from tui_bench.agent.queue.run import Options
-from tui_bench.agent.server.session import Session
-from tui_bench.agent.system import host_facts, shell
-from tui_bench.core.context import Context
-from tui_bench.core.plan import MANY_JOBS, Plan, read_jobs
-from tui_bench.core.protocol import Message
-
-_QUESTIONS: dict[str, Callable[..., Any]] = {
-    "glob": host_facts.find_paths,
-    "probe": host_facts.probe,
-    "unmet": host_facts.unmet,
-    "which": shell.find_executable,
-}
+from tui_bench.agent import start
+from tui_bench.agent.records import result_key
+from tui_bench.agent.server.call import Call, handles
+from tui_bench.agent.system import host_facts
+from tui_bench.agent.system.shell import find_executable
+from tui_bench.core import replies, requests
+from tui_bench.core.errors import UserError
+from tui_bench.core.plan import Options, Plan, PlanHeader, read_jobs
+from tui_bench.core.protocol import to_json
 
 
-def ask(session: Session, question: str, calls: list[list[Any]]) -> None:
-    """Answers the question once for each list of arguments."""
-    session.reply_from_thread(lambda: {"answers": [_QUESTIONS[question](*arguments) for arguments in calls]})
+@handles(requests.glob)
+def glob(call: Call[replies.Paths], pattern: str, cwd: str) -> None:
+    call.reply_from_thread(lambda: {"paths": host_facts.find_paths(pattern, cwd)})
 
 
-def preview(session: Session, plan: Message, context: Context, options: Options) -> None:
-    """The body has a job a line."""
-    engine, header = session.engine, Plan(jobs=[], **plan)
-    specs = session.body.decode().split("\n")[:-1]
-    is_large = len(specs) > MANY_JOBS
-    path = os.path.join(engine.folder.path, f"preview-{os.urandom(6).hex()}")
-    with open(path, "w", encoding="utf-8") as file:
-        for spec, job in zip(specs, read_jobs(specs)):
-            file.write(f"{spec}\n{engine.store.last_success_as_json(result_key(header, job))}\n")
+@handles(requests.which)
+def which(call: Call[replies.Text], name: str, cwd: str, search_path: str) -> None:
+    call.reply_from_thread(lambda: {"text": find_executable(name, cwd, search_path)})
 
-    def answer(reply: Message | None) -> None:
-        os.unlink(path)
-        if is_large:
-            engine.once_stored(engine.pool.dismiss_the_idle)
-        died = f"the keeper process ended while planning; see {engine.folder.agent_log}"
-        session.channel.send(reply or {"error": died})
 
-    request = {"op": "preview", "header": plan, "path": path, "options": options}
-    engine.pool.ask_any(context, {**request, "host": engine.host, "logs": engine.folder.logs}, answer)
+@handles(requests.probe)
+def probe(call: Call[replies.Probed], command: str, cwd: str, env: Mapping[str, str]) -> None:
+    def work() -> replies.Probed:
+        code, stdout, stderr = host_facts.probe(command, cwd, env)
+        return {"code": code, "stdout": stdout, "stderr": stderr}
+
+    call.reply_from_thread(work)
+
+
+@handles(requests.unmet)
+def unmet(
+    call: Call[replies.Problems], requirements: Sequence[tuple[str, str, str, Mapping[str, str]]]
+) -> None:
+    call.reply_from_thread(lambda: {"problems": [host_facts.unmet(*each) for each in requirements]})
+
+
+@handles(requests.dry_run)
+def dry_run(call: Call[replies.Empty], plan: PlanHeader, options: Options) -> None:
+    agent, header, specs = call.agent, Plan.of(plan), call.body.decode().split("\n")[:-1]
+    file = tempfile.TemporaryFile("w", encoding="utf-8", dir=agent.folder.path)  # noqa: SIM115
+    file.write(f"{to_json([plan, options])}\n")
+    for spec, job in zip(specs, read_jobs(specs)):
+        file.write(f"{spec}\n{to_json(agent.store.results.last_success(result_key(header, job)))}\n")
+    file.seek(0)
+
+    def work() -> bytes:
+        with file:
+            command = start.command("dry-run", agent.engine.reviews.host, agent.folder.logs)
+            done = subprocess.run(command, stdin=file, stdout=subprocess.PIPE)
+        if done.returncode:
+            raise UserError(f"the dry run ended with {done.returncode}; see {agent.folder.agent_log}")
+        return done.stdout
+
+    call.in_thread(work, lambda rows: call.reply_now({}, rows))

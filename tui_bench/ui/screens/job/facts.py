@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
-from tui_bench.core.outcome import DONE, RUNNING
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import AttemptRecord, JobRecord
+from tui_bench.core.states import DONE, RUNNING
 from tui_bench.results.formatting.phrases import duration
 from tui_bench.results.formatting.units import amount, notation
 from tui_bench.results.job import finite, spelled, spread_of
@@ -17,7 +16,7 @@ from tui_bench.ui.wording import moment, shown_state, state_of, time_of
 _MOST_METRICS = 300
 
 
-def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
+def facts(job: JobRecord, attempts: Sequence[AttemptRecord], width: int) -> list[Line]:
     inner = width - 4
     cost = [
         (USAGE[name][0], amount(value, USAGE[name][1]) + " on the whole device" * is_device_wide(job, name))
@@ -25,7 +24,9 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
     ]
     cards = (job["gpu"] or {}).get("devices") or ()
     where = {"run": job["run"], **provenance_fields(job), "Slurm job": spelled(job["slurm_id"])}
-    where |= {f"GPU {card['index']}": card["name"] for card in cards} | {"outputs": "\n".join(job["outputs"])}
+    where |= {f"GPU {card['index']}": card["name"] or "" for card in cards} | {
+        "outputs": "\n".join(job["outputs"])
+    }
     sections = {
         "Command": folded(job["command"].strip("\n"), "secondary", inner),
         "Environment": [
@@ -45,10 +46,10 @@ def facts(job: JobView, attempts: Sequence[Message], width: int) -> list[Line]:
     return [fitted([(" ", ""), *line], width) for line in lines]
 
 
-def _standing(job: JobView, width: int) -> list[Line]:
+def _standing(job: JobRecord, width: int) -> list[Line]:
     state = shown_state(job)
     text, role = state_of(state)
-    notes = [job["cause"], time_of(job), job["started"] and f"started {moment(job['started'])}"]
+    notes = [job["cause"], time_of(job), f"started {moment(job['started'])}" if job["started"] else ""]
     entries = [
         ("because", job["reason"] * (state not in (DONE, RUNNING)), role),
         ("why it ran", job["why_run"] or "", ""),
@@ -60,7 +61,7 @@ def _standing(job: JobView, width: int) -> list[Line]:
     ]
 
 
-def _metrics(job: JobView) -> list[Line]:
+def _metrics(job: JobRecord) -> list[Line]:
     rows: list[list[Line]] = []
     for metric in sorted(job["metrics"], key=lambda metric: bool(metric.get("detail")))[:_MOST_METRICS]:
         value, spread = finite(metric["value"]), spread_of(metric)
@@ -80,7 +81,7 @@ def _metrics(job: JobView) -> list[Line]:
     return aligned(rows, right=[1]) + [[(f"… and {more:,} more, which an export has", "dim")]] * bool(more)
 
 
-def _attempt(attempt: Message) -> list[Line]:
+def _attempt(attempt: AttemptRecord) -> list[Line]:
     return [
         [(f"#{attempt['attempt']}", "dim")],
         [({0: "warm-up", 1: ""}.get(attempt["repeat"], f"repeat {attempt['repeat']}"), "")],

@@ -6,9 +6,8 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.geometry import Size
 
-from tui_bench.core.outcome import RUNNING
-from tui_bench.core.protocol import Message
-from tui_bench.core.record import JobView
+from tui_bench.core.record import AttemptRecord, JobRecord
+from tui_bench.core.states import RUNNING
 from tui_bench.hosts.host import Host
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.job.facts import facts
@@ -33,9 +32,9 @@ class JobPage(SteeringPage):
         self._facts = Sheet(self._draw_facts, "Job", id="facts")
         self._traces = Sheet(lambda room: traces(self._series, room), "Over time", id="traces")
         self._log = LogPane(fleet)
-        self._job: JobView | None = None
+        self._job: JobRecord | None = None
         self._stamp: object = None
-        self._attempts: list[Message] = []
+        self._attempts: list[AttemptRecord] = []
         self._series: Series = {}
 
     def body(self) -> ComposeResult:
@@ -67,13 +66,13 @@ class JobPage(SteeringPage):
         if run and job and 0 <= job["position"] + direction < len(run.jobs):
             self.fleet.choose(run.jobs[job["position"] + direction])
 
-    def _fetch(self, job: JobView) -> None:
+    def _fetch(self, job: JobRecord) -> None:
         log = job["log"]
 
-        def read(host: Host) -> tuple[list[Message], Series]:
+        def read(host: Host) -> tuple[list[AttemptRecord], Series]:
             return host.attempts(job["run"], job["position"]), host.series(log) if log else {}
 
-        def arrived(answer: tuple[list[Message], Series]) -> None:
+        def arrived(answer: tuple[list[AttemptRecord], Series]) -> None:
             if job is self._job:
                 self._attempts, self._series = answer
                 self._facts.redraw()

@@ -4,8 +4,8 @@ import json
 import shlex
 from dataclasses import dataclass, field
 
-from tui_bench.agent.queue.run import Options
 from tui_bench.core.errors import UserError
+from tui_bench.core.plan import Options
 from tui_bench.profile.catalog import Listing, find_profile
 from tui_bench.profile.choices import Choices
 from tui_bench.results.formatting.text import printable

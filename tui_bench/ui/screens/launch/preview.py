@@ -82,7 +82,7 @@ def outlook_of(draft: Draft, menu: Menu) -> Outlook:
         if not values and name not in draft.sweeps
     }
     seconds = None if None in times else max(filter(None, times), default=0)
-    counts = Counter(told.action for _, _, told in jobs)
+    counts: Counter[str] = Counter(told.action for _, _, told in jobs)
     return Outlook(jobs, counts, seconds, axes, "\n".join(map(str, problems.values())))
 
 

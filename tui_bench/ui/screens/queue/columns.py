@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from tui_bench.core.metric import Metric
-from tui_bench.core.outcome import DONE, FAILED, IN_TURN, KEPT, RUNNING
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import ELSEWHERE
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import DONE, FAILED, KEPT, RUNNING
+from tui_bench.core.wording import ELSEWHERE
 from tui_bench.results.formatting.text import padded
 from tui_bench.results.formatting.units import amount
 from tui_bench.results.job import SPOILED, spelled
@@ -46,7 +46,7 @@ class Columns:
         self._is_bare = False
         self._lines: dict[object, Line] = {}  # those in view
 
-    def lay_out(self, jobs: Sequence[JobView], width: int, with_host: bool) -> tuple[Line, list[Line]]:
+    def lay_out(self, jobs: Sequence[JobRecord], width: int, with_host: bool) -> tuple[Line, list[Line]]:
         """The heading, and a line for each job. Only those that have changed or come into view are made."""
         stamps = [(id(job), with_host, *map(job.get, _CHANGING), id(job["gpu"])) for job in jobs]
         before = self._widths, self._is_bare, dict(self._values)
@@ -64,7 +64,7 @@ class Columns:
             titles[_PARAMETERS] = " ".join(padded(name, self._values[name]) for name in axes.pop()).rstrip()
         return self._line([[(title, "dim bold")] for title in titles]), list(self._lines.values())
 
-    def _make_room(self, job: JobView, with_host: bool) -> None:
+    def _make_room(self, job: JobRecord, with_host: bool) -> None:
         metric = headline(job)
         texts = {name: spelled(value) for name, value in job["params"].items()}
         for name, text in (texts | {_HEADLINE: _figure(metric) if metric else ""}).items():
@@ -76,7 +76,7 @@ class Columns:
             self._bare_parameters, width_of(_parameters(job, self._values, named=False))
         )
 
-    def _job_line(self, job: JobView, with_host: bool) -> Line:
+    def _job_line(self, job: JobRecord, with_host: bool) -> Line:
         cells = _cells(job, with_host, self._values)
         cells[_PARAMETERS] = _parameters(job, self._values, named=not self._is_bare)
         cells[_RESULT] = _result(job, self._widths[_RESULT], self._values[_HEADLINE])
@@ -114,7 +114,7 @@ def run_line(run: Run, is_open: bool, width: int) -> Line:
     return apart(name, counts, width)
 
 
-def _cells(job: JobView, with_host: bool, widths: Mapping[str, int]) -> list[Line]:
+def _cells(job: JobRecord, with_host: bool, widths: Mapping[str, int]) -> list[Line]:
     slurm = job["slurm_id"] and f"Slurm {job['slurm_id']}"
     state = shown_state(job)
     warnings = len(job["warnings"]) or job["spoiled"]
@@ -130,7 +130,7 @@ def _cells(job: JobView, with_host: bool, widths: Mapping[str, int]) -> list[Lin
     ]
 
 
-def _parameters(job: JobView, widths: Mapping[str, int], named: bool) -> Line:
+def _parameters(job: JobRecord, widths: Mapping[str, int], named: bool) -> Line:
     if job["step"] == "add" and not job["params"]:
         return [(" ".join(job["command"][:200].split())[:60], "")]
     pairs = (
@@ -144,7 +144,7 @@ def _figure(metric: Metric) -> str:
     return amount(metric["value"], metric["unit"], 4)
 
 
-def _result(job: JobView, width: int, figure_width: int) -> Line:
+def _result(job: JobRecord, width: int, figure_width: int) -> Line:
     state = shown_state(job)
     if state == RUNNING:
         return _progress(job, width)
@@ -156,18 +156,18 @@ def _result(job: JobView, width: int, figure_width: int) -> Line:
         line: Line = [(value, SPOILED if job["spoiled"] else "bold")]
         return [*line, (f" {name}", "dim")] if width >= width_of(line) + min(len(name), 8) else line
     if state == FAILED:
-        return [(reason_after(job["cause"], job), FAILED)]
-    if state == DONE or job["reason"] == IN_TURN:
+        return [(reason_after(job["cause"] or FAILED, job), FAILED)]
+    if state == DONE or job["reason_kind"] == "in_turn":
         return []
     # Slurm's id has a column, and here would push out why the job is pending.
     return [(job["reason"].replace(f" in Slurm as {job['slurm_id']}", ""), "dim")]
 
 
-def _progress(job: JobView, width: int) -> Line:
-    repeats = (job["repeats"] or {}).get("done")
+def _progress(job: JobRecord, width: int) -> Line:
+    repeats = job["repeats"]["done"] if job["repeats"] else 0
     notes = [
         f"attempt {job['attempts']}" * (job["attempts"] > 1 and not repeats),
-        repeats and f"repeat {repeats + 1}",
+        f"repeat {repeats + 1}" * bool(repeats),
     ]
     note: Line = [(" ".join(filter(None, notes)), "dim")]
     if not (progress := job["progress"]):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from textual.geometry import Size
 
-from tui_bench.core.protocol import Message
+from tui_bench.core.replies import Gauges as HostGauges
+from tui_bench.core.replies import Gpu
 from tui_bench.ui.state.fleet import Fleet
 from tui_bench.ui.state.link import Link
 from tui_bench.ui.widgets.area import area
@@ -60,34 +61,43 @@ class Gauges(Sheet):
         host: Line = [(f"{link.name} " * (len(self._fleet.links) > 1), "dim")]
         devices = []
         for gpu in now["gpus"]:
-            own: list[Message] = [
-                next((g for g in then["gpus"] if g["id"] == gpu["id"]), {}) for then in history
-            ]
+            own = [next((g for g in then["gpus"] if g["id"] == gpu["id"]), None) for then in history]
+            use = [then["util_pct"] if then else None for then in own]
             readings = [_reading(gpu["power_w"], " W"), _reading(gpu["temp_c"], "°C")]
             name = [
                 *host,
                 (f"GPU {gpu['index']} ", "bold"),
-                (gpu["name"].removeprefix("NVIDIA ") * (self.size.width >= _ROOMY), ""),
+                ((gpu["name"] or gpu["vendor"]).removeprefix("NVIDIA ") * (self.size.width >= _ROOMY), ""),
             ]
-            devices.append(_device(name, own, "util_pct", readings, _user(gpu, self.size.width < _ROOMY)))
+            devices.append(_device(name, own, use, readings, _user(gpu, self.size.width < _ROOMY)))
         if with_cpu or not devices:
-            devices.append(_device([*host, ("CPU", "bold")], history, "cpu_pct", ["", ""], []))
+            devices.append(
+                _device(
+                    [*host, ("CPU", "bold")], history, [then["cpu_pct"] for then in history], ["", ""], []
+                )
+            )
         return devices
 
 
-def _device(name: Line, history: Sequence[Message], use: str, readings: list[str], user: Line) -> _Device:
-    sizes = [(then.get("mem_used_mib"), then.get("mem_total_mib")) for then in history]
+def _device(
+    name: Line,
+    history: Sequence[Gpu | HostGauges | None],
+    use: list[float | None],
+    readings: list[str],
+    user: Line,
+) -> _Device:
+    sizes = [(then["mem_used_mib"], then["mem_total_mib"]) if then else (None, None) for then in history]
     memory = [100 * used / total if used is not None and total else None for used, total in sizes]
     used, total = sizes[-1]
     size = f"{'–' if used is None else f'{used / 1024:.1f}'}/{f'{total / 1024:.0f}' if total else '–'} GiB"
-    return _Device(name, [then.get(use) for then in history], memory, size, readings, user)
+    return _Device(name, use, memory, size, readings, user)
 
 
 def _reading(value: float | None, unit: str) -> str:
     return "–" if value is None else f"{value:.0f}{unit}"
 
 
-def _user(gpu: Message, briefly: bool) -> Line:
+def _user(gpu: Gpu, briefly: bool) -> Line:
     name = gpu["holder"]["id"] if gpu["holder"] else ""
     if briefly:  # The axes' values tell the jobs of a sweep apart.
         name = " ".join(re.split(r"[\[,]\w+=", name.removesuffix("]"))[1:]) or name

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.ui.state.job_filter import Test, job_filter
 from tui_bench.ui.state.run import Run
 
@@ -14,18 +14,18 @@ class Outline:
         self.count = 0
         self.folded: set[Run] = set()
         self._test: Test | None = None
-        self._matches: dict[Run, list[JobView]] = {}
+        self._matches: dict[Run, list[JobRecord]] = {}
         self._runs: list[Run] = []
         self._starts: list[int] = []
 
-    def jobs(self, run: Run) -> list[JobView]:
+    def jobs(self, run: Run) -> list[JobRecord]:
         if self._test is None or not run.loaded:
             return run.jobs
         if run not in self._matches:
             self._matches[run] = list(filter(self._test, run.jobs))
         return self._matches[run]
 
-    def shows(self, job: JobView) -> bool:
+    def shows(self, job: JobRecord) -> bool:
         return self._test is None or self._test(job)
 
     def is_open(self, run: Run) -> bool:
@@ -35,7 +35,7 @@ class Outline:
         self.filter = text.strip()
         self._test, self._matches = job_filter(text) if self.filter else None, {}
 
-    def take(self, run: Run, changed: list[JobView]) -> None:
+    def take(self, run: Run, changed: list[JobRecord]) -> None:
         if self._test and (matches := self._matches.get(run)) is not None:
             for job in changed:
                 place = _place(matches, job)
@@ -47,12 +47,12 @@ class Outline:
         sizes = (1 + self.is_open(run) * len(self.jobs(run)) for run in self._runs)
         *self._starts, self.count = accumulate(sizes, initial=0)
 
-    def at(self, row: int) -> tuple[Run, JobView | None]:
+    def at(self, row: int) -> tuple[Run, JobRecord | None]:
         place = bisect_right(self._starts, row) - 1
         run, within = self._runs[place], row - self._starts[place]
         return run, self.jobs(run)[within - 1] if within else None
 
-    def row_of(self, run: Run | None, job: JobView | None) -> int | None:
+    def row_of(self, run: Run | None, job: JobRecord | None) -> int | None:
         """For a job that is not shown, the row nearest to where it would be."""
         if run is None or run not in self._runs:
             return None
@@ -60,5 +60,5 @@ class Outline:
         return start + min(_place(jobs, job) + 1, len(jobs)) if job and self.is_open(run) else start
 
 
-def _place(jobs: list[JobView], job: JobView) -> int:
+def _place(jobs: list[JobRecord], job: JobRecord) -> int:
     return bisect_left(jobs, job["position"], key=lambda other: other["position"])

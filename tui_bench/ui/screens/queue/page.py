@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.queue.gauges import Gauges
 from tui_bench.ui.screens.queue.table import JobTable
@@ -33,7 +33,7 @@ class QueuePage(SteeringPage):
         self._log.show(self.fleet.job)
         self._gauges.update()
 
-    def targets(self) -> Sequence[JobView]:
+    def targets(self) -> Sequence[JobRecord]:
         if marked := [job for job in self._table.marked.values() if job["host"] in self.fleet.links]:
             return marked
         return super().targets() or (self._table.shown_jobs(self.fleet.run) if self.fleet.run else [])

@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from tui_bench.core.outcome import FAILED, RUNNING
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import FAILED, RUNNING
 from tui_bench.results.formatting.text import counted
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.queue.columns import Columns, run_line
@@ -31,7 +31,7 @@ class JobTable(Rows):
     def __init__(self, fleet: Fleet) -> None:
         super().__init__("Jobs", id="jobs")
         self._outline = Outline()
-        self.marked: dict[int, JobView] = {}  # by identity
+        self.marked: dict[int, JobRecord] = {}  # by identity
         self._fleet = fleet
         self._columns = Columns()
         self._newest: Run | None = None
@@ -42,7 +42,7 @@ class JobTable(Rows):
     def count(self) -> int:
         return self._outline.count
 
-    def shown_jobs(self, run: Run) -> list[JobView]:
+    def shown_jobs(self, run: Run) -> list[JobRecord]:
         return self._outline.jobs(run)
 
     def update(self, stays: bool) -> None:
@@ -134,13 +134,13 @@ class JobTable(Rows):
         search = Search(self._outline.filter, EXAMPLE, apply)
         await self.app.push_screen(search, lambda answer: apply(answer[0] if answer else ""))
 
-    def _take(self, run: Run, changed: list[JobView]) -> None:
+    def _take(self, run: Run, changed: list[JobRecord]) -> None:
         self._outline.take(run, changed)
         if run in self._marks_when_loaded:
             self._marks_when_loaded.remove(run)
             self._toggle(self.shown_jobs(run))
 
-    def _followed(self) -> tuple[Run, JobView | None] | None:
+    def _followed(self) -> tuple[Run, JobRecord | None] | None:
         """The chosen job while it runs, then the next that does, and at the end the first that failed."""
         fleet = self._fleet
         runs = [run for run in fleet.current_runs() if self._outline.is_open(run)]
@@ -161,7 +161,7 @@ class JobTable(Rows):
     def _choose(self) -> None:
         self._fleet.run, self._fleet.job = self._outline.at(self.cursor) if self.count() else (None, None)
 
-    def _toggle(self, jobs: list[JobView]) -> None:
+    def _toggle(self, jobs: list[JobRecord]) -> None:
         if all(id(job) in self.marked for job in jobs):
             for job in jobs:
                 del self.marked[id(job)]

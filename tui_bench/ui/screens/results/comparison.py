@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.results.compare.comparison import Comparison, compare
 from tui_bench.results.compare.summary import as_text
 from tui_bench.ui.screens.page import Page
@@ -17,14 +17,14 @@ from tui_bench.ui.widgets.line import Line
 
 _WIDTH = 120
 
-Side = tuple[str, Sequence[JobView]]  # with its name
+Side = tuple[str, Sequence[JobRecord]]  # with its name
 
 
-def marked_sides(fleet: Fleet, marked: Sequence[JobView]) -> tuple[Side, Side]:
+def marked_sides(fleet: Fleet, marked: Sequence[JobRecord]) -> tuple[Side, Side]:
     """The older of two runs, or the first marked of two jobs, is the baseline."""
     if len(marked) == 2:
         return one_each(marked[:1], marked[1:])
-    by_sweep: dict[str, list[JobView]] = {}
+    by_sweep: dict[str, list[JobRecord]] = {}
     for job in sorted(marked, key=lambda job: fleet.run_of(job).about["queued"]):
         by_sweep.setdefault(fleet.run_of(job).sweep, []).append(job)
     if len(by_sweep) != 2:
@@ -37,14 +37,15 @@ def side_of(runs: Sequence[Run]) -> Side:
     return runs[0].name, [job for run in runs for job in run.jobs]
 
 
-def one_each(before: Sequence[JobView], after: Sequence[JobView]) -> tuple[Side, Side]:
+def one_each(before: Sequence[JobRecord], after: Sequence[JobRecord]) -> tuple[Side, Side]:
     """The jobs of two rows pair in order, whatever their axes."""
     one, other = before[0], after[0]
-    telling = next((field for field in ("id", "host") if one[field] != other[field]), "run")
-    alike = [
+    names = ((one["id"], other["id"]), (one["host"], other["host"]))
+    first, second = next((pair for pair in names if pair[0] != pair[1]), (one["run"], other["run"]))
+    alike: list[JobRecord] = [
         {**old, "step": new["step"], "params": new["params"]} for old, new in zip(before, after, strict=False)
     ]
-    return (one[telling], alike), (other[telling], after)
+    return (first, alike), (second, after)
 
 
 def show_comparison(page: Page, before: Side, after: Side) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.results.exports import FORMATS, WITH_SERIES, render
 from tui_bench.results.exports.files import write_whole
 from tui_bench.ui.screens.page import Page
@@ -16,7 +16,7 @@ from tui_bench.ui.widgets.dialogs import Confirm, Fields
 _FORMAT_OF = {".txt" if name == "table" else f".{name}": name for name in FORMATS}
 
 
-async def ask_where_to_export(page: Page, stem: str, jobs: Sequence[JobView]) -> None:
+async def ask_where_to_export(page: Page, stem: str, jobs: Sequence[JobRecord]) -> None:
     endings = ", ".join(_FORMAT_OF)
 
     def check(name: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.geometry import Size
 
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.results.formatting.text import shortened
 from tui_bench.results.job import finite, spelled
 from tui_bench.results.tables.cells import Cell, Table
@@ -18,7 +18,7 @@ _WIDEST_CELL, _WIDEST_NAME = 18, 24
 
 
 def heat(
-    table: Table, axes: Sequence[int], figure: int, part: Slice, jobs: Sequence[JobView] | None, room: Size
+    table: Table, axes: Sequence[int], figure: int, part: Slice, jobs: Sequence[JobRecord] | None, room: Size
 ) -> list[Line]:
     """The first axis runs across. With `jobs`, cells show their states."""
     cells, chosen = part.cells, table.notation(figure)

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from tui_bench.core.record import JobView
-from tui_bench.core.stand_ins import stands_in
+from tui_bench.core.record import JobRecord
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.remarks import legend
 from tui_bench.results.tables.table import build_table
@@ -43,7 +42,7 @@ class ResultsPage(Page):
         self._table = ResultTable()
         self._pictures = Pictures()
         self._lane = Lane(self.app.call_later)
-        self._jobs: list[JobView] = []  # that the table was built from
+        self._jobs: list[JobRecord] = []  # that the table was built from
         self._filter = ""
         self._detail = self._building = False
         self._built: object = None
@@ -64,10 +63,10 @@ class ResultsPage(Page):
         self._built, self._building = wanted, True
         test, detail = job_filter(self._filter), self._detail
 
-        def build() -> tuple[list[JobView], Table, list[Shape], float]:
+        def build() -> tuple[list[JobRecord], Table, list[Shape], float]:
             began = time.monotonic()
             # Copies, since the jobs change while this reads them.
-            jobs = [dict(job) for run in runs for job in run.jobs if test(job) and not stands_in(job)]
+            jobs = [job.copy() for run in runs for job in run.jobs if test(job) and not job["elsewhere"]]
             table = build_table(jobs, detail=detail)
             return jobs, table, shapes(table), time.monotonic() - began
 
@@ -158,7 +157,7 @@ class ResultsPage(Page):
             yield from (run for run in runs[runs.index(shown[0]) :] if run not in shown)
 
     def _show(
-        self, runs: list[Run], jobs: list[JobView], table: Table, shaped: list[Shape], took: float
+        self, runs: list[Run], jobs: list[JobRecord], table: Table, shaped: list[Shape], took: float
     ) -> None:
         self._jobs = jobs
         title = ", ".join(f"{run.id} on {run.link.name}" for run in runs)
@@ -185,5 +184,5 @@ class ResultsPage(Page):
         self._filter = text.strip()
         self.update()
 
-    def _jobs_of(self, row: list[Cell]) -> list[JobView]:
+    def _jobs_of(self, row: list[Cell]) -> list[JobRecord]:
         return [self._jobs[place] for place in dict.fromkeys(cell.job for cell in row) if place is not None]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.containers import Horizontal
 from textual.geometry import Size
 
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
 from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.slices import sliced, varying
 from tui_bench.ui.screens.results.chart import chart
@@ -21,13 +21,13 @@ class Pictures(Horizontal):
         self._grid, self._chart = Sheet(self._draw_grid, "Grid"), Sheet(self._draw_chart, "Chart")
         super().__init__(self._grid, self._chart)
         self._table = Table("", [], [])
-        self._jobs: Sequence[JobView] = ()
+        self._jobs: Sequence[JobRecord] = ()
         self._figure: int | None = None
         self._axes: list[int] = []  # across, down, then those that are folded away
         self._order: list[str] = []  # their keys, as the user last had them
         self._by_state = False
 
-    def show(self, table: Table, jobs: Sequence[JobView], column: int) -> None:
+    def show(self, table: Table, jobs: Sequence[JobRecord], column: int) -> None:
         self._table, self._jobs, self._figure = table, jobs, None
 
         def rank(place: int) -> tuple[int, bool, int]:

@@ -9,8 +9,8 @@ from rich.segment import Segment
 from textual import events
 from textual.strip import Strip
 
-from tui_bench.core.outcome import DONE, RUNNING
-from tui_bench.core.record import JobView
+from tui_bench.core.record import JobRecord
+from tui_bench.core.states import DONE, RUNNING
 from tui_bench.results.formatting.units import amount
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.state.fleet import Fleet
@@ -39,7 +39,7 @@ class LogPane(Pane):
     def __init__(self, fleet: Fleet) -> None:
         super().__init__("Log", id="log")
         self._fleet = fleet
-        self._job: JobView | None = None
+        self._job: JobRecord | None = None
         self._source = ("", "")  # the host, and the log's name there
         self._stamp: object = None  # changes when the log may have grown
         self._window = Window()
@@ -57,7 +57,7 @@ class LogPane(Pane):
     def is_held(self) -> bool:
         return self._top is not None
 
-    def show(self, job: JobView | None) -> None:
+    def show(self, job: JobRecord | None) -> None:
         name = job and ((self._shows_service and job["service_log"]) or job["log"])
         source = (job["host"], name) if job and name else ("", "")
         if source != self._source:

@@ -1,0 +1,64 @@
+"""All that the queue and an executor know of each other. An executor changes no job: it reports events."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+from tui_bench.agent.records import Order, Report
+from tui_bench.core.context import Context
+from tui_bench.core.plan import Job
+from tui_bench.core.reasons import Reason
+
+
+class Task:
+    """A job that is to run once. Its executor has it until it reports `ended` or `withdrawn`."""
+
+    __slots__ = ("context", "job", "run", "shares_gpus")
+
+    def __init__(self, job: Job, run: str, context: Context, shares_gpus: bool) -> None:
+        self.job = job
+        self.run = run
+        self.context = context
+        self.shares_gpus = shares_gpus
+
+
+class Events(Protocol):
+    def waiting(self, task: Task, reason: Reason | None, slurm_id: str = "") -> None:
+        """Why it has not started, or only its id."""
+
+    def begin(self, task: Task, keeper: str, at_once: bool) -> Order | None:
+        """This keeper is about to get it. Send the order with `once_stored`, and not before.
+
+        None if it may no longer run, which counts as `withdrawn`. Unless it starts `at_once`, `started` follows.
+        """
+
+    def started(self, task: Task) -> None: ...
+
+    def ended(self, task: Task, report: Report) -> None:
+        """Also for one that could not begin."""
+
+    def withdrawn(self, task: Task, reason: Reason | None = None) -> None:
+        """It has not started, and now never will."""
+
+    def cannot_run(self, task: Task, reason: Reason) -> None:
+        """No other job of its run would fare better."""
+
+    def once_stored(self, action: Callable[[], None]) -> None:
+        """For what must not happen before the next agent could know of the events so far."""
+
+
+class Executor(Protocol):
+    def start(self, task: Task) -> None: ...
+
+    def adopt(self, task: Task, keeper: str, order: Order, has_started: bool) -> None:
+        """Take on an attempt that an earlier agent began."""
+
+    def recall(self, task: Task) -> None:
+        """Withdraw it, unless it has started."""
+
+    def stop(self, task: Task) -> None:
+        """End one that has begun: gently, and the second time at once."""
+
+    def tidy(self, more_to_come: bool) -> bool:
+        """End what only a task that is still to come could use. Returns whether all of that has gone."""

@@ -1,0 +1,26 @@
+"""Requests that copy files."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import Any
+
+from tui_bench.agent.server.call import HANDLERS, Call, handles
+from tui_bench.agent.system.state_folder import own_folder
+from tui_bench.agent.transfer import CALLS, perform
+from tui_bench.core import replies, requests
+from tui_bench.core.protocol import Request
+
+
+@handles(requests.shipping_folder)
+def shipping_folder(call: Call[replies.Folder]) -> None:
+    call.reply_from_thread(lambda: {"folder": own_folder(os.path.join(call.agent.folder.home, "files"))})
+
+
+def _transfer(op: str, call: Call[Any], **arguments: object) -> None:
+    request: Request[Any] = Request(op, arguments)
+    call.in_thread(partial(perform, request, call.body), lambda reply: call.reply_now(*reply))
+
+
+HANDLERS.update({op: partial(_transfer, op) for op in CALLS})

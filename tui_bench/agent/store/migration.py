@@ -1,0 +1,116 @@
+"""From each earlier format of the store to today's. Each runs inside a transaction, after a backup."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+
+from tui_bench.agent import format1
+from tui_bench.agent.store.results import first_log
+from tui_bench.agent.store.schema import SCHEMA
+from tui_bench.agent.store.store import Standing, Store
+from tui_bench.core.digests import digest_text
+from tui_bench.core.plan import Job
+from tui_bench.core.protocol import to_json
+from tui_bench.core.record import attempt_name
+from tui_bench.core.result import Result
+from tui_bench.core.states import DONE, FAILED, QUEUED, SUCCEEDED
+from tui_bench.core.status import result_of
+
+_TABLES_1 = ("runs", "jobs", "attempts", "successes", "settings")
+
+
+class _FromFormat1:
+    """Format 1 held a copy of a result wherever it was needed. Equal copies become one row."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._db = store.db
+        self._by_content: dict[str, int] = {}
+        self._by_first_log: dict[str, int] = {}
+
+    def migrate(self) -> None:
+        self._db.execute("DROP INDEX jobs_by_revision")
+        for table in _TABLES_1:
+            self._db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+        for statement in SCHEMA:
+            self._db.execute(statement)
+        for number, run_id in self._db.execute("SELECT number, id FROM old_runs ORDER BY number").fetchall():
+            self._run(number, run_id)
+            self._attempts(number)
+            self._store.add_jobs(number, list(self._jobs(number, run_id)))
+        self._successes()
+        self._db.execute(
+            "INSERT INTO settings SELECT * FROM old_settings WHERE name NOT IN ('seal', 'recipe')"
+        )
+        for table in _TABLES_1:
+            self._db.execute(f"DROP TABLE old_{table}")
+
+    def _run(self, number: int, run_id: str) -> None:
+        about, setup = self._db.execute(
+            "SELECT about, setup FROM old_runs WHERE number = ?", (number,)
+        ).fetchone()
+        kind = format1.run_kind(run_id, json.loads(about)["source"])
+        self._db.execute(
+            "INSERT INTO runs SELECT number, id, ?, ?, digest, about, ?, provenance, queued, ended, counts,"
+            " cancelled FROM old_runs WHERE number = ?",
+            (kind, format1.sweep(run_id), to_json({**json.loads(setup), "searches": []}), number),
+        )
+
+    def _attempts(self, run: int) -> None:
+        query = (
+            "SELECT position, attempt, repeat, state, outcome FROM old_attempts WHERE run = ? ORDER BY 1, 2"
+        )
+        for position, attempt, repeat, state, text in self._db.execute(query, (run,)):
+            report = format1.report({"state": state, "outcome": json.loads(text), "success": {}})
+            result = report["result"]
+            # A repeat's own row had no metrics. Its job's row has those of all its repeats.
+            self._keep((run, position), result, succeeded=state == DONE and "repeats" not in result)
+            failure = report["failure"] if report["state"] == FAILED else None
+            self._store.results.save_attempt((run, position), attempt, repeat, failure, result)
+
+    def _jobs(self, run: int, run_id: str) -> Iterator[tuple[int, str, Standing]]:
+        rows = self._db.execute(
+            "SELECT position, spec, revision, state, keeper, outcome, rank, attempts, rounds, failures, forced,"
+            " stopping FROM old_jobs WHERE run = ? ORDER BY position",
+            (run,),
+        ).fetchall()
+        # 0.1.0 gave a keeper several tiny jobs at once, and noted that only in the first one's row.
+        given = {
+            position: row[4] for row in rows if row[4] for position in json.loads(row[5]).get("lined_up", ())
+        }
+        for position, spec, revision, state, keeper, text, rank, attempts, rounds, failures, *flags in rows:
+            outcome = json.loads(text)
+            if position in given and state == QUEUED and not keeper:
+                keeper, attempts = given[position], attempts + 1
+                outcome = {"log": f"{attempt_name(run_id, position, attempts)}.log"}
+            status = format1.status(state, keeper, outcome)
+            is_own = not Job.from_json(json.loads(spec)).elsewhere
+            self._keep((run, position), result_of(status), succeeded=state in SUCCEEDED and is_own)
+            yield position, spec, Standing(revision, status, rank, attempts, rounds, failures, 0, *flags)
+
+    def _successes(self) -> None:
+        numbers = dict(self._db.execute("SELECT id, number FROM runs"))
+        for key, command, basis, text in self._db.execute("SELECT * FROM old_successes"):
+            result = format1.result(json.loads(text))
+            # One whose job was cut short between repeats is in no job's row, and only its log names the job.
+            position = int(result.get("log", "/-").partition("/")[2].partition("-")[0] or -1)
+            job = numbers.get(result.get("run"), 0), position
+            self._keep(job, result, succeeded=True)
+            self._store.results.save_success(key, job, command.decode(), json.loads(basis), result)
+
+    def _keep(self, job: tuple[int, int], result: Result, succeeded: bool) -> None:
+        if not result:
+            return
+        log = first_log(result) if succeeded else ""
+        content = digest_text(json.dumps([succeeded, result], sort_keys=True))
+        if content not in self._by_content:
+            earlier = self._by_first_log.get(log)
+            row = self._store.results.add(job, result, succeeded, {"id": earlier} if earlier else None)
+            self._by_content[content] = row
+            if log:
+                self._by_first_log.setdefault(log, row)
+        result["id"] = self._by_content[content]
+
+
+MIGRATIONS: dict[int, Callable[[Store], None]] = {1: lambda store: _FromFormat1(store).migrate()}

@@ -1,0 +1,90 @@
+"""Questions that span runs. They are answered on the host, so that only the answer travels."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tui_bench.agent.store.results import batches, marks
+from tui_bench.agent.store.store import VISIBLE, RunRow, Store
+from tui_bench.core.plan import Job, read_jobs
+from tui_bench.core.record import is_elsewhere
+from tui_bench.core.replies import Measurement, Measurements
+from tui_bench.core.states import CANCELLED, SKIPPED, UNFINISHED
+
+_NO_RESULT = UNFINISHED | {CANCELLED}
+_PAGE_RESULTS = 2500
+
+
+class _Found(NamedTuple):
+    run: str
+    position: int
+    lacking: Job | None  # the job, if it has no result there
+
+
+def latest(store: Store, runs: Sequence[RunRow]) -> list[tuple[str, int]]:
+    """Leaves out steps that the profile has lost since, and jobs from when a step had other axes."""
+    steps = runs[-1].plan().steps
+    found: dict[str, _Found] = {}
+    axes: dict[str, set[str]] = {}
+    complete: set[str] = set()  # digests of plans of which every job has been seen with a result
+    widest: list[str] = []
+    for run in reversed(runs):
+        if run.digest in complete:
+            continue
+        complete.add(run.digest)
+        names = []
+        for position, state, job in _own_jobs(store, run):
+            if job.step not in steps or axes.setdefault(job.step, set(job.params)) != job.params.keys():
+                continue
+            names.append(job.id)
+            here = _Found(run.id, position, job if state in _NO_RESULT else None)
+            newer = found.setdefault(job.id, here).lacking
+            if here.lacking:
+                complete.discard(run.digest)
+            elif newer and (newer.command, newer.cwd, newer.env) == (job.command, job.cwd, job.env):
+                found[job.id] = here
+        widest = max(widest, names, key=len)
+    # A narrow run, as with --set, must not pull its jobs to the top of the table.
+    return [found[name][:2] for name in dict.fromkeys([*widest, *found])]
+
+
+def measurements(store: Store, runs: Sequence[RunRow], metric: str | None, after: int) -> Measurements:
+    """A page of them. Of a result that was read again or got more repeats, only the last revision counts."""
+    rows: list[tuple[int, str]] = []
+    for numbers in batches([run.number for run in runs]):
+        rows += store.db.execute(
+            f"""SELECT id, spec FROM results AS own JOIN jobs USING (run, position)
+            WHERE id > ? AND succeeded AND run IN ({marks(numbers)})
+            AND EXISTS (SELECT 1 FROM measurements WHERE result = own.id AND name = coalesce(?, name))
+            AND NOT EXISTS (SELECT 1 FROM results WHERE first = coalesce(own.first, own.id) AND id > own.id)
+            ORDER BY id LIMIT {_PAGE_RESULTS}""",
+            (after, *numbers, metric),
+        )
+    rows = sorted(rows)[:_PAGE_RESULTS]
+    results = store.results.read(row for row, _ in rows)
+    found: list[Measurement] = [
+        {
+            "id": job.id,
+            "step": job.step,
+            "params": job.params,
+            "run": results[row].get("run"),
+            "ended": results[row].get("ended"),
+            "spoiled": results[row].get("spoiled", False),
+            "metric": each,
+        }
+        for (row, _), job in zip(rows, read_jobs(spec for _, spec in rows))
+        for each in results[row]["metrics"]
+        if metric in (None, each["name"])
+    ]
+    return {"measurements": found, "after": rows[-1][0] if len(rows) == _PAGE_RESULTS else None}
+
+
+def _own_jobs(store: Store, run: RunRow) -> Iterator[tuple[int, str, Job]]:
+    query = f"SELECT position, state, spec, status FROM jobs WHERE {VISIBLE} AND run = ? ORDER BY position"
+    for position, state, spec, status in store.db.execute(query, (run.number,)):
+        job = Job.from_json(json.loads(spec))
+        may_be_elsewhere = job.elsewhere or state == SKIPPED
+        if not (may_be_elsewhere and is_elsewhere(job, json.loads(status))):
+            yield position, state, job

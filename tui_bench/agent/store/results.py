@@ -1,0 +1,219 @@
+"""Results and their measurements. Each is stored once, and jobs, attempts and successes refer to it.
+
+Rows are only ever added. A further repeat gets a row with just its own samples and log, or a job's rows would
+grow with the square of its repeats.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from tui_bench.agent.records import Basis, Failure, Success
+from tui_bench.core.metric import Metric
+from tui_bench.core.protocol import to_json
+from tui_bench.core.record import AttemptRecord
+from tui_bench.core.result import Result
+from tui_bench.core.states import DONE, FAILED
+from tui_bench.core.wording import sentence
+
+_T = TypeVar("_T")
+
+_MOST_VARIABLES = 900  # Older SQLite takes 999 in a statement.
+_METRIC = "name, labels, value, unit, better, samples, stddev, detail, repeats"
+
+
+class Results:
+    """A job is given by its run's number and its position."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def id_of(self, job: tuple[int, int], result: Result) -> int | None:
+        """Stores it, as no success, unless it is stored already."""
+        if result and "id" not in result:
+            self.add(job, result, succeeded=False)
+        return result.get("id")
+
+    def add(
+        self, job: tuple[int, int], result: Result, succeeded: bool, revises: Result | None = None
+    ) -> int:
+        """Gives the result its `id`. It `revises` a stored one if it adds repeats to it or reads it again."""
+        first = base = None
+        own = result
+        if revises:
+            query = "SELECT coalesce(first, id) FROM results WHERE id = ?"
+            (first,) = self._db.execute(query, (revises["id"],)).fetchone()
+            if added := _added_to(revises, result):
+                base, own = revises["id"], added
+        figures = own.copy()
+        metrics = figures.pop("metrics", ())
+        values = (*job, succeeded, first, base, bool(metrics), to_json(figures))
+        row = (
+            self._db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+        )
+        if metrics:
+            self._db.executemany(
+                f"INSERT INTO measurements VALUES (?, ?{', ?' * 9})",
+                ((row, place, *_columns(metric)) for place, metric in enumerate(metrics)),
+            )
+        result["id"] = row
+        return row
+
+    def read(self, ids: Iterable[int]) -> dict[int, Result]:
+        found = {}
+        for batch in batches(list(set(ids))):
+            query = f"SELECT id, base, has_metrics, figures FROM results WHERE id IN ({marks(batch)})"
+            for row in self._db.execute(query, batch).fetchall():
+                found[row[0]] = self._whole(*row)
+        return found
+
+    def last_success(self, key: str) -> Success | None:
+        row = self._db.execute(
+            "SELECT command, basis, id, base, has_metrics, figures"
+            " FROM successes JOIN results ON id = result WHERE key = ?",
+            (key,),
+        ).fetchone()
+        if row is None:
+            return None
+        command = row[0].decode(errors="replace")
+        return {"command": command, "basis": json.loads(row[1]), "result": self._whole(*row[2:])}
+
+    def save_success(
+        self, key: str, job: tuple[int, int], command: str, basis: Basis, result: Result
+    ) -> None:
+        if "id" not in result:
+            last = self.last_success(key)
+            revises = last["result"] if last and first_log(last["result"]) == first_log(result) else None
+            self.add(job, result, succeeded=True, revises=revises)
+        values = (key, command.encode(errors="replace"), to_json(basis), result["id"])
+        self._db.execute("INSERT OR REPLACE INTO successes VALUES (?, ?, ?, ?)", values)
+
+    def save_attempt(
+        self, job: tuple[int, int], attempt: int, repeat: int, failure: Failure | None, result: Result
+    ) -> None:
+        values = (*job, attempt, repeat, failure and to_json(failure), self.id_of(job, result))
+        self._db.execute("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)", values)
+
+    def attempts(self, job: tuple[int, int]) -> Iterator[AttemptRecord]:
+        rows = self._db.execute(
+            "SELECT attempt, repeat, failure, coalesce(figures, '{}') FROM attempts"
+            " LEFT JOIN results ON id = result WHERE attempts.run = ? AND attempts.position = ? ORDER BY 1",
+            job,
+        )
+        for attempt, repeat, failure, figures in rows:
+            result: Result = json.loads(figures)
+            yield {
+                "attempt": attempt,
+                "repeat": repeat,
+                "state": FAILED if failure else DONE,
+                "reason": sentence(json.loads(failure)["reason"]) if failure else "",
+                "started": result.get("started"),
+                "seconds": result["repeat_seconds"][-1] if "repeat_logs" in result else result.get("seconds"),
+            }
+
+    def _whole(self, row: int, base: int | None, has_metrics: bool, figures: str) -> Result:
+        parts = [self._part(row, has_metrics, figures)]
+        while base is not None:
+            query = "SELECT id, base, has_metrics, figures FROM results WHERE id = ?"
+            row, base, has_metrics, figures = self._db.execute(query, (base,)).fetchone()
+            parts.append(self._part(row, has_metrics, figures))
+        return _joined(parts[::-1]) if len(parts) > 1 else parts[0]
+
+    def _part(self, row: int, has_metrics: bool, figures: str) -> Result:
+        result: Result = json.loads(figures)
+        result["id"] = row
+        if has_metrics:
+            query = f"SELECT {_METRIC} FROM measurements WHERE result = ? ORDER BY place"
+            result["metrics"] = [_metric(*columns) for columns in self._db.execute(query, (row,))]
+        return result
+
+
+def first_log(result: Result) -> str:
+    """The same for all revisions of a result. An adopted one has none."""
+    return result["repeat_logs"][0] if "repeat_logs" in result else result.get("log", "")
+
+
+def batches(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
+    return (items[at : at + _MOST_VARIABLES] for at in range(0, len(items), _MOST_VARIABLES))
+
+
+def marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
+
+
+def _added_to(earlier: Result, result: Result) -> Result | None:
+    """The result with only the samples and logs that `earlier` lacks. None unless it begins with those."""
+    if "repeat_logs" not in earlier or "repeat_logs" not in result:
+        return None
+    added, count = result.copy(), len(earlier["repeat_logs"])
+    added["repeat_logs"], added["repeat_seconds"] = (
+        result["repeat_logs"][count:],
+        result["repeat_seconds"][count:],
+    )
+    known = [len(metric["samples"]) for metric in earlier.get("metrics", ())]
+    added["metrics"] = [
+        {**metric, "samples": metric["samples"][known[place] if place < len(known) else 0 :]}
+        for place, metric in enumerate(result.get("metrics", ()))
+    ]
+    return added if _joined([earlier, added]) == result else None
+
+
+def _joined(parts: Sequence[Result]) -> Result:
+    """The last part, with the samples and logs of all. A metric keeps its place from part to part."""
+    whole = parts[-1].copy()
+    whole["repeat_logs"] = [log for part in parts for log in part["repeat_logs"]]
+    whole["repeat_seconds"] = [seconds for part in parts for seconds in part["repeat_seconds"]]
+    samples: dict[int, list[float]] = {}
+    for part in parts:
+        for place, metric in enumerate(part.get("metrics", ())):
+            samples.setdefault(place, []).extend(metric["samples"])
+    whole["metrics"] = [{**m, "samples": samples[place]} for place, m in enumerate(whole.get("metrics", ()))]
+    return whole
+
+
+def _columns(metric: Metric) -> tuple[object, ...]:
+    return (
+        _storable(metric["name"]),
+        to_json(metric["labels"]),
+        metric["value"],
+        metric["unit"] and _storable(metric["unit"]),
+        metric["better"],
+        to_json(metric["samples"]),
+        metric["stddev"],
+        metric["detail"],
+        metric.get("repeats"),
+    )
+
+
+def _storable(text: str) -> str:
+    """SQLite refuses the surrogates that stand for bytes of a command line that are not UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def _metric(
+    name: str,
+    labels: str,
+    value: float | None,
+    unit: str | None,
+    better: str | None,
+    samples: str,
+    stddev: float | None,
+    detail: int,
+    repeats: int | None,
+) -> Metric:
+    metric: Metric = {
+        "name": name,
+        "labels": json.loads(labels),
+        "value": value,
+        "unit": unit,
+        "better": better,
+        "samples": json.loads(samples),
+        "stddev": stddev,
+        "detail": bool(detail),
+    }
+    if repeats is not None:
+        metric["repeats"] = repeats
+    return metric

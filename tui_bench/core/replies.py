@@ -1,0 +1,259 @@
+"""What an agent answers. `requests.py` says which goes with which request."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Tuple, TypedDict
+
+from tui_bench.core.metric import Metric
+from tui_bench.core.plan import JobSpec, Scalar
+from tui_bench.core.reasons import Reason
+from tui_bench.core.record import AttemptRecord, Commit, Progress, RunRecord
+from tui_bench.core.result import GpuUsage
+from tui_bench.core.status import Visible
+
+Action = Literal["run", "keep", "skip"]
+# A job's action in a dry run, the reason, and how long the job took last time.
+DryRunRow = Tuple[Action, Reason, "float | None"]
+JobRow = Tuple[int, int, JobSpec, Visible]  # its position, its attempts, itself and its status
+Series = Mapping[str, Sequence["float | None"]]  # "seconds", and a list for each reading
+
+
+class Empty(TypedDict):
+    pass
+
+
+class Submitted(TypedDict):
+    run: str
+    attached: bool
+
+
+class Count(TypedDict):
+    count: int
+
+
+class Positions(TypedDict):
+    positions: list[int]
+
+
+class Runs(TypedDict):
+    runs: list[RunRecord]
+
+
+class _Live(TypedDict):
+    run: str
+    position: int
+    seconds: float
+    log_bytes: int
+    progress: Progress | None
+
+
+class Live(_Live, total=False):
+    """A running job's figures so far."""
+
+    gpu: GpuUsage
+
+
+class RunChanges(TypedDict):
+    run: RunRecord
+    revision: int
+    jobs: list[JobRow]
+
+
+class Changes(TypedDict):
+    changes: list[RunChanges]
+    more: bool  # Not all have fitted.
+    running: list[Live]
+    paused: bool
+    cooling: float  # seconds left of a `cooldown` that holds the queue up
+    newest: int  # the number of the host's last run
+    ahead: list[str]  # other unfinished runs
+
+
+class Places(TypedDict):
+    places: list[tuple[str, int]]  # each a run and a position
+
+
+class Jobs(TypedDict):
+    jobs: list[JobRow]
+
+
+class Measurement(TypedDict):
+    """One metric of one result, with all its repeats."""
+
+    id: str
+    step: str
+    params: Mapping[str, Scalar]
+    run: str | None  # in which it was measured; None if it was adopted
+    ended: float | None
+    spoiled: bool
+    metric: Metric
+
+
+class Measurements(TypedDict):
+    measurements: list[Measurement]
+    after: int | None  # to ask with for the next page, if there is one
+
+
+class Attempts(TypedDict):
+    attempts: list[AttemptRecord]
+
+
+class Machine(TypedDict):
+    hostname: str
+    os: str
+    cpu: str
+    git: Commit | None  # of the work folder
+
+
+class Origin(Machine):
+    profile: str
+    probes: Mapping[str, str]
+
+
+class Origins(TypedDict):
+    runs: dict[str, Origin]
+
+
+class LogPiece(TypedDict):
+    size: int
+    start: int
+
+
+class LogPieces(TypedDict):
+    pieces: list[tuple[int, int, int]]  # each log's size, and the start and length of what is in the body
+
+
+class AllSeries(TypedDict):
+    series: list[Series]
+
+
+class Holder(TypedDict):
+    run: str
+    id: str
+
+
+class Gpu(TypedDict):
+    """An entry of `tui-bench gpus --json`."""
+
+    index: int
+    id: str
+    vendor: str
+    name: str | None
+    mem_used_mib: float | None
+    mem_total_mib: float | None
+    util_pct: float | None
+    power_w: float | None
+    temp_c: float | None
+    throttle: Sequence[str] | None
+    clock_mhz: float | None
+    mem_clock_mhz: float | None
+    energy_j: float | None
+    holder: Holder | None
+    strangers: list[str]
+
+
+class Load(TypedDict):
+    cpu_pct: float | None
+    mem_used_mib: int | None
+    mem_total_mib: int | None
+
+
+class Gauges(Load):
+    gpus: list[Gpu]
+    source: str | None
+    driver: str | None
+    failures: Sequence[str]
+
+
+class Folder(TypedDict):
+    folder: str
+
+
+class Paths(TypedDict):
+    paths: list[str]
+
+
+class Text(TypedDict):
+    text: str
+
+
+class Probed(TypedDict):
+    code: int
+    stdout: str
+    stderr: str
+
+
+class Problems(TypedDict):
+    problems: list[str | None]
+
+
+class Disk(TypedDict):
+    path: str
+    writable: bool
+    free_bytes: int
+
+
+class Health(TypedDict):
+    system: str
+    user: str
+    python: str
+    python_version: str
+    bash: str
+    state: Disk
+    workdir: Disk
+    logind: bool | None  # whether it ends the user's processes at logout; None where there is no systemd
+
+
+class Tally(TypedDict):
+    count: int
+    bytes: int
+
+
+class Collected(TypedDict):
+    freed: dict[str, Tally]  # by kind
+    spared: dict[str, Tally]
+
+
+class Digests(TypedDict):
+    digests: list[str | None]
+
+
+class Commits(TypedDict):
+    top: str
+    inside: str | None  # where the work folder is in the tree
+    commits: list[tuple[str, str]]  # each with its subject
+
+
+class Taken(TypedDict):
+    taken: list[bool]
+
+
+class Marks(TypedDict):
+    names: list[str]
+    marked: list[str]
+
+
+class File(NamedTuple):
+    name: str  # below the folder that was listed; empty when a file was
+    digest: str
+    size: int
+    mode: int
+    mtime_ns: int
+    link: str  # where it points, if it is one
+
+
+FileRow = Tuple[str, str, int, int, int, str]  # a File, as JSON carries it
+
+
+class Survey(TypedDict):
+    # For each path: its digest and its files, or None when it is missing or a job is writing it.
+    found: list[tuple[str, list[FileRow]] | None]
+
+
+class Same(TypedDict):
+    same: list[bool]
+
+
+class SetAside(TypedDict):
+    set_aside: list[str]

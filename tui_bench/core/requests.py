@@ -1,0 +1,230 @@
+"""All that a client may ask of an agent. Each is safe to send again after a lost link.
+
+The request "queue.cancel" is handled in `agent/server/handlers/queue.py`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from tui_bench.core import replies
+from tui_bench.core.context import Context
+from tui_bench.core.plan import Options, PlanHeader
+from tui_bench.core.protocol import request
+from tui_bench.core.record import RunKind
+from tui_bench.core.status import Finished
+
+
+@request("queue.submit")
+def submit(
+    run: str,
+    kind: RunKind,
+    sweep: str,
+    plan: PlanHeader,
+    context: Context,
+    options: Options,
+    attach_within: float | None,
+) -> replies.Submitted:
+    """The body has a job a line. It attaches to a like run that was unfinished so many seconds ago."""
+
+
+@request("queue.pause")
+def pause(paused: bool) -> replies.Empty: ...
+
+
+@request("queue.cancel")
+def cancel(run: str, positions: Sequence[int] | None) -> replies.Count:
+    """Counts those that were unfinished. Cancelling a running job again kills it at once."""
+
+
+@request("queue.retry")
+def retry(run: str, positions: Sequence[int], force: bool) -> replies.Positions:
+    """Gives all that were queued again."""
+
+
+@request("queue.top")
+def top(run: str, positions: Sequence[int]) -> replies.Empty: ...
+
+
+@request("watching.runs")
+def runs() -> replies.Runs:
+    """Oldest first."""
+
+
+@request("watching.changes")
+def changes(
+    since: Mapping[str, int], linger: float, follows_queue: bool, newest: int | None
+) -> replies.Changes:
+    """The jobs of these runs that changed after these revisions: in `linger` seconds, or when the runs end.
+
+    A client that `follows_queue` is also given the unfinished runs, and those that came after `newest`.
+    """
+
+
+@request("watching.log")
+def log(name: str, offset: int, most: int) -> replies.LogPiece:
+    """The reply's body has the bytes. A negative offset counts from the end."""
+
+
+@request("watching.logs")
+def logs(ranges: Sequence[tuple[str, int, int]]) -> replies.LogPieces:
+    """As `log`, for each name, offset and most."""
+
+
+@request("watching.gauges")
+def gauges(env: Mapping[str, str] | None) -> replies.Gauges:
+    """With no `env`, that of the last caller who gave one, or else the agent's own."""
+
+
+@request("watching.usable_gpus")
+def usable_gpus(env: Mapping[str, str]) -> replies.Count:
+    """Those inside the mask that this environment holds."""
+
+
+@request("results.latest")
+def latest(runs: Sequence[str]) -> replies.Places:
+    """Where each job's latest result is among these runs of one profile, given oldest first."""
+
+
+@request("results.jobs")
+def jobs(run: str, positions: Sequence[int]) -> replies.Jobs: ...
+
+
+@request("results.measurements")
+def measurements(runs: Sequence[str], metric: str | None, after: int) -> replies.Measurements:
+    """What succeeded in these runs, oldest first. A result counts once, however often it was kept."""
+
+
+@request("results.attempts")
+def attempts(run: str, position: int) -> replies.Attempts:
+    """Those that have ended, oldest first."""
+
+
+@request("results.origins")
+def origins(runs: Sequence[str]) -> replies.Origins:
+    """Of those of these runs that are stored here."""
+
+
+@request("results.series")
+def series(logs: Sequence[str]) -> replies.AllSeries:
+    """Samples over the time of the attempts that have these logs."""
+
+
+@request("results.written")
+def written(positions: Mapping[str, Sequence[int]]) -> replies.Paths:
+    """The files of these jobs, by run. One that has not succeeded may still have an earlier run's."""
+
+
+@request("planning.glob")
+def glob(pattern: str, cwd: str) -> replies.Paths: ...
+
+
+@request("planning.which")
+def which(name: str, cwd: str, search_path: str) -> replies.Text: ...
+
+
+@request("planning.probe")
+def probe(command: str, cwd: str, env: Mapping[str, str]) -> replies.Probed: ...
+
+
+@request("planning.unmet")
+def unmet(requirements: Sequence[tuple[str, str, str, Mapping[str, str]]]) -> replies.Problems:
+    """Each has a kind, a value, a folder and an environment."""
+
+
+@request("planning.dry_run")
+def dry_run(plan: PlanHeader, options: Options) -> replies.Empty:
+    """The body has a job a line, and the reply's a list of `DryRunRow`."""
+
+
+@request("health.examine")
+def examine(workdir: str, search_path: str) -> replies.Health: ...
+
+
+@request("gc.collect")
+def collect(age: float, everything: bool, checkouts: bool, dry_run: bool) -> replies.Collected: ...
+
+
+@request("bisect.generation")
+def generation(key: str, advance: bool) -> replies.Count:
+    """A number that is part of each run's id, so that advancing it leaves the earlier runs behind."""
+
+
+@request("bisect.digests")
+def digests(paths: Sequence[str]) -> replies.Digests: ...
+
+
+@request("git.commits")
+def commits(folder: str, workdir: str, good: str, bad: str, env: Mapping[str, str]) -> replies.Commits:
+    """From `good` to `bad` along first parents."""
+
+
+@request("git.checkout")
+def checkout(top: str, commit: str, env: Mapping[str, str]) -> replies.Folder: ...
+
+
+@request("git.link_untracked")
+def link_untracked(top: str, folder: str, reads: Sequence[str], writes: Sequence[str]) -> replies.Paths:
+    """Link what jobs read and git does not track into a checkout. Gives the writes that miss the checkout."""
+
+
+@request("joint.find")
+def find_sweep(digest: str) -> replies.Runs:
+    """The unfinished runs that were queued with this as their `sweep` option."""
+
+
+@request("joint.explain")
+def explain_waits(run: str) -> replies.Empty:
+    """Say in the queue why placeholders, and the jobs behind them, wait."""
+
+
+@request("joint.settle")
+def settle(run: str, ends: Sequence[tuple[int, Finished]]) -> replies.Empty:
+    """End the placeholders at these positions as their jobs ended."""
+
+
+@request("joint.move")
+def move(run: str, bundles: Sequence[Sequence[int]], to_host: str, to_run: str) -> replies.Taken:
+    """Give away each bundle of which no job has started. Says which have gone to that run, now or before."""
+
+
+@request("joint.mark")
+def mark(folders: Sequence[str], marker: str) -> replies.Marks:
+    """Name each folder alike on all hosts that share it, by a marker file that the first one leaves."""
+
+
+@request("joint.unmark")
+def unmark(folders: Sequence[str], marker: str) -> replies.Empty: ...
+
+
+@request("files.shipping_folder")
+def shipping_folder() -> replies.Folder:
+    """Where the copies of profiles' `files` go."""
+
+
+@request("files.survey")
+def survey(paths: Sequence[str]) -> replies.Survey: ...
+
+
+@request("files.compare")
+def compare(places: Sequence[tuple[str, str, str]]) -> replies.Same:
+    """Whether each root, name and digest is there already."""
+
+
+@request("files.read")
+def read(ranges: Sequence[tuple[str, int, int]]) -> replies.Empty:
+    """Each is a path, an offset and a length. The reply's body has the bytes."""
+
+
+@request("files.write")
+def write(
+    pieces: Sequence[tuple[str, str, replies.FileRow, int, int]], source: str, keeps_old: bool
+) -> replies.SetAside:
+    """Each is a root that nothing may leave, a name, the file, an offset and a length of the body.
+
+    `source` is the host that they come from. With `keeps_old`, even its earlier copies are set aside.
+    """
+
+
+@request("files.make_folders")
+def make_folders(places: Sequence[tuple[str, str]], source: str) -> replies.Empty: ...
