@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.parts import ROOT
 from tui_bench.cli.main import command_line
-from tui_bench.profile.schema import profile_schema
+from tui_bench.profile.schema.json_schema import profile_schema
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHOWN = {

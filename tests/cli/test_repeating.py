@@ -12,7 +12,7 @@ TRACED = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 def planned(bench, **env):
     """Runs p.toml, and says whether the planner was loaded."""
-    return "tui_bench.profile.jobs" in bench("--profile", "p", env=TRACED | env).stderr
+    return "tui_bench.profile.planning.jobs" in bench("--profile", "p", env=TRACED | env).stderr
 
 
 def test_an_unchanged_run_is_stored_as_kept_without_planning(local):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from tests.fuzz.fuzzing import damaged, fuzzer, joined
 from tests.support.parts import ROOT
-from tui_bench.profile import Choices, ProfileError, build_plan, keys, load_profile
-from tui_bench.profile.facts import HostInfo, ProbeResult
+from tui_bench.profile import Choices, ProfileError, build_plan, load_profile
+from tui_bench.profile.planning.facts import HostInfo, ProbeResult
+from tui_bench.profile.schema import keys
 
 SCALARS = [
     *("1", "-1.5", "nan", "1e999", "9" * 30, "true", "''", "'s'", "'~'", "1979-05-27 07:32:00", "'{{'"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.fuzzing import fuzzer, joined
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.template import command_template
+from tui_bench.profile.templates.template import command_template
 
 # ¦ parts the choices. A name stands for one of its own, VALUE for the value, TAG for a word of its own.
 GRAMMAR = {

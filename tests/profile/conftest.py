@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from tui_bench.profile import Choices, ProfileError, build_plan, load_profile
-from tui_bench.profile.facts import HostInfo, ProbeResult
+from tui_bench.profile.planning.facts import HostInfo, ProbeResult
 
 
 class ThisMachine:

@@ -7,7 +7,7 @@ import pytest
 
 from tui_bench.core.errors import UserError
 from tui_bench.profile import Choices, build_plan, load_profile
-from tui_bench.profile.catalog import find_profile, list_profiles, shipped_folder
+from tui_bench.profile.reading.catalog import find_profile, list_profiles, shipped_folder
 
 PROFILE = "description = 'Mine, é'\n[steps.s]\nrun = '''\necho a \\\n  b\n'''\n"
 
@@ -56,5 +56,6 @@ def test_another_encoding_is_refused_with_its_line(bench):
 
 
 def test_listing_does_not_import_the_template_engine():
-    code = "import sys, tui_bench.profile.catalog as c; c.list_profiles(); print('minijinja' in sys.modules)"
+    code = "import sys, tui_bench.profile.reading.catalog as c; c.list_profiles()"
+    code += "; print('minijinja' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

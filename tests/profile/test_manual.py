@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.parts import ROOT
-from tui_bench.profile import keys
+from tui_bench.profile.schema import keys
 
 MANUAL = (ROOT / "docs/profiles.md").read_text()
 

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.template import command_template
+from tui_bench.profile.templates.template import command_template
 
 SYNTAX = [
     *" \t\n'\"\\$`!#&*()[]{}|;<>?~=%-,/",

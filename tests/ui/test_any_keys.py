@@ -6,7 +6,7 @@ import pytest
 from textual.geometry import Size
 
 from tests.ui.viewer import SMALL, viewing
-from tui_bench.profile import catalog
+from tui_bench.profile.reading import catalog
 from tui_bench.ui.widgets.axes import Axes
 
 PROFILE = r"""

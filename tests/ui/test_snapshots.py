@@ -13,7 +13,7 @@ from tests.ui.viewer import LARGE, SMALL, viewing
 from tui_bench.hosts import host
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.profile import catalog
+from tui_bench.profile.reading import catalog
 from tui_bench.ui import wording
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")

@@ -100,7 +100,7 @@ class _Commands(click.Group):
 def _what_was_meant(word: str) -> str:
     from pathlib import Path
 
-    from tui_bench.profile.catalog import candidates
+    from tui_bench.profile.reading.catalog import candidates
 
     if candidates(word, Path.cwd()):
         return f"To run that profile: tui-bench --profile {word}"

@@ -42,8 +42,8 @@ def prepare_sweep(
         local.transport.prepare()  # The agent starts while the planner loads.
 
     from tui_bench.profile import Choices, load_profile
-    from tui_bench.profile.catalog import find_profile
-    from tui_bench.profile.hosts import default_host
+    from tui_bench.profile.planning.host_settings import default_host
+    from tui_bench.profile.reading.catalog import find_profile
     from tui_bench.sweeps.preparation import Planner
 
     profile, chosen = load_profile(find_profile(profile_name)), Choices(**choices)

@@ -11,7 +11,7 @@ from tui_bench.core.protocol import Message
 from tui_bench.hosts.access import LackError
 from tui_bench.hosts.host import Host
 from tui_bench.profile import Profile
-from tui_bench.profile.hosts import host_settings
+from tui_bench.profile.planning.host_settings import host_settings
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 

@@ -12,7 +12,7 @@ from tui_bench.hosts.access import access
 if TYPE_CHECKING:
     from tui_bench.hosts.ssh.transport import SshTransport
     from tui_bench.profile import Choices, Profile
-    from tui_bench.profile.hosts import HostSettings
+    from tui_bench.profile.planning.host_settings import HostSettings
 
 _REMEMBERED = ("ssh", "python", "state_dir", "setup")
 
@@ -25,7 +25,7 @@ def look_up(name: str | None, profile: "Profile | None", choices: "Choices | Non
         return _transports[name]
     profile = profile or _profile_given()
     if name is None and profile:
-        from tui_bench.profile.hosts import default_host
+        from tui_bench.profile.planning.host_settings import default_host
 
         name = default_host(profile, os.environ, choices)
     if name is None or name == "local":
@@ -41,7 +41,7 @@ def look_up(name: str | None, profile: "Profile | None", choices: "Choices | Non
 
 def remember(name: str) -> None:
     """Later commands, which name no profile, then reach this host as this one does."""
-    from tui_bench.profile.hosts import host_settings
+    from tui_bench.profile.planning.host_settings import host_settings
 
     own, common = _transports[name].settings, host_settings(name, None, os.environ)
     fields = {key: getattr(own, key) for key in _REMEMBERED if getattr(own, key) != getattr(common, key)}
@@ -55,7 +55,7 @@ def remember(name: str) -> None:
 
 
 def _settings(name: str, profile: "Profile | None", choices: "Choices | None") -> "HostSettings":
-    from tui_bench.profile.hosts import host_settings
+    from tui_bench.profile.planning.host_settings import host_settings
 
     settings = host_settings(name, profile, os.environ, choices)
     fields = {} if profile else _remembered().get(name, {})
@@ -66,7 +66,7 @@ def _profile_given() -> "Profile | None":
     if access.profile is None:
         return None
     from tui_bench.profile import load_profile
-    from tui_bench.profile.catalog import find_profile
+    from tui_bench.profile.reading.catalog import find_profile
 
     try:
         return load_profile(find_profile(access.profile))

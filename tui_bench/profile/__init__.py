@@ -4,22 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tui_bench.profile.choices import Choices
-    from tui_bench.profile.loader import Profile, load_profile
-    from tui_bench.profile.planner import Planned, build_plan
+    from tui_bench.profile.load.loader import Profile, load_profile
+    from tui_bench.profile.planning.builder import Planned, build_plan
+    from tui_bench.profile.planning.choices import Choices
+    from tui_bench.profile.planning.requirements import Requirement
     from tui_bench.profile.problems import ProfileError
-    from tui_bench.profile.requirements import Requirement
 
 __all__ = ["Choices", "Planned", "Profile", "ProfileError", "Requirement", "build_plan", "load_profile"]
 
 _MODULES = {
-    "Choices": "choices",
-    "Planned": "planner",
-    "Profile": "loader",
+    "Choices": "planning.choices",
+    "Planned": "planning.builder",
+    "Profile": "load.loader",
     "ProfileError": "problems",
-    "Requirement": "requirements",
-    "build_plan": "planner",
-    "load_profile": "loader",
+    "Requirement": "planning.requirements",
+    "build_plan": "planning.builder",
+    "load_profile": "load.loader",
 }
 
 

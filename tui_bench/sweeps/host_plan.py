@@ -9,7 +9,7 @@ from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Plan
 from tui_bench.hosts.host import Forecast, Host
 from tui_bench.profile import Requirement
-from tui_bench.profile.facts import HostInfo, ProbeResult
+from tui_bench.profile.planning.facts import HostInfo, ProbeResult
 
 
 class AgentFacts:

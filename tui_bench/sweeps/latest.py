@@ -8,7 +8,7 @@ from tui_bench.core.protocol import Message
 from tui_bench.core.record import JobView
 from tui_bench.core.stand_ins import stands_in
 from tui_bench.hosts.host import SPREAD_RUN, Host, open_hosts, sweep_of
-from tui_bench.profile.catalog import find_profile
+from tui_bench.profile.reading.catalog import find_profile
 from tui_bench.sweeps.history import latest_results, runs_of
 from tui_bench.sweeps.selection import Selection
 from tui_bench.sweeps.sweep import as_one, side_by_side

@@ -8,7 +8,7 @@ from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL, Host, open_host
 from tui_bench.hosts.local import LocalTransport
 from tui_bench.profile import Choices, Profile, build_plan
-from tui_bench.profile.hosts import host_settings
+from tui_bench.profile.planning.host_settings import host_settings
 from tui_bench.sweeps.host_plan import AgentFacts, Prepared
 from tui_bench.sweeps.sweep import Sweep, as_one, side_by_side
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import tui_bench
 from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL, new_run_id, open_host
-from tui_bench.profile.catalog import config_path, find_profile
+from tui_bench.profile.reading.catalog import config_path, find_profile
 from tui_bench.sweeps.sweep import Share, Sweep
 
 

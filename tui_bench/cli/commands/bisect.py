@@ -13,7 +13,7 @@ from tui_bench.cli.output import columns, paint, say, say_json
 from tui_bench.cli.prepare import prepare
 from tui_bench.core.errors import UserError
 from tui_bench.profile import Choices, load_profile
-from tui_bench.profile.catalog import find_profile
+from tui_bench.profile.reading.catalog import find_profile
 from tui_bench.results.bisect import search, summary
 from tui_bench.results.bisect.trail import Finding
 from tui_bench.results.formatting.phrases import command_for

@@ -39,7 +39,7 @@ def completion(ctx: click.Context, shell: str) -> None:
 
 
 def profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
-    from tui_bench.profile.catalog import list_profiles
+    from tui_bench.profile.reading.catalog import list_profiles
 
     found = {p.name: p.description for p in reversed(list_profiles()) if p.name.startswith(incomplete)}
     if not found or os.sep in incomplete:
@@ -48,7 +48,7 @@ def profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> lis
 
 
 def shipped_profiles(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
-    from tui_bench.profile.catalog import list_profiles
+    from tui_bench.profile.reading.catalog import list_profiles
 
     found = (each for each in list_profiles() if each.shipped and each.name.startswith(incomplete))
     return [CompletionItem(each.name, help=each.description) for each in found]
@@ -68,7 +68,7 @@ def settings(ctx: click.Context, param: click.Parameter, incomplete: str) -> lis
 
 def _chosen_profile(ctx: click.Context) -> "Profile | None":
     from tui_bench.profile import load_profile
-    from tui_bench.profile.catalog import find_profile
+    from tui_bench.profile.reading.catalog import find_profile
 
     with contextlib.suppress(UserError):
         if ctx.params.get("profile_name"):

@@ -25,7 +25,7 @@ def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool)
     With --profile, its [hosts] tables count. Exits 255 if a check fails; a warning leaves it 0.
     """
     from tui_bench.profile import load_profile
-    from tui_bench.profile.catalog import find_profile
+    from tui_bench.profile.reading.catalog import find_profile
 
     profile = load_profile(find_profile(profile_name)) if profile_name else None
     hosts = open_hosts(host_names, profile)

@@ -9,7 +9,7 @@ from tui_bench.cli.commands import completion
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.profile.catalog import find_profile, list_profiles, shipped_folder
+from tui_bench.profile.reading.catalog import find_profile, list_profiles, shipped_folder
 
 _FOLDER = Path("profiles")
 
@@ -78,6 +78,6 @@ def schema(host_name: str | None, as_json: bool) -> None:
 
     Save it, and name it in a profile's first line: `#:schema ./profile.schema.json`.
     """
-    from tui_bench.profile.schema import profile_schema
+    from tui_bench.profile.schema.json_schema import profile_schema
 
     say_json(profile_schema())

@@ -20,7 +20,7 @@ from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.wire import Ended, Question, Wire
 
 if TYPE_CHECKING:
-    from tui_bench.profile.hosts import HostSettings
+    from tui_bench.profile.planning.host_settings import HostSettings
 
 # Every login shell reads this alike: it has no newline, backslash or `!`. The script follows on stdin.
 COMMAND = """exec /bin/sh -c 'echo @tui-bench shell; IFS= read -r line; eval "$(printf %b "$line")"'"""

@@ -14,7 +14,7 @@ from tui_bench.hosts.ssh.login import COMMAND, Login, LoginFilesError
 from tui_bench.hosts.ssh.wire import RefusedError, UnsupportedError, Wire
 
 if TYPE_CHECKING:
-    from tui_bench.profile.hosts import HostSettings
+    from tui_bench.profile.planning.host_settings import HostSettings
 
 
 class SshTransport:

@@ -72,7 +72,7 @@ def _tree(tables: Sequence[Table], condition: str) -> list[Any]:
         return ["in", ["name", name], ["const", _wanted(name, match[2], known)]]
 
     from tui_bench.profile.problems import BadValueError
-    from tui_bench.profile.trees import compile_expression
+    from tui_bench.profile.templates.row_expressions import compile_expression
 
     try:
         tree = compile_expression(condition, {})["tree"]

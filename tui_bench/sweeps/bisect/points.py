@@ -8,7 +8,7 @@ from typing import Any
 
 from tui_bench.core.errors import HostError, UserError
 from tui_bench.core.plan import Job, Plan
-from tui_bench.profile.choices import Choices, read_given
+from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.problems import Problems
 from tui_bench.profile.values import label_text
 from tui_bench.sweeps.host_plan import Prepared

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from tui_bench.profile import Profile, nodes
+from tui_bench.profile import Profile
+from tui_bench.profile.schema import nodes
 
 
 def tolerant(profile: Profile, own_steps: Collection[str]) -> Profile:

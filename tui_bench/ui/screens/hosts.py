@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 
 from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import open_host
-from tui_bench.profile.hosts import host_names
+from tui_bench.profile.planning.host_settings import host_names
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.state.fleet import Fleet
 from tui_bench.ui.widgets.bars import link_state

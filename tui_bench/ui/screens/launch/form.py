@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.message import Message
 
 from tui_bench.core.errors import UserError
-from tui_bench.profile.choices import Choices, read_given
+from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.problems import Problems
 from tui_bench.results.formatting.text import shortened
 from tui_bench.ui.keys import Keys, key

@@ -10,7 +10,7 @@ from textual.containers import Container, Vertical
 
 from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL
-from tui_bench.profile.catalog import Listing, list_profiles
+from tui_bench.profile.reading.catalog import Listing, list_profiles
 from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.launch.draft import Draft

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Job
 from tui_bench.hosts.host import LOCAL, Forecast
-from tui_bench.profile.document import Entry, merge, read_layers
-from tui_bench.profile.hosts import default_host, host_names
-from tui_bench.profile.loader import Profile, load_profile
-from tui_bench.profile.matrix import read_axis
+from tui_bench.profile.load.axes import read_axis
+from tui_bench.profile.load.loader import Profile, load_profile
+from tui_bench.profile.planning.host_settings import default_host, host_names
+from tui_bench.profile.reading.document import Entry, merge, read_layers
 from tui_bench.results.job import spelled
 from tui_bench.results.time_left import TimeLeft
 from tui_bench.sweeps.preparation import Planner

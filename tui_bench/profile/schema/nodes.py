@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import Origin, Problems
-from tui_bench.profile.template import Template, root
+from tui_bench.profile.templates.template import Template, root
 
 HOST_FIELDS = ("name", "home", "env", "python", "gpus")
 BUILT_IN = ("env", "host", "workdir", "here", "glob", "which", "abspath", "load")

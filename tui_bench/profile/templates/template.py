@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.quoting import skeleton
-from tui_bench.profile.shell import SLOT
+from tui_bench.profile.templates.quoting import skeleton
+from tui_bench.profile.templates.shell import SLOT
 from tui_bench.profile.values import check_length, freeze, text
 
 _PLAIN_NAME = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
@@ -61,7 +61,7 @@ def command_template(source: str, known: Collection[str]) -> Template:
     def render(*values: Any) -> str:
         if _SCALARS.issuperset(map(type, values)):
             return fill(list(map(text, values)))
-        from tui_bench.profile.jinja import mark_words
+        from tui_bench.profile.templates.jinja import mark_words
 
         marked = [*map(mark_words, values), ""]
         return _quote_marked("".join(piece + words for piece, words in zip(pieces, marked, strict=True)))
@@ -84,7 +84,7 @@ def _plain_names(source: str, known: Collection[str]) -> tuple[tuple[str, ...], 
 
 
 def _kept(source: str, known: Collection[str]) -> Template:
-    from tui_bench.profile import jinja
+    from tui_bench.profile.templates import jinja
 
     reads, render = _compile(source, known, jinja.keep_value)
 
@@ -97,7 +97,7 @@ def _kept(source: str, known: Collection[str]) -> Template:
 
 
 def _marked(source: str, known: Collection[str]) -> Template:
-    from tui_bench.profile import jinja
+    from tui_bench.profile.templates import jinja
 
     reads, render = _compile(source, known, jinja.mark_words)
     return Template(reads, lambda *values: _quote_marked(render(values)))
@@ -115,7 +115,7 @@ def _quote_marked(marked: str) -> str:
 def _compile(
     source: str, known: Collection[str], finalizer: Callable[..., str]
 ) -> tuple[tuple[str, ...], Callable[..., str]]:
-    from tui_bench.profile.jinja import Compiled
+    from tui_bench.profile.templates.jinja import Compiled
 
     compiled = Compiled(source, finalizer)
     # MiniJinja misjudges whether a name that the template also assigns comes from outside.

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
 from tui_bench.core.plan import Job, Plan
-from tui_bench.profile.choices import Choices, read_given
-from tui_bench.profile.facts import HostFacts
-from tui_bench.profile.graph import LINKS, Graph
-from tui_bench.profile.host import Host
-from tui_bench.profile.hosts import on_host
-from tui_bench.profile.jobs import StepJobs
-from tui_bench.profile.loader import Profile
-from tui_bench.profile.matrix import check_size, loop_order, projection
-from tui_bench.profile.nodes import Node
-from tui_bench.profile.outputs import Outputs
+from tui_bench.profile.load.graph import LINKS, Graph
+from tui_bench.profile.load.loader import Profile
+from tui_bench.profile.planning.choices import Choices, read_given
+from tui_bench.profile.planning.facts import HostFacts
+from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.host_settings import on_host
+from tui_bench.profile.planning.jobs import StepJobs
+from tui_bench.profile.planning.matrix import check_size, loop_order, projection
+from tui_bench.profile.planning.outputs import Outputs
+from tui_bench.profile.planning.requirements import Requirement, Requirements
+from tui_bench.profile.planning.scope import Scope
+from tui_bench.profile.planning.step_files import give_files
 from tui_bench.profile.problems import Problems, ProfileError
-from tui_bench.profile.requirements import Requirement, Requirements
-from tui_bench.profile.scope import Scope
-from tui_bench.profile.step_files import give_files
+from tui_bench.profile.schema.nodes import Node
 
 _SUBMITTED_AT_ONCE = 200
 

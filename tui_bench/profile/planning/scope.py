@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from tui_bench.profile import nodes
-from tui_bench.profile.choices import Given, take_place
-from tui_bench.profile.host import Host
-from tui_bench.profile.loader import Profile
-from tui_bench.profile.matrix import Bound, Matrix, Point, name_of, projection, read_axis
-from tui_bench.profile.nodes import HOST_FIELDS, Node
+from tui_bench.profile.load.axes import read_axis
+from tui_bench.profile.load.loader import Profile
+from tui_bench.profile.planning.choices import Given, take_place
+from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.matrix import Bound, Matrix, Point, name_of, projection
 from tui_bench.profile.problems import BadValueError, Origin, ProfileError
-from tui_bench.profile.template import root
+from tui_bench.profile.schema import nodes
+from tui_bench.profile.schema.nodes import HOST_FIELDS, Node
+from tui_bench.profile.templates.template import root
 from tui_bench.profile.values import Environment, freeze, text
 
 _TIMED_OUT = 124

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tui_bench.core.plan import Job, Scalar
-from tui_bench.profile import keys
-from tui_bench.profile.graph import LINKS
-from tui_bench.profile.loader import Step
-from tui_bench.profile.matrix import Point, name_of, projection
+from tui_bench.profile.load.graph import LINKS
+from tui_bench.profile.load.loader import Step
+from tui_bench.profile.planning.matrix import Point, name_of, projection
+from tui_bench.profile.planning.requirements import Requirements
+from tui_bench.profile.planning.scope import Scope, remember
 from tui_bench.profile.problems import Problems, ProfileError
-from tui_bench.profile.requirements import Requirements
-from tui_bench.profile.scope import Scope, remember
+from tui_bench.profile.schema import keys
 
 _EMPTY: Mapping[str, Any] = {}
 

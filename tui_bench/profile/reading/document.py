@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile import catalog
-from tui_bench.profile.files import parse_toml, read_text
 from tui_bench.profile.problems import BadValueError, Origin, Source
+from tui_bench.profile.reading import catalog
+from tui_bench.profile.reading.text_files import parse_toml, read_text
 
 
 class Entry(NamedTuple):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tui_bench.profile import keys
-from tui_bench.profile.counts import Either
-from tui_bench.profile.kinds import Anything, Command, Kind, ListOf, Record, TableOf
-from tui_bench.profile.scalars import Choice
+from tui_bench.profile.schema import keys
+from tui_bench.profile.schema.counts import Either
+from tui_bench.profile.schema.kinds import Anything, Command, Kind, ListOf, Record, TableOf
+from tui_bench.profile.schema.scalars import Choice
 
 Schema = dict[str, Any]
 

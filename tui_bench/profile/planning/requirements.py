@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from tui_bench.profile.host import Host
+from tui_bench.profile.planning.host_queries import Host
 from tui_bench.profile.problems import Origin, Problem
 
 Kind = Literal["executable", "path", "run"]

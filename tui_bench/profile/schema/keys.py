@@ -1,8 +1,8 @@
 """Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
 
 from tui_bench.agent.metrics import parsers
-from tui_bench.profile.counts import REPEAT, Either
-from tui_bench.profile.kinds import (
+from tui_bench.profile.schema.counts import REPEAT, Either
+from tui_bench.profile.schema.kinds import (
     Anything,
     Command,
     Condition,
@@ -13,7 +13,7 @@ from tui_bench.profile.kinds import (
     RowExpression,
     TableOf,
 )
-from tui_bench.profile.scalars import (
+from tui_bench.profile.schema.scalars import (
     CELL,
     DURATION,
     FLAG,

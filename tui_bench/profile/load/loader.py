@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile import keys, nodes
-from tui_bench.profile.document import Entry, merge, read_layers
-from tui_bench.profile.graph import LINKS, Graph, Names, find_circle
-from tui_bench.profile.kinds import Record, TableOf, expect
-from tui_bench.profile.luggage import Luggage, read_luggage
-from tui_bench.profile.matrix import read_axis
-from tui_bench.profile.nodes import BUILT_IN, Compiler, Node
+from tui_bench.profile.load.axes import read_axis
+from tui_bench.profile.load.graph import LINKS, Graph, Names, find_circle
+from tui_bench.profile.load.shipped_files import Luggage, read_luggage
 from tui_bench.profile.problems import BadValueError, Origin
+from tui_bench.profile.reading.document import Entry, merge, read_layers
+from tui_bench.profile.schema import keys, nodes
+from tui_bench.profile.schema.kinds import Record, TableOf, expect
+from tui_bench.profile.schema.nodes import BUILT_IN, Compiler, Node
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
 _LOOKS_OUTSIDE = frozenset(BUILT_IN) - {"workdir", "here", "abspath"}

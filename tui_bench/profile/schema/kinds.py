@@ -6,11 +6,16 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile import nodes
-from tui_bench.profile.document import Entry
-from tui_bench.profile.nodes import Compiler, Node
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.template import command_template, is_template, lone_expression, value_template
+from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.schema import nodes
+from tui_bench.profile.schema.nodes import Compiler, Node
+from tui_bench.profile.templates.template import (
+    command_template,
+    is_template,
+    lone_expression,
+    value_template,
+)
 from tui_bench.profile.values import FLAGS, Items, Table, describe, flatten, freeze, text
 
 
@@ -132,7 +137,7 @@ class RowExpression(Kind):
         super().__init__("string", lambda source: self._tree(source, {}))
 
     def _tree(self, source: Any, values: Mapping[str, Any]) -> Any:
-        from tui_bench.profile.trees import compile_expression
+        from tui_bench.profile.templates.row_expressions import compile_expression
 
         if source is None:
             return None

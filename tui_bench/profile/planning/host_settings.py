@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, NoReturn, cast
 
-from tui_bench.profile import nodes
-from tui_bench.profile.catalog import config_path
-from tui_bench.profile.choices import Choices, read_given
-from tui_bench.profile.document import read_layers
-from tui_bench.profile.facts import HostFacts
-from tui_bench.profile.host import Host
-from tui_bench.profile.loader import Profile, check_reads, compile_hosts, empty_profile, vars_of_hosts
-from tui_bench.profile.nodes import Compiler, Node
+from tui_bench.profile.load.loader import Profile, check_reads, compile_hosts, empty_profile, vars_of_hosts
+from tui_bench.profile.planning.choices import Choices, read_given
+from tui_bench.profile.planning.facts import HostFacts
+from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.scope import Scope
 from tui_bench.profile.problems import BadValueError, Problems, ProfileError
-from tui_bench.profile.scope import Scope
+from tui_bench.profile.reading.catalog import config_path
+from tui_bench.profile.reading.document import read_layers
+from tui_bench.profile.schema import nodes
+from tui_bench.profile.schema.nodes import Compiler, Node
 
 Environ = Mapping[str, str]
 HostTable = Mapping[str, Node]

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from tui_bench.profile.document import Entry
-from tui_bench.profile.kinds import Key, Kind, Record
-from tui_bench.profile.nodes import Compiler, Node
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.scalars import count
+from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.schema.kinds import Key, Kind, Record
+from tui_bench.profile.schema.nodes import Compiler, Node
+from tui_bench.profile.schema.scalars import count
 from tui_bench.profile.values import describe, text
 
 _DEFAULT_MOST_REPEATS = 30

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tui_bench.profile.facts import HostFacts, ProbeResult
-from tui_bench.profile.luggage import Luggage
+from tui_bench.profile.load.shipped_files import Luggage
+from tui_bench.profile.planning.facts import HostFacts, ProbeResult
 from tui_bench.profile.values import Environment, Items, Table, text
 
 
@@ -64,6 +64,6 @@ class Host:
 
 
 def _load(path: Path, decimal: Any) -> Any:
-    from tui_bench.profile.cases import load_cases
+    from tui_bench.profile.reading.cases import load_cases
 
     return load_cases(path, decimal)

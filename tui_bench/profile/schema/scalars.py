@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.document import Entry
-from tui_bench.profile.kinds import Kind, expect
-from tui_bench.profile.nodes import Compiler, Node
 from tui_bench.profile.problems import BadValueError
+from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.schema.kinds import Kind, expect
+from tui_bench.profile.schema.nodes import Compiler, Node
 from tui_bench.profile.values import describe, flag, label, text
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.profile.files import parse_toml, read_text
 from tui_bench.profile.problems import BadValueError, ProfileError, Source
+from tui_bench.profile.reading.text_files import parse_toml, read_text
 
 
 class Listing(NamedTuple):
@@ -18,7 +18,7 @@ class Listing(NamedTuple):
 
 
 def shipped_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     in_wheel = package / "shipped"
     return in_wheel if in_wheel.is_dir() else package.parent / "profiles"
 

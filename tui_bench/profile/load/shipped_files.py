@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.document import Entry
-from tui_bench.profile.kinds import expect
 from tui_bench.profile.problems import BadValueError, Origin, Problems
-from tui_bench.profile.template import is_template
+from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.schema.kinds import expect
+from tui_bench.profile.templates.template import is_template
 
 
 class Luggage(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Any
 import minijinja
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile import guards
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.shell import SLOT
+from tui_bench.profile.templates import guards
+from tui_bench.profile.templates.shell import SLOT
 from tui_bench.profile.values import MAX_JOBS, Items, Raw, flag, flatten, freeze, text
 
 _MAX_STEPS = 1_000_000

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tui_bench.core.plan import Scalar
-from tui_bench.profile.files import check_depth, parse_toml, read_text, too_deep
 from tui_bench.profile.problems import BadValueError, Source
+from tui_bench.profile.reading.text_files import check_depth, parse_toml, read_text, too_deep
 from tui_bench.profile.values import freeze, guess
 
 _is_comma_number = re.compile(r"-?(?:[0-9]+,[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]+)?)").fullmatch

@@ -1,7 +1,6 @@
-"""Axes, the combinations of their values, and the order in which a nested loop would reach them."""
+"""The combinations of the axes' values, and the order in which a nested loop would reach them."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.core.plan import Scalar
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.values import MAX_JOBS, Case, describe, label, text
+from tui_bench.profile.values import MAX_JOBS, text
 
 # For each axis of the profile, the place of its value; 0 for an axis that is not in play.
 Point = tuple[int, ...]
@@ -21,26 +20,6 @@ class Bound(NamedTuple):
     get: Callable[[Point], Any]
     axes: frozenset[int] = frozenset()  # those that it reads, by their place in the matrix
     probed: bool = False  # whether it reads a probe
-
-
-class Axis(NamedTuple):
-    values: Sequence[Any]
-    labels: Sequence[Scalar]
-
-
-def read_axis(values: Any) -> Axis:
-    if not isinstance(values, list):
-        advice = 'Write [128, 2048], or a template that gives a list, such as "{{ range(4) }}".'
-        raise BadValueError(f"an axis must be a list, not {describe(values)}", advice)
-    if not values:
-        raise BadValueError("the axis is empty", "Give it at least one value, here or with --sweep.")
-    values = [Case(value) if isinstance(value, dict) else value for value in values]
-    labels = list(map(label, values))
-    [(name, times)] = Counter(map(text, labels)).most_common(1)
-    if times > 1:
-        advice = "Job ids must differ: remove one, or give each table a `name` of its own."
-        raise BadValueError(f"the axis holds '{name}' twice", advice)
-    return Axis(values, labels)
 
 
 def projection(axes: Iterable[int]) -> Callable[[Point], Any]:

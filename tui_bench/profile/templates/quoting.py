@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.shell import SLOT, Context, Heredoc, Slot, find_slots
+from tui_bench.profile.templates.shell import SLOT, Context, Heredoc, Slot, find_slots
 from tui_bench.profile.values import describe
 
 _is_plain = re.compile(r"[\w@%+=:,./-]+").fullmatch

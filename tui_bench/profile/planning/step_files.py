@@ -8,9 +8,9 @@ import posixpath
 from collections.abc import Mapping
 
 from tui_bench.core.plan import Job
-from tui_bench.profile.host import Host
-from tui_bench.profile.jobs import StepJobs
-from tui_bench.profile.loader import Profile
+from tui_bench.profile.load.loader import Profile
+from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.jobs import StepJobs
 
 _IDENTITY = ("id", "params", "needs")
 

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 
 from tui_bench.core.plan import Job
-from tui_bench.profile.loader import Step
+from tui_bench.profile.load.loader import Step
 from tui_bench.profile.problems import Problems
 
 _OWN_NAME = "Give each job a name of its own, with every axis that it reads in it."

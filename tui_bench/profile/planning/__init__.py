@@ -1,0 +1,1 @@
+"""Makes a plan of a `Profile`, for one host and one command line."""

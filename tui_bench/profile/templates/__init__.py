@@ -1,0 +1,1 @@
+"""Fills in `{{ }}` and `{% %}`, and quotes values for bash."""
