@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from tui_bench.agent.queue.run import Options
 from tui_bench.core.errors import UserError
 from tui_bench.hosts.host import LOCAL, Host, open_host
-from tui_bench.hosts.local import LocalTransport
 from tui_bench.profile import Choices, Profile, build_plan
 from tui_bench.profile.planning.host_settings import host_settings
 from tui_bench.sweeps.host_plan import AgentFacts, Prepared
@@ -74,5 +73,5 @@ class Planner:
 
             profile = tolerant(profile, own_steps)
         planned = build_plan(profile, self._choices, facts, os.environ)
-        self._is_self_contained = planned.is_self_contained and type(host.transport) is LocalTransport
+        self._is_self_contained = False
         return Prepared(host, planned.plan, self._options, planned.requirements)

@@ -18,7 +18,6 @@ from tui_bench.profile.schema.kinds import Record, TableOf, expect
 from tui_bench.profile.schema.nodes import BUILT_IN, Compiler, Node
 
 _JINJA_WORDS = "and or not in is if else true false none True False None range dict namespace loop self"
-_LOOKS_OUTSIDE = frozenset(BUILT_IN) - {"workdir", "here", "abspath"}
 _EASILY_MISPLACED = ("jobs", "fail_fast", "require", "files", "extends")
 
 
@@ -43,17 +42,11 @@ class Profile(NamedTuple):
     settings: Mapping[str, Node]
     hosts: Mapping[str, Mapping[str, Node]]
     luggage: Luggage
-    extends: bool = False
 
     @property
     def files(self) -> list[Path]:
         """The files and folders that `files` lists, here and in the profiles that this one extends."""
         return [folder / name for folder, names in self.luggage.entries.items() for name in names]
-
-    @property
-    def is_self_contained(self) -> bool:
-        """Whether planning reads no other file and no variable, and asks the host nothing."""
-        return not (self.probes or self.files or self.extends or self.reads() & _LOOKS_OUTSIDE)
 
     def reads(self) -> set[str]:
         """Every name that one of its templates reads."""
@@ -105,7 +98,6 @@ def load_profile(path: Path) -> Profile:
         settings=settings,
         hosts=compile_hosts(sections["hosts"], compiler),
         luggage=read_luggage(layers, compiler),
-        extends=len(layers) > 1,
     )
     check_reads(profile, compiler)
     _check_misplaced(profile, compiler)

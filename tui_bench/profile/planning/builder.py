@@ -27,7 +27,6 @@ _SUBMITTED_AT_ONCE = 200
 class Planned(NamedTuple):
     plan: Plan
     requirements: list[Requirement]
-    is_self_contained: bool
 
 
 def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
@@ -86,8 +85,7 @@ class _Planner:
             probes=self._scope.probe_outputs,
         )
         self._stop_if_wrong()
-        requirements = self._requirements.all()
-        return Planned(plan, requirements, not requirements and profile.is_self_contained)
+        return Planned(plan, self._requirements.all())
 
     def _evaluate(self, node: Node) -> Any:
         with self._problems.at(node.origin):
