@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from tui_bench.core.errors import suggest
 from tui_bench.profile.load.axes import read_axis
 from tui_bench.profile.load.graph import LINKS, Graph, Names, find_circle
-from tui_bench.profile.load.shipped_files import Luggage, read_luggage
+from tui_bench.profile.load.shipped_files import ShippedFiles, read_shipped_files
 from tui_bench.profile.problems import BadValueError, Origin
-from tui_bench.profile.reading.document import Entry, merge, read_layers
+from tui_bench.profile.reading.document import TomlValue, merge, read_layers
 from tui_bench.profile.schema import keys, nodes
 from tui_bench.profile.schema.kinds import Record, TableOf, expect
 from tui_bench.profile.schema.nodes import BUILT_IN, Compiler, Node
@@ -21,7 +21,7 @@ _JINJA_WORDS = "and or not in is if else true false none True False None range d
 _EASILY_MISPLACED = ("jobs", "fail_fast", "require", "files", "extends")
 
 
-class Step(NamedTuple):
+class StepDefinition(NamedTuple):
     origin: Origin
     keys: Mapping[str, Node]  # with `[defaults]` and `[env]` folded in
 
@@ -37,16 +37,16 @@ class Profile(NamedTuple):
     probes: Mapping[str, Mapping[str, Node]]
     axes: Mapping[str, Node]
     where: list[Node]
-    steps: Mapping[str, Step]
+    steps: Mapping[str, StepDefinition]
     targets: Mapping[str, Node]
     settings: Mapping[str, Node]
     hosts: Mapping[str, Mapping[str, Node]]
-    luggage: Luggage
+    shipped_files: ShippedFiles
 
     @property
     def files(self) -> list[Path]:
         """The files and folders that `files` lists, here and in the profiles that this one extends."""
-        return [folder / name for folder, names in self.luggage.entries.items() for name in names]
+        return [folder / name for folder, names in self.shipped_files.entries.items() for name in names]
 
     def reads(self) -> set[str]:
         """Every name that one of its templates reads."""
@@ -82,7 +82,7 @@ def load_profile(path: Path) -> Profile:
     sections = _Sections(root)
     compiler = sections.compiler
     written_settings = {name: entry for name, entry in root.value.items() if name in keys.SETTINGS.keys}
-    settings = keys.SETTINGS.compile_fields(Entry(written_settings, root.origin), compiler)
+    settings = keys.SETTINGS.compile_fields(TomlValue(written_settings, root.origin), compiler)
     profile = Profile(
         name=path.stem,
         path=path,
@@ -97,7 +97,7 @@ def load_profile(path: Path) -> Profile:
         targets={name: keys.NAMES.compile(entry, compiler) for name, entry in sections["targets"].items()},
         settings=settings,
         hosts=compile_hosts(sections["hosts"], compiler),
-        luggage=read_luggage(layers, compiler),
+        shipped_files=read_shipped_files(layers, compiler),
     )
     check_reads(profile, compiler)
     _check_misplaced(profile, compiler)
@@ -107,14 +107,16 @@ def load_profile(path: Path) -> Profile:
 
 
 def empty_profile(path: Path) -> Profile:
-    return Profile("", path, Origin(None), "", {}, {}, {}, [], {}, {}, {}, {}, read_luggage([], Compiler(())))
+    return Profile(
+        "", path, Origin(None), "", {}, {}, {}, [], {}, {}, {}, {}, read_shipped_files([], Compiler(()))
+    )
 
 
-def compile_hosts(hosts: Mapping[str, Entry], compiler: Compiler) -> dict[str, Mapping[str, Node]]:
+def compile_hosts(hosts: Mapping[str, TomlValue], compiler: Compiler) -> dict[str, Mapping[str, Node]]:
     return {name: keys.HOST.compile_fields(entry, compiler) for name, entry in hosts.items()}
 
 
-def vars_of_hosts(hosts: Mapping[str, Entry]) -> dict[str, Entry]:
+def vars_of_hosts(hosts: Mapping[str, TomlValue]) -> dict[str, TomlValue]:
     return {name: entry for host in hosts.values() for name, entry in host.table("vars").items()}
 
 
@@ -128,7 +130,7 @@ def _unset(name: str, origin: Origin) -> Node:
 class _Sections:
     """Compiles the tables that give a profile its shape."""
 
-    def __init__(self, root: Entry) -> None:
+    def __init__(self, root: TomlValue) -> None:
         self._root = root
         self._declared: dict[str, str] = {}
         self.axes = {name: entry for name, entry in self["matrix"].items() if name != "where"}
@@ -144,10 +146,10 @@ class _Sections:
             if not re.fullmatch(r"\w[\w.:+-]*", name):
                 self.compiler.add(entry.origin, f"'{name}' cannot be a name", "Use letters, digits, _ and -.")
 
-    def __getitem__(self, section: str) -> dict[str, Entry]:
+    def __getitem__(self, section: str) -> dict[str, TomlValue]:
         return self._root.table(section)
 
-    def _check_top_level(self, name: str, entry: Entry) -> None:
+    def _check_top_level(self, name: str, entry: TomlValue) -> None:
         known = {**keys.SECTIONS.keys, **keys.SETTINGS.keys}
         if name not in known:
             advice = "It belongs under [steps.NAME] or [defaults]." if name in keys.STEP.keys else ""
@@ -175,12 +177,12 @@ class _Sections:
                 return " ".join(expect(entry.value, str, "text", '"Decode speed"').split())
         return ""
 
-    def probe(self, entry: Entry) -> dict[str, Node]:
+    def probe(self, entry: TomlValue) -> dict[str, Node]:
         if not isinstance(entry.value, dict):
             return {"run": keys.COMMAND.compile(entry, self.compiler)}
         return dict(keys.PROBE.compile(entry, self.compiler).fields or {})
 
-    def axis(self, entry: Entry) -> Node:
+    def axis(self, entry: TomlValue) -> Node:
         before = len(self.compiler.found)
         node = keys.ANYTHING.compile(entry, self.compiler)
         if node.is_fixed and len(self.compiler.found) == before:
@@ -193,12 +195,12 @@ class _Sections:
         clauses = [] if entry is None else entry.value if isinstance(entry.value, list) else [entry]
         return [keys.CONDITION.compile(clause, self.compiler) for clause in clauses]
 
-    def steps(self, settings: Mapping[str, Node]) -> dict[str, Step]:
+    def steps(self, settings: Mapping[str, Node]) -> dict[str, StepDefinition]:
         if not self["steps"] and not self.compiler.found:
             advice = 'Add a table such as [steps.build], with run = "make".'
             self.compiler.add(self._root.origin, "the profile has no steps", advice)
         shared = {"env": settings["env"]} if "env" in settings else {}
-        defaults = self._step_keys(shared, Entry(self["defaults"], self._root.origin))
+        defaults = self._step_keys(shared, TomlValue(self["defaults"], self._root.origin))
         services = {name: self._service(name, entry, shared) for name, entry in self["services"].items()}
         steps = {}
         for name, entry in self["steps"].items():
@@ -206,20 +208,20 @@ class _Sections:
             own = self._step_keys(defaults, entry)
             if "service" in own:
                 own["service"] = self._chosen_service(own["service"], services)
-            steps[name] = Step(entry.origin, own)
-            if len(self.compiler.found) == before:  # Else the missing key may be the misspelt one.
+            steps[name] = StepDefinition(entry.origin, own)
+            if len(self.compiler.found) == before:  # A misspelt key would also be reported as missing.
                 with self.compiler.at(entry.origin):
                     keys.STEP.check_keys(steps[name].keys)
         return steps
 
-    def _service(self, name: str, entry: Entry, shared: Mapping[str, Node]) -> Node:
+    def _service(self, name: str, entry: TomlValue, shared: Mapping[str, Node]) -> Node:
         fields = {**shared, **(keys.SERVICE.compile(entry, self.compiler).fields or {})}
         if "env" in shared and fields["env"] is not shared["env"]:
             fields["env"] = nodes.overlay(shared["env"], fields["env"])
         return nodes.table(entry.origin, fields, lambda values: {"name": name, **nodes.present(values)})
 
     def _chosen_service(self, choice: Node, services: Mapping[str, Node]) -> Node:
-        """The service itself in place of its name, so that the step reads the axes that it does."""
+        """Replaces a service's name by its definition, so that the step takes on the service's axes."""
 
         def pick(name: str | None, *rendered: Any) -> Any:
             if name and name not in services:
@@ -232,7 +234,7 @@ class _Sections:
             pick(choice.fixed_value())
         return services.get(choice.fixed_value(), nodes.constant(choice.origin, None))
 
-    def _step_keys(self, inherited: Mapping[str, Node], entry: Entry) -> dict[str, Node]:
+    def _step_keys(self, inherited: Mapping[str, Node], entry: TomlValue) -> dict[str, Node]:
         merged = dict(inherited)
         for name, node in keys.STEP.compile_fields(entry, self.compiler).items():
             kind = keys.STEP.keys[name].kind
@@ -251,7 +253,7 @@ def check_reads(profile: Profile, compiler: Compiler) -> None:
 
 
 def _check_misplaced(profile: Profile, compiler: Compiler) -> None:
-    """TOML puts a key that is written under a table into that table."""
+    """Catches a top-level key written below [vars] or [matrix], where TOML makes it part of that table."""
     declared = {**profile.vars, **profile.axes}
     for name in _EASILY_MISPLACED:
         if name in declared and not compiler.found and name not in profile.reads():

@@ -1,4 +1,4 @@
-"""A profile's `files`: what lies beside it and travels with it to the host."""
+"""A profile's `files`: the files beside it that are shipped to the host."""
 
 import os
 import posixpath
@@ -8,54 +8,59 @@ from typing import NamedTuple
 
 from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import BadValueError, Origin, Problems
-from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.reading.document import TomlValue
 from tui_bench.profile.schema.kinds import expect
 from tui_bench.profile.templates.template import is_template
 
 
-class Luggage(NamedTuple):
+class ShippedFiles(NamedTuple):
     entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
-    users: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
+    listed_by: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
 
-    def users_in(self, folder: Path) -> set[str | None]:
-        return {user for name in self.entries[folder] for user in self.users[folder, name]}
+    def steps_listing(self, folder: Path) -> set[str | None]:
+        return {step for name in self.entries[folder] for step in self.listed_by[folder, name]}
 
-    def files_in(self, folder: Path, users: Collection[str | None] | None = None) -> tuple[str, ...]:
-        """Each file's path from that folder: those that these users list, or else all."""
+    def files_in(self, folder: Path, steps: Collection[str | None] | None = None) -> tuple[str, ...]:
+        """Each file's path from that folder: those that these steps list, or else all."""
         listed = self.entries.get(folder, ())
-        names = (name for name in listed if users is None or not self.users[folder, name].isdisjoint(users))
+        names = (
+            name for name in listed if steps is None or not self.listed_by[folder, name].isdisjoint(steps)
+        )
         return tuple(dict.fromkeys(file for name in names for file in _walk(folder, name)))
 
-    def common(self) -> dict[str, tuple[Path, str]]:
+    def for_all_steps(self) -> dict[str, tuple[Path, str]]:
         """The path and digest of each file that counts for every job."""
         found: dict[str, tuple[Path, str]] = {}
         for folder, entries in self.entries.items():
             # The same name beside a profile and beside its base means two files.
             taken = set(found)
             for entry, origin in entries.items():
-                for name in _walk(folder, entry) if None in self.users[folder, entry] else ():
+                for name in _walk(folder, entry) if None in self.listed_by[folder, entry] else ():
                     path = folder / name
                     found[str(path) if name in taken else name] = path, _digest(path, origin)
         return found
 
 
-def read_luggage(layers: Sequence[Entry], problems: Problems) -> Luggage:
-    """Every layer's files are kept, since a base's steps still need theirs."""
-    luggage = Luggage({}, {})
-    for step, listed in (found for layer in layers for found in _listings(layer)):
+def read_shipped_files(layers: Sequence[TomlValue], problems: Problems) -> ShippedFiles:
+    """`files` adds up across `extends`, since the extended profile's steps still need theirs."""
+    shipped_files = ShippedFiles({}, {})
+    for step, listed in (found for layer in layers for found in _files_keys(layer)):
         assert listed.origin.source
         folder = listed.origin.source.path.parent
         for entry in listed.value if isinstance(listed.value, list) else [listed]:
             with problems.at(entry.origin):
                 name = _check(folder, expect(entry.value, str, "a path", '"scripts/measure.py"'))
-                luggage.entries.setdefault(folder, {})[name] = entry.origin
-                luggage.users.setdefault((folder, name), set()).add(step)
-    return luggage
+                shipped_files.entries.setdefault(folder, {})[name] = entry.origin
+                shipped_files.listed_by.setdefault((folder, name), set()).add(step)
+    return shipped_files
 
 
-def _listings(layer: Entry) -> list[tuple[str | None, Entry]]:
+def _files_keys(layer: TomlValue) -> list[tuple[str | None, TomlValue]]:
     steps = layer.table("steps")
-    tables: list[tuple[str | None, dict[str, Entry]]] = [(None, layer.value), (None, layer.table("defaults"))]
+    tables: list[tuple[str | None, dict[str, TomlValue]]] = [
+        (None, layer.value),
+        (None, layer.table("defaults")),
+    ]
     tables += ((name, step.value) for name, step in steps.items() if isinstance(step.value, dict))
     return [(step, table["files"]) for step, table in tables if "files" in table]
 

@@ -10,14 +10,14 @@ from tui_bench.profile.load.graph import LINKS, Graph
 from tui_bench.profile.load.loader import Profile
 from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.planning.facts import HostFacts
-from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.host_settings import on_host
 from tui_bench.profile.planning.jobs import StepJobs
 from tui_bench.profile.planning.matrix import check_size, loop_order, projection
 from tui_bench.profile.planning.outputs import Outputs
 from tui_bench.profile.planning.requirements import Requirement, Requirements
 from tui_bench.profile.planning.scope import Scope
-from tui_bench.profile.planning.step_files import give_files
+from tui_bench.profile.planning.step_files import attach_step_files
 from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.schema.nodes import Node
 
@@ -33,12 +33,14 @@ def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Ma
     problems = Problems()
     with problems.at(profile.origin):
         profile = on_host(profile, facts.name, environ)
-        return _Planner(profile, choices, Host(facts, profile.luggage), environ).plan()
+        return _PlanBuilder(profile, choices, HostQueries(facts, profile.shipped_files), environ).plan()
     raise ProfileError(problems.found)
 
 
-class _Planner:
-    def __init__(self, profile: Profile, choices: Choices, host: Host, environ: Mapping[str, str]) -> None:
+class _PlanBuilder:
+    def __init__(
+        self, profile: Profile, choices: Choices, host: HostQueries, environ: Mapping[str, str]
+    ) -> None:
         self._profile, self._choices, self._host = profile, choices, host
         self._problems = Problems()
         self._requirements = Requirements()
@@ -53,23 +55,23 @@ class _Planner:
 
     def plan(self) -> Planned:
         profile, workdir = self._profile, self._scope.workdir
-        self._note_requirements()
+        self._collect_requirements()
         graph = profile.graph(self._evaluate)
-        wrong_graph = Problems()
-        graph.check(wrong_graph)
-        wrong_graph.raise_any()
+        graph_problems = Problems()
+        graph.check(graph_problems)
+        graph_problems.raise_any()
         steps = self._select(graph)
         self._expand(steps)
         self._build(steps, graph)
         order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
         jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
-        give_files(steps, profile, self._host, workdir)
+        attach_step_files(steps, profile, self._host, workdir)
         self._check_ids(jobs)
         self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
         Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
         slurm = self._choices.slurm or "slurm" in profile.settings
-        files = profile.luggage.common()
+        files = profile.shipped_files.for_all_steps()
         plan = Plan(
             profile=profile.name,
             source=str(profile.path),
@@ -84,7 +86,7 @@ class _Planner:
             live_files={name: str(path) for name, (path, _) in files.items() if self._host.name == "local"},
             probes=self._scope.probe_outputs,
         )
-        self._stop_if_wrong()
+        self._raise_problems()
         return Planned(plan, self._requirements.all())
 
     def _evaluate(self, node: Node) -> Any:
@@ -96,12 +98,12 @@ class _Planner:
         node = self._profile.settings.get(name)
         return chosen if chosen is not None or node is None else self._evaluate(node)
 
-    def _stop_if_wrong(self) -> None:
+    def _raise_problems(self) -> None:
         if self._problems.found and self._host.any_probe_failed:
             self._problems.found += self._requirements.unmet(self._host)
         self._problems.raise_any()
 
-    def _note_requirements(self) -> None:
+    def _collect_requirements(self) -> None:
         settings, scope = self._profile.settings, self._scope
         if node := settings.get("require"):
             with self._problems.at(node.origin):
@@ -110,7 +112,7 @@ class _Planner:
                 for point in scope.matrix.points(entries.axes | env.axes):
                     try:
                         variables = env.get(point) or {}
-                    except ProfileError:  # The jobs will report it, and a hint here may be the cure.
+                    except ProfileError:  # The jobs report this; a requirement's hint may explain it.
                         variables = scope.probe_env.get(point)
                     self._requirements.add(
                         entries.get(point) or (), node.origin, scope.workdir, variables, ""
@@ -125,7 +127,7 @@ class _Planner:
             with self._problems.at(self._profile.steps[name].origin):
                 steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
             if name not in steps:
-                self._stop_if_wrong()
+                self._raise_problems()
         for name, given in self._given.items():
             with self._problems.at(given.origin):
                 bound = self._scope.name(name)
@@ -134,7 +136,7 @@ class _Planner:
                     self._problems.add(
                         given.origin, f"no step reads '{name}'", f"Use {{{{ {name} }}}} in one."
                     )
-        self._stop_if_wrong()
+        self._raise_problems()
         return {name: steps[name] for name in selected}
 
     def _expand(self, steps: Mapping[str, StepJobs]) -> None:
@@ -145,7 +147,7 @@ class _Planner:
                     matrix.size([axis])
         points, total = cache(matrix.points), 0
         for step in steps.values():
-            self._stop_if_wrong()
+            self._raise_problems()
             with self._problems.at(step.origin):
                 step.points = points(step.axes)
                 if not step.points:
@@ -153,7 +155,7 @@ class _Planner:
                     raise self._profile.where[0].origin.error(cause, "Loosen it, or choose other values.")
                 total += len(step.points)
                 check_size(total)
-        self._stop_if_wrong()
+        self._raise_problems()
 
     def _build(self, steps: Mapping[str, StepJobs], graph: Graph) -> None:
         built: set[str] = set()
@@ -162,7 +164,7 @@ class _Planner:
                 with self._problems.at(steps[name].origin):
                     steps[name].build(self._requirements)
                     built.add(name)
-        self._stop_if_wrong()
+        self._raise_problems()
 
     def _check_pruning(self, steps: Mapping[str, StepJobs]) -> None:
         for name in steps:
@@ -183,7 +185,7 @@ class _Planner:
 
 
 def _link_groups(steps: Mapping[str, StepJobs], graph: Graph) -> list[list[str]]:
-    """Give jobs their `after` and `gather`, as places in the list returned."""
+    """Give jobs their `after` and `gather`, as indexes into the returned lists of job ids."""
     groups: list[list[str]] = []
 
     @cache

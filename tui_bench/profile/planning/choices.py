@@ -46,8 +46,8 @@ def read_given(choices: Choices, known: Collection[str], problems: Problems) -> 
     return given
 
 
-def take_place(given: Any, own: Sequence[Any]) -> Any:
-    """The one of `own` that has this text or name, or else the value with their type."""
+def typed_like(given: Any, own: Sequence[Any]) -> Any:
+    """The profile's `own` value with this text or name, or else `given` converted to their type."""
     if not isinstance(given, str):
         return given
     for value in own:
@@ -63,7 +63,7 @@ def take_place(given: Any, own: Sequence[Any]) -> Any:
         return _toml(given)
     if kinds == {Items}:
         items = [item for value in own for item in value]
-        return Items(take_place(item, items) for item in _split(given))
+        return Items(typed_like(item, items) for item in _split(given))
     if kinds == {Raw}:
         return Raw(given)
     if kinds == {bool}:

@@ -1,4 +1,4 @@
-"""What the planner may ask about the host. It starts no process itself."""
+"""What planning may ask about the host. The caller answers, so planning starts no process."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ class ProbeResult(NamedTuple):
 
 
 class HostFacts(Protocol):
-    """Each call may be a round trip, so the planner asks only for what a template reads, and once."""
+    """Each call may be a round trip, so planning asks only for what a template reads, and once."""
 
     @property
     def name(self) -> str: ...

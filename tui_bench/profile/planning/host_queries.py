@@ -1,4 +1,4 @@
-"""The host as templates see it. Each question is put once, and only when a template asks it."""
+"""The host as templates see it. The host is asked only what a template reads, and only once."""
 
 import os
 import posixpath
@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tui_bench.profile.load.shipped_files import Luggage
+from tui_bench.profile.load.shipped_files import ShippedFiles
 from tui_bench.profile.planning.facts import HostFacts, ProbeResult
 from tui_bench.profile.values import Environment, Items, Table, text
 
 
-class Host:
-    def __init__(self, facts: HostFacts, luggage: Luggage) -> None:
+class HostQueries:
+    def __init__(self, facts: HostFacts, shipped_files: ShippedFiles) -> None:
         self._facts = facts
         self.name = facts.name
         self._info = cache(facts.info)
@@ -21,7 +21,7 @@ class Host:
         self._probes: dict[tuple[object, ...], ProbeResult] = {}
         self.default_workdir = cache(facts.default_workdir)
         self.place = cache(facts.place)
-        self.here = cache(lambda folder: self.place(folder, luggage.files_in(folder)))
+        self.here = cache(lambda folder: self.place(folder, shipped_files.files_in(folder)))
         self._glob = cache(lambda pattern, cwd: Items(sorted(facts.glob(pattern, cwd))))
         self._which = cache(facts.which)
         self._load = cache(_load)

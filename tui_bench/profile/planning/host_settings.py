@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn, cast
 from tui_bench.profile.load.loader import Profile, check_reads, compile_hosts, empty_profile, vars_of_hosts
 from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.planning.facts import HostFacts
-from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.scope import Scope
 from tui_bench.profile.problems import BadValueError, Problems, ProfileError
 from tui_bench.profile.reading.catalog import config_path
@@ -22,7 +22,7 @@ class HostSettings(NamedTuple):
     name: str
     ssh: str | None  # None for this machine
     python: str | None = None
-    workdir: str | None = None  # None too when only the host itself could tell
+    workdir: str | None = None  # also None if its template has to ask the host
     state_dir: str | None = None
     setup: str = ""
     slurm: bool = False
@@ -34,7 +34,7 @@ def host_names(profile: Profile | None, environ: Environ) -> list[str]:
 
 def default_host(profile: Profile, environ: Environ, choices: Choices | None = None) -> str:
     node = profile.settings.get("host")
-    return (node and _offline(profile, "local", environ, choices).setting(node)) or "local"
+    return (node and _offline_scope(profile, "local", environ, choices).setting(node)) or "local"
 
 
 def host_settings(
@@ -42,7 +42,7 @@ def host_settings(
 ) -> HostSettings:
     profile = profile or empty_profile(config_path(environ))
     table = _table(profile, name, environ)
-    scope = _offline(on_host(profile, name, environ), name, environ, choices)
+    scope = _offline_scope(on_host(profile, name, environ), name, environ, choices)
     found = {
         key: scope.setting(table[key]) for key in ("ssh", "python", "state_dir", "setup") if key in table
     }
@@ -68,8 +68,8 @@ def on_host(profile: Profile, name: str, environ: Environ) -> Profile:
     own = {key: table[key] for key in ("workdir", "slurm") if key in table}
     steps = dict(profile.steps)
     for step_name, step in steps.items() if "slurm" in table else ():
-        under = table["slurm"]
-        options = nodes.overlay(under, step.keys["slurm"]) if "slurm" in step.keys else under
+        host_options = table["slurm"]
+        options = nodes.overlay(host_options, step.keys["slurm"]) if "slurm" in step.keys else host_options
         steps[step_name] = step._replace(keys={**step.keys, "slurm": options})
     return profile._replace(settings={**profile.settings, **own}, steps=steps, hosts={name: table})
 
@@ -97,8 +97,8 @@ def _configured(profile: Profile | None, environ: Environ) -> Mapping[str, HostT
     return hosts
 
 
-class _Unreached:
-    """Stands for a host while we work out how to reach it."""
+class _UnconnectedHost:
+    """Refuses every query, since the settings that say how to connect cannot depend on the host."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -111,7 +111,7 @@ class _Unreached:
         return refuse
 
 
-def _offline(profile: Profile, name: str, environ: Environ, choices: Choices | None) -> Scope:
+def _offline_scope(profile: Profile, name: str, environ: Environ, choices: Choices | None) -> Scope:
     given = read_given(choices or Choices(), [*profile.vars, *profile.axes, *profile.probes], Problems())
-    host = Host(cast(HostFacts, _Unreached(name)), profile.luggage)
+    host = HostQueries(cast(HostFacts, _UnconnectedHost(name)), profile.shipped_files)
     return Scope(profile, given, host, environ, "")

@@ -5,10 +5,10 @@ from typing import Any
 
 from tui_bench.core.plan import Job, Scalar
 from tui_bench.profile.load.graph import LINKS
-from tui_bench.profile.load.loader import Step
+from tui_bench.profile.load.loader import StepDefinition
 from tui_bench.profile.planning.matrix import Point, name_of, projection
 from tui_bench.profile.planning.requirements import Requirements
-from tui_bench.profile.planning.scope import Scope, remember
+from tui_bench.profile.planning.scope import Scope, memoized
 from tui_bench.profile.problems import Problems, ProfileError
 from tui_bench.profile.schema import keys
 
@@ -20,7 +20,7 @@ def _new_job(step: str, params: Mapping[str, Scalar], cwd: str) -> Job:
 
 
 class StepJobs:
-    def __init__(self, name: str, step: Step, scope: Scope, needs: Sequence["StepJobs"]) -> None:
+    def __init__(self, name: str, step: StepDefinition, scope: Scope, needs: Sequence["StepJobs"]) -> None:
         self.name = name
         self.origin = step.origin
         self._step, self._scope, self._needs = step, scope, needs
@@ -28,8 +28,8 @@ class StepJobs:
         read = [part.axes for part in bound.values()] + [other.axes for other in needs]
         self.axes: frozenset[int] = frozenset().union(*read)
         self.key_of = projection(self.axes)
-        # A value that reads all of the step's axes is never wanted twice.
-        self._getters = {key: (b if b.axes == self.axes else remember(b)).get for key, b in bound.items()}
+        # A value that reads all of the step's axes differs for every job, so a cache would not help.
+        self._getters = {key: (b if b.axes == self.axes else memoized(b)).get for key, b in bound.items()}
         self._fields = [
             (field, get) for key, get in self._getters.items() if (field := keys.STEP.keys[key].field)
         ]
@@ -78,7 +78,7 @@ class StepJobs:
             job.always = not (job.outputs or job.parse or job.metrics)
 
     def _all_problems(self, first: ProfileError, point: Point) -> ProfileError:
-        """One job's problems stand for the step's: the others would repeat them."""
+        """All problems of this one job. The step's other jobs would only repeat them."""
         problems = Problems()
         problems.found += first.problems
         for get in self._getters.values():

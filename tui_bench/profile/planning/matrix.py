@@ -10,7 +10,7 @@ from tui_bench.core.plan import Scalar
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import MAX_JOBS, text
 
-# For each axis of the profile, the place of its value; 0 for an axis that is not in play.
+# For each axis of the profile, the index of its value; 0 for an axis that the step does not read.
 Point = tuple[int, ...]
 
 
@@ -89,7 +89,7 @@ def name_of(stem: str, params: Mapping[str, Scalar]) -> str:
 
 
 def loop_order(steps: Mapping[str, tuple[Sequence[int], Sequence[Point]]]) -> Iterable[tuple[str, Point]]:
-    """Takes each step's axes, in order, and its points. Neighbours share their common leading loops."""
+    """Takes each step's axes, in order, and its points. Adjacent steps share their outer loops."""
 
     def walk(block: Mapping[str, Sequence[Point]], depth: int) -> Iterable[tuple[str, Point]]:
         for axis, neighbours in groupby(block, lambda step: steps[step][0][depth : depth + 1]):

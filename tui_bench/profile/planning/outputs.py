@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 
 from tui_bench.core.plan import Job
-from tui_bench.profile.load.loader import Step
+from tui_bench.profile.load.loader import StepDefinition
 from tui_bench.profile.problems import Problems
 
 _OWN_NAME = "Give each job a name of its own, with every axis that it reads in it."
 
 
 class Outputs:
-    def __init__(self, steps: Mapping[str, Step], workdir: str, problems: Problems) -> None:
+    def __init__(self, steps: Mapping[str, StepDefinition], workdir: str, problems: Problems) -> None:
         self._steps = steps
         self._workdir = workdir
         self._problems = problems

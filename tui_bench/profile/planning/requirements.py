@@ -1,19 +1,19 @@
-"""What `require` asks of the host, each thing once."""
+"""What `require` asks of the host, without duplicates."""
 
 import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.problems import Origin, Problem
 
-Kind = Literal["executable", "path", "run"]
+RequirementKind = Literal["executable", "path", "run"]
 
-_KINDS: tuple[Kind, ...] = ("executable", "path", "run")
+_KINDS: tuple[RequirementKind, ...] = ("executable", "path", "run")
 
 
 class Requirement(NamedTuple):
-    kind: Kind
+    kind: RequirementKind
     value: str
     hint: str
     cwd: str
@@ -29,12 +29,12 @@ class Requirements:
     def add(
         self, entries: Iterable[Mapping[str, Any]], origin: Origin, cwd: str, env: Mapping[str, str], job: str
     ) -> None:
-        """`job` is empty at top level, which must come first."""
+        """`job` is empty for top-level requirements, which must be added first."""
         for entry in entries:
             kind = next(kind for kind in _KINDS if kind in entry)
             value = entry[kind]
-            matters = {"executable": env.get("PATH"), "path": None, "run": tuple(env.items())}[kind]
-            key = (kind, value, cwd, matters)
+            relevant_env = {"executable": env.get("PATH"), "path": None, "run": tuple(env.items())}[kind]
+            key = (kind, value, cwd, relevant_env)
             if key not in self._found:
                 written: Origin = entry.get("origin", origin)
                 where = written.problem("", "").where
@@ -49,8 +49,8 @@ class Requirements:
     def all(self) -> list[Requirement]:
         return [requirement for requirement, _ in self._found.values()]
 
-    def unmet(self, host: Host) -> list[Problem]:
-        """A probe often fails for want of what is required, and then the hint is what the user needs."""
+    def unmet(self, host: HostQueries) -> list[Problem]:
+        """Checked after a probe fails: a missing requirement is often the cause, and has a hint."""
         problems = []
         for (kind, value, hint, cwd, env, _, _), origin in self._found.values():
             test = {"executable": "command -v", "path": "test -e"}.get(kind)

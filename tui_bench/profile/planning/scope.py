@@ -6,8 +6,8 @@ from typing import Any
 
 from tui_bench.profile.load.axes import read_axis
 from tui_bench.profile.load.loader import Profile
-from tui_bench.profile.planning.choices import Given, take_place
-from tui_bench.profile.planning.host_queries import Host
+from tui_bench.profile.planning.choices import Given, typed_like
+from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.matrix import Bound, Matrix, Point, name_of, projection
 from tui_bench.profile.problems import BadValueError, Origin, ProfileError
 from tui_bench.profile.schema import nodes
@@ -33,8 +33,8 @@ def combine(origin: Origin, make: Callable[..., Any], inputs: Sequence[Bound]) -
     return Bound(get, axes, any(bound.probed for bound in inputs))
 
 
-def remember(bound: Bound) -> Bound:
-    """Work the value out once for each combination of the axes that it reads."""
+def memoized(bound: Bound) -> Bound:
+    """Computes the value once for each combination of the axes that it reads."""
     compute, key_of = bound.get, projection(bound.axes)
     known: dict[Any, Any] = {}
 
@@ -61,7 +61,7 @@ class Scope:
         self,
         profile: Profile,
         given: Mapping[str, Given],
-        host: Host,
+        host: HostQueries,
         environ: Mapping[str, str],
         workdir: str,
         outer: "Scope | None" = None,
@@ -83,13 +83,13 @@ class Scope:
     def matrix(self) -> Matrix:
         outer = self._outer or self
         return Matrix(
-            self.axis_names, outer.axis, [remember(outer.bind(node)) for node in self._profile.where]
+            self.axis_names, outer.axis, [memoized(outer.bind(node)) for node in self._profile.where]
         )
 
     def bind(self, node: Node) -> Bound:
         inputs = [self.bind(part) for part in node.parts] + [self._read(read, node) for read in node.reads]
         bound = combine(node.origin, self._expanding(node.make) if node.holds_paths else node.make, inputs)
-        return bound if bound.axes else remember(bound)
+        return bound if bound.axes else memoized(bound)
 
     def setting(self, node: Node) -> Any:
         """The value of a key that is the same for the whole run."""
@@ -107,7 +107,7 @@ class Scope:
 
     def axis(self, place: int) -> Bound:
         if place not in self._axes:
-            self._axes[place] = remember(self._bind_axis(place))
+            self._axes[place] = memoized(self._bind_axis(place))
         return self._axes[place]
 
     def _read(self, read: str, node: Node) -> Bound:
@@ -127,7 +127,7 @@ class Scope:
             "abspath": lambda: lambda path: host.absolute(text(path), self.workdir),
             "load": lambda: partial(host.load, folder),
         }
-        return remember(combine(node.origin, makers[name], ()))
+        return memoized(combine(node.origin, makers[name], ()))
 
     def _expanding(self, make: Callable[..., Any]) -> Callable[..., Any]:
         expand = self.host.expand
@@ -146,15 +146,15 @@ class Scope:
             axis, axes, probed = (self._outer or self).axis(place)
             return Bound(lambda point: axis(point).values[point[place]], axes | {place}, probed)
         if given := self._given.get(name):
-            return remember(
-                combine(given.origin, lambda: take_place(given.values[0], self._replaced(name)), ())
+            return memoized(
+                combine(given.origin, lambda: typed_like(given.values[0], self._replaced(name)), ())
             )
         if name in self._profile.probes:
-            return remember(self._bind_probe(name))
-        return remember(self.bind(self._profile.vars[name]))
+            return memoized(self._bind_probe(name))
+        return memoized(self.bind(self._profile.vars[name]))
 
     def _replaced(self, name: str) -> list[Any]:
-        """What a var would have been, for its type; nothing if only a probe or a failure could tell."""
+        """The value that --set or --sweep replaces, for its type. Empty if it needs a probe, or fails."""
         if name in self._profile.probes:
             return [""]
         try:
@@ -177,12 +177,12 @@ class Scope:
         def own_values(point: Point) -> Any:
             try:
                 values = own.get(point)
-            except ProfileError:  # The given values are the way round an axis that cannot be worked out.
+            except ProfileError:  # --sweep must work even where the profile's own axis fails.
                 return []
             return values if isinstance(values, list) else [values]
 
         def make(values: list[Any]) -> Any:
-            return read_axis([take_place(value, values) for value in given.values])
+            return read_axis([typed_like(value, values) for value in given.values])
 
         return combine(given.origin, make, [own._replace(get=own_values)])
 
@@ -202,7 +202,7 @@ class Scope:
             if result.exit_code:
                 ending = "ran out of time" if result.exit_code == _TIMED_OUT else f"exited {result.exit_code}"
                 said = "".join(f"\n  > {line}" for line in (result.stderr or result.stdout).splitlines()[-5:])
-                advice = f'Mend it, pass --set {name}=VALUE, or write {{ run = "…", default = "…" }}.'
+                advice = f'Fix it, pass --set {name}=VALUE, or write {{ run = "…", default = "…" }}.'
                 raise origin.error(f"the probe `{line.strip()}` {ending}{said}", advice)
             shown = self.matrix.labeller(axes)(point)
             output = self.probe_outputs[name_of(name, shown)] = result.stdout.strip()
@@ -213,14 +213,14 @@ class Scope:
     @cached_property
     def probe_env(self) -> Bound:
         env = self._profile.settings.get("env")
-        if env is None or (env.fields is None and not self._suits_probes(env)):
+        if env is None or (env.fields is None and not self._visible_to_probes(env)):
             return Bound(lambda point: {})
         if env.fields is not None:
-            fields = {name: node for name, node in env.fields.items() if self._suits_probes(node)}
+            fields = {name: node for name, node in env.fields.items() if self._visible_to_probes(node)}
             env = nodes.table(env.origin, fields, nodes.present)
         return combine(env.origin, lambda entries: entries or {}, [self.bind(env)])
 
-    def _suits_probes(self, node: Node) -> bool:
+    def _visible_to_probes(self, node: Node) -> bool:
         profile, seen, pending = self._profile, set(), list(node.all_reads())
         while pending:
             name = pending.pop()

@@ -10,52 +10,52 @@ from tui_bench.profile.reading import catalog
 from tui_bench.profile.reading.text_files import parse_toml, read_text
 
 
-class Entry(NamedTuple):
+class TomlValue(NamedTuple):
     value: Any  # a scalar, a list of entries or a dict of entries
     origin: Origin
 
-    def table(self, name: str) -> dict[str, "Entry"]:
+    def table(self, name: str) -> dict[str, "TomlValue"]:
         """Empty when it is absent or not a table, which compiling reports."""
         entry = self.value.get(name) if isinstance(self.value, dict) else None
         return entry.value if entry and isinstance(entry.value, dict) else {}
 
 
-def read_layers(path: Path) -> list[Entry]:
-    """The file and those that it extends, the furthest first."""
-    layers: list[Entry] = []
+def read_layers(path: Path) -> list[TomlValue]:
+    """The file and those that it extends, the base first."""
+    layers: list[TomlValue] = []
     seen = [path]
-    asker = Origin(None, (path.name,))
+    named_at = Origin(None, (path.name,))
     while True:
         try:
             source = Source(path, read_text(path))
         except BadValueError as error:
-            raise asker.blame(error) from error
+            raise named_at.blame(error) from error
         layers.insert(0, _entry(parse_toml(source), Origin(source)))
         if "extends" not in layers[0].value:
             return layers
-        name, asker = layers[0].value["extends"]
-        path = _base(name, path, asker)
+        name, named_at = layers[0].value["extends"]
+        path = _base(name, path, named_at)
         if any(os.path.samefile(path, earlier) for earlier in seen):
             circle = " → ".join(file.name for file in [*seen, path])
-            raise asker.error(f"profiles extend each other: {circle}", "Remove one `extends`.")
+            raise named_at.error(f"profiles extend each other: {circle}", "Remove one `extends`.")
         seen.append(path)
 
 
-def merge(base: Entry, override: Entry) -> Entry:
+def merge(base: TomlValue, override: TomlValue) -> TomlValue:
     if not (isinstance(base.value, dict) and isinstance(override.value, dict)):
         return override
     merged = dict(base.value)
     for name, entry in override.value.items():
         merged[name] = merge(merged[name], entry) if name in merged else entry
-    return Entry(merged, override.origin)
+    return TomlValue(merged, override.origin)
 
 
-def _entry(value: Any, origin: Origin) -> Entry:
+def _entry(value: Any, origin: Origin) -> TomlValue:
     if isinstance(value, dict):
         value = {name: _entry(item, origin.child(name)) for name, item in value.items()}
     elif isinstance(value, list):
         value = [_entry(item, origin.child(place)) for place, item in enumerate(value)]
-    return Entry(value, origin)
+    return TomlValue(value, origin)
 
 
 def _base(name: object, path: Path, origin: Origin) -> Path:

@@ -10,7 +10,7 @@ from tui_bench.profile.problems import BadValueError, Problem, ProfileError, Sou
 
 _MAX_DEPTH = 100
 _MAX_BYTES = 64 * 2**20
-# Sought beforehand, since tomllib takes quadratic time over such a key.
+# Checked before parsing, since tomllib takes quadratic time over such a key.
 _DEEP_KEY = re.compile(rf"(?m)^[ \t\[]*(?:[\w-]+\.){{{_MAX_DEPTH + 1}}}")
 
 # The first pattern that the line or tomllib's message matches gives the advice.

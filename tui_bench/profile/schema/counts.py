@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.reading.document import TomlValue
 from tui_bench.profile.schema.kinds import Key, Kind, Record
 from tui_bench.profile.schema.nodes import Compiler, Node
 from tui_bench.profile.schema.scalars import count
@@ -13,7 +13,7 @@ from tui_bench.profile.values import describe, text
 _DEFAULT_MOST_REPEATS = 30
 
 
-class Either(Kind):
+class CountOr(Kind):
     """A count, or else the list or table that `other` takes."""
 
     def __init__(self, least: int, other: Kind) -> None:
@@ -24,14 +24,14 @@ class Either(Kind):
     def _convert(self, value: Any) -> Any:
         return (self.other if isinstance(value, (list, dict)) else self.count).convert(value)
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if isinstance(entry.value, (list, dict)):
             return self.other.compile(entry, compiler)
         return super()._compile(entry, compiler)
 
 
-class _Repeat(Either):
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+class _Repeat(CountOr):
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         def as_table(given: Any) -> Any:
             return (
                 {"max": given}

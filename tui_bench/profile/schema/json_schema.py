@@ -3,7 +3,7 @@
 from typing import Any
 
 from tui_bench.profile.schema import keys
-from tui_bench.profile.schema.counts import Either
+from tui_bench.profile.schema.counts import CountOr
 from tui_bench.profile.schema.kinds import Anything, Command, Kind, ListOf, Record, TableOf
 from tui_bench.profile.schema.scalars import Choice
 
@@ -16,7 +16,7 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 def profile_schema() -> Schema:
     top_level = Record([*keys.SECTIONS.keys.values(), *keys.SETTINGS.keys.values()])
     schema = _table(top_level)
-    del schema["properties"]["probes"]["additionalProperties"]["pattern"]  # It may be its command alone.
+    del schema["properties"]["probes"]["additionalProperties"]["pattern"]  # A probe may be a string.
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "tui-bench profile", **schema}
 
 
@@ -25,7 +25,7 @@ def _schema(kind: Kind) -> Schema:
         return {}
     if isinstance(kind, Command):
         return {"type": "string"}
-    if isinstance(kind, Either):
+    if isinstance(kind, CountOr):
         return {"anyOf": [_schema(kind.count), _schema(kind.other)]}
     if isinstance(kind, ListOf):
         return {"anyOf": [{"type": "array", "items": _schema(kind.item)}, _schema(kind.item)]}

@@ -1,7 +1,7 @@
 """Every key of a profile. A step key with a `field` needs no other code: it adds axes and reaches the Job."""
 
 from tui_bench.agent.metrics import parsers
-from tui_bench.profile.schema.counts import REPEAT, Either
+from tui_bench.profile.schema.counts import REPEAT, CountOr
 from tui_bench.profile.schema.kinds import (
     Anything,
     Command,
@@ -33,7 +33,7 @@ CONDITION = Condition()
 NAMES = ListOf(TEXT)
 PATHS = ListOf(PATH)
 ENV = TableOf(VariableValue(), check_variable_name)
-GPUS = Either(0, ListOf(count(0)))
+GPUS = CountOr(0, ListOf(count(0)))
 SLURM = TableOf(CELL, check_option_name)
 
 PROBE = Record(
@@ -118,7 +118,7 @@ STEP = Record(
         Key("skip_if_missing", PATHS, "Skip the job when one of these is absent.", "skip_if_missing"),
         Key("require", ListOf(REQUIREMENT), "What the host must have if the job is to run."),
         Key("inputs", PATHS, "Files and folders/ that it reads.", "inputs"),
-        Key("files", PATHS, "Files beside the profile that travel, and count for this step alone."),
+        Key("files", PATHS, "Files beside the profile that are shipped for this step alone."),
         Key("outputs", PATHS, "Files and folders/ that it must leave.", "outputs"),
         Key("stdout", PATH, "A file for its standard output, which is an output.", "stdout"),
         Key("stderr", PATH, "A file for its standard error.", "stderr"),
@@ -144,7 +144,7 @@ STEP = Record(
         Key("on", TEXT, "Another host for this step.", "on"),
         Key("slurm", SLURM, "sbatch options, over the host's.", "slurm"),
     ],
-    strays={
+    advice_for_unknown={
         **dict.fromkeys(["jobs", "fail_fast", "extends"], "Move it above the first [table]."),
         **dict.fromkeys(["command", "cmd", "script"], "Did you mean 'run'?"),
         **dict.fromkeys(["depends", "depends_on", "deps"], "Did you mean 'needs'?"),
@@ -170,7 +170,7 @@ SECTIONS = Record(
     [
         Key("description", TEXT, "A line for the list of profiles."),
         Key("extends", TEXT, "Another profile, whose tables this one overrides."),
-        Key("files", PATHS, "Files beside the profile that travel to the host."),
+        Key("files", PATHS, "Files beside the profile that are shipped to the host."),
         Key("vars", TableOf(ANYTHING), "Named values."),
         Key("probes", TableOf(PROBE), "Values that a command on the host prints."),
         Key("matrix", TableOf(ANYTHING), "Axes, and `where` to drop combinations."),

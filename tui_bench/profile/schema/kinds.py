@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.reading.document import TomlValue
 from tui_bench.profile.schema import nodes
 from tui_bench.profile.schema.nodes import Compiler, Node
 from tui_bench.profile.templates.template import (
@@ -27,8 +27,8 @@ class Kind:
         self.convert = convert
         self.holds_paths = holds_paths
 
-    def compile(self, entry: Entry, compiler: Compiler) -> Node:
-        """Never fails: a bad value is noted, and stands as nothing."""
+    def compile(self, entry: TomlValue, compiler: Compiler) -> Node:
+        """Never raises: a bad value is added to the compiler's problems, and compiles to None."""
         before = len(compiler.found)
         with compiler.at(entry.origin):
             if isinstance(entry.value, str):
@@ -40,7 +40,7 @@ class Kind:
                 return node
         return nodes.constant(entry.origin, None)
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         convert = self.convert
         if is_template(entry.value):
             node = compiler.node(entry.origin, value_template(entry.value, compiler.known))
@@ -57,7 +57,7 @@ class Kind:
         return node._replace(make=make, holds_paths=self.holds_paths)
 
 
-def _plain(entry: Entry) -> Any:
+def _plain(entry: TomlValue) -> Any:
     if isinstance(entry.value, dict):
         return {name: _plain(item) for name, item in entry.value.items()}
     return [_plain(item) for item in entry.value] if isinstance(entry.value, list) else entry.value
@@ -83,7 +83,7 @@ class Anything(Kind):
     def __init__(self) -> None:
         super().__init__("", lambda value: value)
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if isinstance(entry.value, dict):
             fields = {name: self.compile(item, compiler) for name, item in entry.value.items()}
             return nodes.table(entry.origin, fields, Table)
@@ -100,7 +100,7 @@ class Command(Kind):
     def _check(self, value: Any) -> Any:
         return expect(value, str, "a command", "\"make all\", or many lines in '''…'''")
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if not self._check(_plain(entry)).strip():
             raise BadValueError("the command is empty", "Write one; `true` does nothing.")
         return compiler.node(entry.origin, command_template(entry.value, compiler.known))
@@ -112,7 +112,7 @@ class Condition(Kind):
     def __init__(self) -> None:
         super().__init__("string", lambda value: "" if value else "false")
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         source = expect(_plain(entry), (str, bool), "an expression", '"seq < 4096"')
         if isinstance(source, bool):
             return nodes.constant(entry.origin, self.convert(source))
@@ -143,11 +143,11 @@ class RowExpression(Kind):
             return None
         return compile_expression(text(expect(source, (str, bool), "an expression", '"tps > 0"')), values)
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         source = _plain(entry)
         inside = lone_expression(source) if isinstance(source, str) else None
         if inside and not all(name in compiler.known for name in _names(inside)):
-            source = inside  # It names metrics, so the braces are only a habit.
+            source = inside  # It names metrics, which no template can read, so ignore the braces.
         if is_template(source):
             written = compiler.node(entry.origin, value_template(source, compiler.known))
         else:
@@ -168,7 +168,7 @@ def _names(expression: str) -> list[str]:
 
 
 class ListOf(Kind):
-    """One item may stand for a list of it, and an item's template may give many items or none."""
+    """A single item counts as a list of one, and an item's template may give many items or none."""
 
     def __init__(self, item: Kind) -> None:
         super().__init__("array", self._convert, item.holds_paths)
@@ -179,7 +179,7 @@ class ListOf(Kind):
             return (self.item.convert(value),)
         return tuple(map(self.item.convert, flatten(value)))
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if isinstance(entry.value, list):
             parts = [self.compile(item, compiler) for item in entry.value]
             if len(parts) == 1:
@@ -211,12 +211,12 @@ class TableOf(Kind):
         entries = nodes.present(expect(value, dict, "a table", self._example))
         return self._finish({name: self._kind_of(name).convert(item) for name, item in entries.items()})
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if not isinstance(entry.value, dict):
             return super()._compile(entry, compiler)
         return nodes.table(entry.origin, self.compile_fields(entry, compiler), self._finish)
 
-    def compile_fields(self, entry: Entry, compiler: Compiler) -> dict[str, Node]:
+    def compile_fields(self, entry: TomlValue, compiler: Compiler) -> dict[str, Node]:
         fields = {}
         with compiler.at(entry.origin):
             expect(entry.value, dict, "a table", f"[{'.'.join(map(str, entry.origin.keys))}]")
@@ -230,17 +230,22 @@ class Record(TableOf):
     """A table with fixed keys, of which exactly one of `one_of` must be given."""
 
     def __init__(
-        self, keys: Sequence[Key], one_of: Sequence[str] = (), strays: Mapping[str, str] | None = None
+        self,
+        keys: Sequence[Key],
+        one_of: Sequence[str] = (),
+        advice_for_unknown: Mapping[str, str] | None = None,
     ) -> None:
         Kind.__init__(self, "object", self._convert)
         self.keys = {key.name: key for key in keys}
         self.one_of = one_of
         self._example = f"{{ {keys[0].name} = … }}"
-        self._strays = strays or {}  # advice for keys that are often written here by mistake
+        self._advice_for_unknown = advice_for_unknown or {}  # for keys often written here by mistake
 
     def _kind_of(self, name: str) -> Kind:
         if name not in self.keys:
-            raise BadValueError(f"unknown key '{name}'", self._strays.get(name) or suggest(name, self.keys))
+            raise BadValueError(
+                f"unknown key '{name}'", self._advice_for_unknown.get(name) or suggest(name, self.keys)
+            )
         return self.keys[name].kind
 
     def _finish(self, entries: dict[str, Any]) -> Any:
@@ -248,7 +253,7 @@ class Record(TableOf):
         self.check_keys(entries)
         return entries
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if isinstance(entry.value, dict) and entry.value.keys() <= self.keys.keys():
             with compiler.at(entry.origin):
                 self.check_keys(entry.value)
@@ -265,6 +270,6 @@ class Record(TableOf):
 class LocatedRecord(Record):
     """Its value also holds its `origin`, for a fault that shows only on the host."""
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         record = super()._compile(entry, compiler)
         return Node(entry.origin, lambda fields: fields and {**fields, "origin": entry.origin}, [record])

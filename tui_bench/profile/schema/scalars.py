@@ -7,7 +7,7 @@ from typing import Any
 
 from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.reading.document import Entry
+from tui_bench.profile.reading.document import TomlValue
 from tui_bench.profile.schema.kinds import Kind, expect
 from tui_bench.profile.schema.nodes import Compiler, Node
 from tui_bench.profile.values import describe, flag, label, text
@@ -83,12 +83,12 @@ class Choice(Kind):
 
 
 class VariableValue(Kind):
-    """Refuses the two uses of `$` that can only be habits from bash."""
+    """An `env` value. No shell expands it, so $HOME and the variable's own $NAME are refused."""
 
     def __init__(self) -> None:
         super().__init__("string", _text)
 
-    def _compile(self, entry: Entry, compiler: Compiler) -> Node:
+    def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         literal = re.sub(r"(?s){{.*?}}", " ", entry.value) if isinstance(entry.value, str) else ""
         for name in re.findall(r"\$\{?(\w+)", literal):
             if name in ("HOME", entry.origin.keys[-1]):

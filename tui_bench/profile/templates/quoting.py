@@ -16,13 +16,13 @@ _IN_DOUBLE = str.maketrans({char: f"\\{char}" for char in '\\$`"'})
 _IN_HEREDOC = str.maketrans({char: f"\\{char}" for char in "\\$`"})
 _IN_ANSI = str.maketrans({char: f"\\{char}" for char in "\\'"})
 
-_UNFUSSY = (Slot(Context.BARE), Slot(Context.DOUBLE))  # where most values stand
+_COMMON_SLOTS = (Slot(Context.BARE), Slot(Context.DOUBLE))
 
 _SET_FIRST = 'Set a shell variable first, as in v={{ value }}, and write "${v}" here.'
 _REFUSALS = {
     Context.ARITHMETIC: ("in shell arithmetic, which takes only whole numbers", _SET_FIRST),
     Context.BACKTICKS: ("in `backticks`", "Write $(…) instead."),
-    Context.TANGLED: ("in single quotes inside a quoted ${…}", "Remove the single quotes."),
+    Context.NESTED_QUOTES: ("in single quotes inside a quoted ${…}", "Remove the single quotes."),
     Context.ESCAPED: ("straight after \\ or $", "Remove or escape that character, or add `| raw`."),
     Context.DELIMITER: ("as the word that ends a heredoc", "Write a fixed word, such as EOF."),
 }
@@ -62,11 +62,11 @@ def _count_ends(heredoc: Heredoc, command: str) -> int:
 
 def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
     context = slot.context
-    if slot in _UNFUSSY and _is_plain(value):
+    if slot in _COMMON_SLOTS and _is_plain(value):
         return value
-    if slot.glued and (slot.exposed or context is Context.HEREDOC):
+    if slot.after_name and (slot.in_quoted_default or context is Context.HEREDOC):
         raise BadValueError("here, a value cannot stand straight after $NAME", "Write ${NAME}.")
-    if slot.exposed and _could_expand(value, in_braces=slot.touchy):
+    if slot.in_quoted_default and _could_expand(value, in_braces=slot.in_pattern):
         raise BadValueError(
             f'{describe(value)} cannot stay text in "${{…}}", where braces expand', _SET_FIRST
         )
@@ -75,7 +75,7 @@ def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
     if context is Context.BARE:
         return value if _can_stand_bare(value, slot) else "'" + value.replace("'", apostrophe) + "'"
     if context is Context.DOUBLE:
-        return ('""' if slot.glued else "") + _in_double(value)
+        return ('""' if slot.after_name else "") + _in_double(value)
     if context is Context.SINGLE:
         return value.replace("'", apostrophe)
     if context is Context.ANSI:
@@ -87,7 +87,7 @@ def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
     if context is Context.QUOTED_HEREDOC:
         return value
     if context is Context.PARAMETER:
-        return value if _is_word(value) and not slot.glued else f'"{_in_double(value)}"'
+        return value if _is_word(value) and not slot.after_name else f'"{_in_double(value)}"'
     if (_is_number if context is Context.ARITHMETIC else _is_plain)(value):
         return value
     place, advice = _REFUSALS[context]
@@ -108,9 +108,9 @@ def _could_expand(value: str, in_braces: bool) -> bool:
 def _can_stand_bare(value: str, slot: Slot) -> bool:
     return bool(
         _is_plain(value)
-        and not slot.glued
+        and not slot.after_name
         and not (slot.starts_command and ("=" in value or value in _KEYWORDS.split()))
-        and not (slot.touchy and not (_is_word(value) or _is_number(value)))
+        and not (slot.in_pattern and not (_is_word(value) or _is_number(value)))
         and not (slot.redirects and value.isdigit())
     )
 

@@ -18,7 +18,7 @@ class Context(Enum):
     PARAMETER = auto()  # after the operator of ${X:-…}
     ARITHMETIC = auto()  # $((…)), a subscript or an offset
     BACKTICKS = auto()
-    TANGLED = auto()  # quotes inside a quoted ${…}, which versions of bash read differently
+    NESTED_QUOTES = auto()  # quotes inside a quoted ${…}, which versions of bash read differently
     ESCAPED = auto()  # straight after \ or $
     DELIMITER = auto()  # the word that ends a heredoc
 
@@ -26,10 +26,10 @@ class Context(Enum):
 class Slot(NamedTuple):
     context: Context
     starts_command: bool = False  # where `if` or `A=1` would be syntax
-    touchy: bool = False  # in [[ ]] or {a,b}, where punctuation that is plain elsewhere is syntax
-    glued: bool = False  # after $NAME or ~, which letters would lengthen
+    in_pattern: bool = False  # in [[ ]] or {a,b}, where punctuation that is plain elsewhere is syntax
+    after_name: bool = False  # after $NAME or ~, which letters would lengthen
     redirects: bool = False  # before < or >, where digits would name a descriptor
-    exposed: bool = False  # in "${X:-…}", whose inner quotes end no name and hide no brace
+    in_quoted_default: bool = False  # in "${X:-…}", whose inner quotes end no name and hide no brace
     heredoc: "Heredoc | None" = None
 
 
@@ -108,8 +108,8 @@ class _Reader:
                     Slot(
                         Context.BARE,
                         starts_command=starts_command and not _ASSIGNMENT.match(before),
-                        touchy=in_test or before.count("{") > before.count("}"),
-                        glued=self.at == self._name_end or before.endswith("~"),
+                        in_pattern=in_test or before.count("{") > before.count("}"),
+                        after_name=self.at == self._name_end or before.endswith("~"),
                         redirects=bool(_REDIRECT.match(self.text, self.at)),
                         heredoc=self._heredoc,
                     )
@@ -125,7 +125,8 @@ class _Reader:
         word = self.text[start : self.at]
         if word.count("{") > word.count("${"):
             self.slots[known:] = [
-                slot._replace(touchy=slot.touchy or slot.exposed) for slot in self.slots[known:]
+                slot._replace(in_pattern=slot.in_pattern or slot.in_quoted_default)
+                for slot in self.slots[known:]
             ]
         return word
 
@@ -184,11 +185,11 @@ class _Reader:
         known = len(self.slots)
         while self.at < len(self.text) and not self._take("}"):
             if quoted and self._take("'"):
-                self._flat(Context.TANGLED, self._find("'") + 1)
+                self._flat(Context.NESTED_QUOTES, self._find("'") + 1)
             elif not (self._slot(Context.PARAMETER) or self._quotes()):
                 self._expansion(quoted)
         if quoted:
-            self._amend(known, exposed=True)
+            self._amend(known, in_quoted_default=True)
 
     def _double_parentheses(self, opening: str) -> bool:
         """Read arithmetic, if it is that. In `((a) | b)` they close apart, and hold commands."""
@@ -233,9 +234,9 @@ class _Reader:
             self._flat(Context.DELIMITER, end.end())
 
     def _slot(self, context: Context) -> bool:
-        glued = self.at == self._name_end
+        after_name = self.at == self._name_end
         if found := self._take(SLOT):
-            self.slots.append(Slot(context, glued=glued, heredoc=self._heredoc))
+            self.slots.append(Slot(context, after_name=after_name, heredoc=self._heredoc))
         return found
 
     def _amend(self, first: int, **fields: Any) -> None:

@@ -41,7 +41,7 @@ def value_template(source: str, known: Collection[str]) -> Template:
     if expression is not None and expression.strip() in known:
         return Template((expression.strip(),), freeze)
     if expression is not None:
-        return _kept(f"{{{{ {expression} }}}}", known)
+        return _typed_template(f"{{{{ {expression} }}}}", known)
     if plain := _plain_names(source, known):
         pieces, names = plain
         pattern = "%s".join(piece.replace("%", "%%") for piece in pieces)
@@ -54,7 +54,7 @@ def command_template(source: str, known: Collection[str]) -> Template:
     """Gives a bash command in which every value is quoted for the place where it stands."""
     plain = _plain_names(source, known)
     if not plain:
-        return _marked(source, known)
+        return _engine_command(source, known)
     pieces, names = plain
     fill = skeleton(pieces).fill
 
@@ -83,7 +83,7 @@ def _plain_names(source: str, known: Collection[str]) -> tuple[tuple[str, ...], 
     return (pieces, names) if all(name in known for name in names) else None
 
 
-def _kept(source: str, known: Collection[str]) -> Template:
+def _typed_template(source: str, known: Collection[str]) -> Template:
     from tui_bench.profile.templates import jinja
 
     reads, render = _compile(source, known, jinja.keep_value)
@@ -96,7 +96,7 @@ def _kept(source: str, known: Collection[str]) -> Template:
     return Template(reads, evaluate)
 
 
-def _marked(source: str, known: Collection[str]) -> Template:
+def _engine_command(source: str, known: Collection[str]) -> Template:
     from tui_bench.profile.templates import jinja
 
     reads, render = _compile(source, known, jinja.mark_words)

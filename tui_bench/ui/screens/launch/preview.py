@@ -14,7 +14,7 @@ from tui_bench.hosts.host import LOCAL, Forecast
 from tui_bench.profile.load.axes import read_axis
 from tui_bench.profile.load.loader import Profile, load_profile
 from tui_bench.profile.planning.host_settings import default_host, host_names
-from tui_bench.profile.reading.document import Entry, merge, read_layers
+from tui_bench.profile.reading.document import TomlValue, merge, read_layers
 from tui_bench.results.job import spelled
 from tui_bench.results.time_left import TimeLeft
 from tui_bench.sweeps.preparation import Planner
@@ -94,7 +94,7 @@ def launch(draft: Draft) -> Sweep:
     return sweep
 
 
-def _as_written(entry: Entry) -> str:
+def _as_written(entry: TomlValue) -> str:
     value: Any = entry.value
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{name} = {_as_written(item)}" for name, item in value.items()) + " }"
