@@ -1,122 +1,117 @@
-"""Rewrites a template's tags where MiniJinja would give a wrong answer without a word."""
+"""Checks on operands, where MiniJinja would silently give a wrong answer: '2' > 3, '2' * 3, '2' == 2.
 
+`syntax` routes a template's operators through these filters. The tests replace MiniJinja's own.
+A check returns None, not its operand, which would come back from Python as 2 in place of 2.0.
+"""
+
+import operator
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.values import describe, label
 
-_LONGEST_TAG = 10_000  # MiniJinja overflows its stack on a much longer chain of operators.
 _MAKE_A_NUMBER = "Make it a number with `| int` or `| float`."
-
-_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-# Its group is a tag, and is empty for a raw block.
-_TAG = re.compile(
-    rf"(?s)\{{%[-+]?\s*raw\b.*?(?:endraw\s*[-+]?%\}}|\Z)|(\{{[{{%](?:{_STRING}|[^'\"])*?(?:[}}%]\}}+|\Z))"
-)
-_TAG_LINE = re.compile(r"(?m)^[ \t]*(\{%(?:(?!%\}).)*%\})[ \t]*\n")
-_OPERAND = rf"(?:[\w.]+|{_STRING})"
-_KEY = r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)+"
-_NAME = r"(?<![\w.])(?!(?:not|if|else|and|or|in)\b)[A-Za-z_][\w.]*+"
-
-# Each pattern also matches strings, so as to step over them.
-_COMPARISON = re.compile(
-    rf"""( (?: [{{(] | \b(?:and|or|not|if|elif|else)\b ) \s* ) ({_OPERAND})
-    (?= \s* (?: [<>]=? \s* ({_OPERAND}) \s* (?: [)}}] | -?%\}} | \b(?:and|or|if|else)\b )  # a < b
-              | [=!]= \s* ['"]                                                          # a == 'b'
-              | (?<!\w) (?:not\s+)? in \s* \[ \s* ['"] ))                               # a in ['b']
-    | {_STRING}""",
-    re.VERBOSE,
-)
-_AS_NUMBER = re.compile(
-    rf"""({_NAME}) (?= \s* (?: \*(?!\*) | [=!]= \s* -?\d ))   # a * b, a == 1
-    | (?<= [\w)\]\s]\* ) (\s* {_NAME}) (?! \s* [(\[|] )       # b * a
-    | {_STRING}""",
-    re.VERBOSE,
-)
-_ENV_DEFAULT = re.compile(rf"((?<![\w.])(?:host\.)?env\.\w+)(?=\s*\|\s*(?:default|d)\b)|{_STRING}")
-# Python functions and list literals take a missing key for None, where `or` would refuse it.
-_UNCHECKED_KEY = re.compile(
-    rf"""({_KEY}) (?= \s* (?: [,\]] | \| \s* (?:name|stem|parent|bool|raw|_named|_comparable|_number)\b ))
-    | (?: (?<=glob\() | (?<=which\() | (?<=load\() | (?<=abspath\() | (?<=_comparable\() ) ({_KEY}) (?=\s*\))
-    | {_STRING}""",
-    re.VERBOSE,
-)
+_NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
+_GROUPED_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,3}(?:[,_ ][0-9]{3})+(?:\.[0-9]+)?\s*")
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def _comparable(left: Any, right: Any) -> Any:
+def _as_number(value: Any) -> float | None:
+    """The number that a text spells, if the value is such a text."""
+    if isinstance(value, str) and (_NUMBER.fullmatch(value) or _GROUPED_NUMBER.fullmatch(value)):
+        return float(re.sub("[,_ ]", "", value))
+    return None
+
+
+def _used_as_number(value: Any, advice: str = _MAKE_A_NUMBER) -> BadValueError:
+    return BadValueError(f"{describe(value)} is text, but is used as a number", advice)
+
+
+def _check_factor(value: Any) -> None:
+    """Text such as '-' may be repeated, but not '8', '8k' or an unset variable."""
+    if isinstance(value, str) and re.match(r"\Z|\s*[-+]?\.?[0-9]", value):
+        raise _used_as_number(value)
+
+
+def _check_sum(left: Any, right: Any) -> None:
+    if _as_number(left) is not None and _as_number(right) is not None:
+        raise _used_as_number(left, f"{_MAKE_A_NUMBER} To join text, write ~ in place of +.")
+
+
+def _equal(left: Any, right: Any, quoted: bool) -> bool:
+    if isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+        return all(_equal(a, b, quoted) for a, b in zip(left, right, strict=True))
+    text, other = (left, right) if isinstance(left, str) else (right, left)
+    if isinstance(text, str) and isinstance(other, dict):
+        other = label(other)
+    if type(other) in (int, float) and (number := _as_number(text)) is not None:
+        if not quoted:
+            raise _used_as_number(text)
+        # A CSV column may hold both the text 042411 and the number 50123, and `day == '042411'` is fair.
+        if number == other:
+            raise _used_as_number(text, "Remove the quotes, or make the other side text with `| string`.")
+    return bool(text == other)
+
+
+def _ordered(sign: str, left: Any, right: Any) -> bool:
+    holds = _ORDERS[sign]
     if isinstance(left, str) != isinstance(right, str):
-        cause = f"cannot tell which is greater, {describe(left)} or {describe(right)}: only one is text"
-        raise BadValueError(cause, _MAKE_A_NUMBER)
-    return left
+        raise _unordered(left, right, "only one is text")
+    numbers = _as_number(left), _as_number(right)
+    try:
+        answer: bool = holds(left, right)
+    except TypeError:
+        raise _unordered(left, right, "they are not both numbers") from None
+    if None not in numbers and holds(*numbers) != answer:  # type: ignore[arg-type]
+        raise _unordered(left, right, "as text they sort one way, and as numbers another")
+    return answer
 
 
-def _number(value: Any) -> Any:
-    """As text, '8' * 2 is '88', and '8' == 8 is false."""
-    if isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", value):
-        raise BadValueError(f"{describe(value)} is text, but is used as a number", _MAKE_A_NUMBER)
-    return value
+def _unordered(left: Any, right: Any, why: str) -> BadValueError:
+    cause = f"cannot tell which is greater, {describe(left)} or {describe(right)}: {why}"
+    return BadValueError(cause, _MAKE_A_NUMBER)
+
+
+def _contains(items: Any, item: Any, quoted: bool) -> bool:
+    if isinstance(items, str):
+        return str(item) in items
+    if set(map(type, items)) == {type(item)} != {list}:  # The usual case, at the speed of C.
+        return item in items
+    return any(_equal(item, each, quoted) for each in items)
+
+
+def _compare(sign: str, left: Any, right: Any, quoted: bool = False) -> bool:
+    """`quoted` says that one side is text written in the template itself."""
+    if sign in _ORDERS:
+        return _ordered(sign, left, right)
+    found = _contains(right, left, quoted) if sign.endswith("in") else _equal(left, right, quoted)
+    return found == (sign in ("==", "in"))
+
+
+def _has_remainder(remainder: int, value: Any, divisor: Any) -> bool:
+    _check_factor(value)
+    _check_factor(divisor)
+    return isinstance(value, (int, float)) and divisor != 0 and value % divisor == remainder
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    "_comparable": _comparable,
-    "_number": _number,
-    "_named": lambda value: label(value) if isinstance(value, dict) else value,
+    "_check_factor": _check_factor,
+    "_check_sum": _check_sum,
+    "_compare": _compare,
 }
 
-
-def guarded(source: str) -> str:
-    """The template to render. A line that holds only a `{% %}` tag leaves nothing."""
-    return _rewrite_tags(_TAG_LINE.sub(r"\1", source), _guard)
-
-
-def unsliced(source: str) -> str:
-    """MiniJinja overlooks the names in what is sliced, so they are sought in `a[0 or n]` for `a[:n]`."""
-    return _rewrite_tags(source, _without_slices)
-
-
-def code_of(source: str) -> str:
-    """The template's tags, without the strings in them."""
-    return re.sub(_STRING, "", " ".join(_TAG.findall(source)))
-
-
-def _rewrite_tags(source: str, rewrite: Callable[[str], str]) -> str:
-    return _TAG.sub(lambda tag: rewrite(tag[1]) if tag[1] else tag[0], source)
-
-
-def _guard(tag: str) -> str:
-    """Mends '2' > 3, '2' * 3, a table compared with its name, and a default for `env.X`."""
-
-    def compare(found: re.Match[str]) -> str:
-        lead, left, right = found.groups()
-        if left is None or left == "not":
-            return found[0]
-        return f"{lead}{left}|_comparable({right})" if right else f"{lead}{left}|_named"
-
-    if len(code_of(tag)) > _LONGEST_TAG:
-        cause = f"a tag is over the limit of {_LONGEST_TAG:,} characters"
-        raise BadValueError(cause, "Check that its braces close, or move parts of it to [vars].")
-    tag = _ENV_DEFAULT.sub(lambda found: f"({found[1]} if {found[1]})" if found[1] else found[0], tag)
-    tag = _AS_NUMBER.sub(lambda found: f"{found[0]}|_number" if found.lastindex else found[0], tag)
-    tag = _COMPARISON.sub(compare, tag)
-    return _UNCHECKED_KEY.sub(
-        lambda found: f"({found[0]} or {found[0]})" if found.lastindex else found[0], tag
-    )
-
-
-def _without_slices(tag: str) -> str:
-    opened: list[str] = []
-
-    def rewrite(token: re.Match[str]) -> str:
-        if token[0] in "([{":
-            opened.append(token[0])
-        elif token[0] in ")]}":
-            del opened[-1:]
-        elif token[0] == ":" and opened[-1:] == ["["]:
-            no_start = tag[: token.start()].rstrip().endswith(("[", ":"))
-            no_end = tag[token.end() :].lstrip().startswith("]")
-            return "0" * no_start + " or " + "0" * no_end
-        return token[0]
-
-    return re.sub(rf"{_STRING}|[][(){{}}:]", rewrite, tag)
+_TEST_NAMES = {"==": "eq equalto", "!=": "ne", "<": "lt lessthan", "<=": "le", ">": "gt greaterthan"}
+_TEST_NAMES |= {">=": "ge", "in": ""}
+TESTS: dict[str, Callable[..., bool]] = {
+    **{
+        name: partial(_compare, sign)
+        for sign, names in _TEST_NAMES.items()
+        for name in [sign, *names.split()]
+    },
+    "odd": partial(_has_remainder, 1, divisor=2),
+    "even": partial(_has_remainder, 0, divisor=2),
+    "divisibleby": partial(_has_remainder, 0),
+}

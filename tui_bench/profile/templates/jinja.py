@@ -12,6 +12,7 @@ from tui_bench.core.errors import suggest
 from tui_bench.profile.problems import BadValueError
 from tui_bench.profile.templates import guards
 from tui_bench.profile.templates.shell import SLOT
+from tui_bench.profile.templates.syntax import GuardedTemplate, find_tags
 from tui_bench.profile.values import MAX_JOBS, Items, Raw, flag, flatten, freeze, text
 
 _MAX_STEPS = 1_000_000
@@ -51,6 +52,7 @@ def _mark(item: Any) -> str:
 def _environment(finalizer: Callable[..., str]) -> minijinja.Environment:
     return minijinja.Environment(
         filters=_FILTERS | guards.FILTERS,
+        tests=guards.TESTS,
         finalizer=finalizer,
         fuel=_MAX_STEPS,
         undefined_behavior="strict",
@@ -67,24 +69,27 @@ class Compiled:
 
     def __init__(self, source: str, finalizer: Callable[..., str]) -> None:
         self._environment = environment = _environment(finalizer)
-        self._source = guards.guarded(source)
+        self._lines = source.split("\n")
+        tags = list(find_tags(source))
         try:
+            environment.undeclared_variables_in_str(source)  # Raises on bad syntax.
+            guarded = GuardedTemplate(source, tags, strict=_FILTERS.keys() | guards.TESTS.keys())
+            self._source = guarded.source
             environment.add_template(self._source, self._source)
-            reads = environment.undeclared_variables_in_str(guards.unsliced(self._source), nested=True)
+            reads = environment.undeclared_variables_in_str(self._source, nested=True)
         except minijinja.TemplateError as error:
             advice = "Check the braces and quotes. For a literal {{, write {% raw %}{{{% endraw %}."
             raise BadValueError(f"bad template: {error.detail}", advice, self._spot(error)) from error
-        code = guards.code_of(source)
-        for name in re.findall(r"\|\s*(\w+)", code):
+        for name in guarded.filters:
             if not environment.eval_expr("name is filter", name=name):
                 known = [*_FILTERS, *_COMMON_FILTERS.split()]
                 raise BadValueError(f"unknown filter '{name}'", suggest(name, known), name)
-        self._counts = "range" in reads
+        self._uses_range = "range" in reads
         self.reads = sorted(read for read in reads if read not in environment.globals)
-        self.assigned = set(re.findall(r"\{%[-+]?\s*(?:set|with)\s+(\w+)", code))
+        self.assigned = guarded.assigned
 
     def render(self, context: dict[str, Any]) -> str:
-        if self._counts:
+        if self._uses_range:
             context["range"] = _bounded_range()
         try:
             return self._environment.render_template(self._source, **context)
@@ -107,7 +112,7 @@ class Compiled:
         return BadValueError(f"the template failed: {detail}", advice, self._spot(error))
 
     def _spot(self, error: minijinja.TemplateError) -> str:
-        return self._source.split("\n")[error.line - 1].strip() if error.line else ""
+        return self._lines[error.line - 1].strip() if error.line else ""
 
 
 def _bounded_range() -> Callable[..., list[int]]:
