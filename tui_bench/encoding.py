@@ -2,10 +2,12 @@
 
 from charset_normalizer import from_bytes
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-
 
 def saved_text(data: bytes) -> str | None:
-    """None if it is not UTF-8, UTF-16 or Windows-1252."""
-    best = from_bytes(data, cp_isolation=_ENCODINGS).best()
+    """UTF-16 if it has a byte order mark, else UTF-8, else Windows-1252. None if it is none of them."""
+    # With nothing sampled, the first encoding that fits wins. Scoring samples misreads valid UTF-8 that is
+    # short or full of symbols.
+    best = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
     return None if best is None else str(best)

@@ -39,7 +39,7 @@ def test_the_list_survives_broken_files_and_leaves_out_other_toml(bench):
     assert "quickstart" in [entry.name for entry in listings[2:]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_profiles_load_as_editors_save_them(bench, encoding, newline):
     path = bench.folder / "p.toml"
@@ -49,9 +49,12 @@ def test_profiles_load_as_editors_save_them(bench, encoding, newline):
     assert build_plan(profile, Choices(), bench.host, {}).plan.jobs[0].command == "echo a \\\n  b\n"
 
 
-def test_another_encoding_is_refused_with_its_line(bench):
-    (bench.folder / "p.toml").write_bytes(PROFILE.encode("cp1252"))
-    with pytest.raises(UserError, match=r"line 1 of p\.toml is not UTF-8"):
+@pytest.mark.parametrize(
+    "data", [PROFILE.encode("utf-16-le"), "、".encode("shift-jis")], ids=["no mark", "jis"]
+)
+def test_another_encoding_is_refused(bench, data):
+    (bench.folder / "p.toml").write_bytes(data)
+    with pytest.raises(UserError, match=r"(?s)p\.toml is not text in UTF-8.*Save the file as UTF-8"):
         load_profile(bench.folder / "p.toml")
 
 

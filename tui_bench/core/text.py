@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 
 # A string sequence (OSC, DCS and their kin) ends at the line's end at the latest, so that one that was
@@ -20,21 +19,8 @@ _CONTROL = re.compile(
 
 
 def decode(data: bytes) -> str:
-    """Reads UTF-8 or UTF-16, with or without a byte order mark, or else Windows-1252. It never fails."""
-    head = data[:256]
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    # Without a mark, UTF-16 shows as a zero in every second byte of mostly ASCII text.
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > max(1, len(head) // 4):
-        return data.decode("utf-16-be" if even > odd else "utf-16-le", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        # One whole character of UTF-8, or the start of one at the very end, shows that this is UTF-8.
-        cut = error.reason == "unexpected end of data"
-        legacy = not cut and data.decode("utf-8", "ignore").isascii()
-        return data.decode("cp1252" if legacy else "utf-8-sig", "replace")
+    """A job's output is taken for UTF-8. Bytes that are not become U+FFFD, so it never fails."""
+    return data.decode("utf-8-sig", "replace")
 
 
 def plain(text: str) -> str:

@@ -1,15 +1,18 @@
 """`tui-bench parse`."""
 
+import os
 from collections.abc import Sequence
 from typing import BinaryIO
 
 import click
 
 from tui_bench.agent.metrics import parsers
-from tui_bench.agent.metrics.extraction import InvalidError, read_end, time_limit
+from tui_bench.agent.metrics.extraction import MOST_BYTES, InvalidError, read_end, time_limit
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, complain, say, say_json
+from tui_bench.core.errors import UserError
 from tui_bench.core.metric import Metric
+from tui_bench.encoding import saved_text
 
 
 @click.command(short_help="Show the metrics that a parser finds in a file.")
@@ -23,7 +26,7 @@ def parse(parser: str, file: BinaryIO, host_name: str | None, as_json: bool) -> 
     `check` and `metrics` can read these names and labels. Exits 1 if there is no complete result.
     """
     try:
-        text = read_end(file)
+        text = _read(file)
         with time_limit():
             metrics, problem = parsers.parse(parser, text), None
     except (parsers.IncompleteError, InvalidError) as error:
@@ -35,6 +38,17 @@ def parse(parser: str, file: BinaryIO, host_name: str | None, as_json: bool) -> 
     if problem:
         complain(f"{file.name} holds no complete {parser} result: {problem}")
     return 1 if problem else 0
+
+
+def _read(file: BinaryIO) -> str:
+    if file.seekable():
+        if file.seek(0, os.SEEK_END) > MOST_BYTES:
+            return read_end(file)  # Only its end is read, which has no byte order mark.
+        file.seek(0)
+    text = saved_text(file.read())
+    if text is None:
+        raise UserError(f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return text
 
 
 def _lines(metrics: Sequence[Metric]) -> list[str]:

@@ -1,11 +1,11 @@
 """Reads the files that people save: profiles, and the cases that `load()` takes."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from tui_bench.encoding import saved_text
 from tui_bench.profile.problems import BadValueError, Problem, ProfileError, Source
 
 _MAX_DEPTH = 100
@@ -37,16 +37,11 @@ def read_text(path: Path) -> str:
         raise BadValueError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
     if len(raw) > _MAX_BYTES:
         raise BadValueError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB", "Check the path.")
-    encoding = "utf-8-sig"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:2]:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
-    try:
-        return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise BadValueError(f"line {line} of {path.name} is not UTF-8", "Save the file as UTF-8.") from error
+    text = saved_text(raw)
+    if text is None or "\0" in text:
+        cause = f"{path.name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark"
+        raise BadValueError(cause, "Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_toml(source: Source) -> Any:
