@@ -50,11 +50,11 @@ def test_profiles_load_as_editors_save_them(bench, encoding, newline):
 
 
 @pytest.mark.parametrize(
-    "data", [PROFILE.encode("utf-16-le"), "、".encode("shift-jis")], ids=["no mark", "jis"]
+    ("encoding", "cause"), [("utf-16-le", "line 1 of p.toml holds a NUL"), ("shift-jis", "is not UTF-8")]
 )
-def test_another_encoding_is_refused(bench, data):
-    (bench.folder / "p.toml").write_bytes(data)
-    with pytest.raises(UserError, match=r"(?s)p\.toml is not text in UTF-8.*Save the file as UTF-8"):
+def test_another_encoding_is_refused(bench, encoding, cause):
+    (bench.folder / "p.toml").write_text("description = 'テスト、'", encoding)
+    with pytest.raises(UserError, match=rf"(?s){cause}.*Save the file as UTF-8"):
         load_profile(bench.folder / "p.toml")
 
 

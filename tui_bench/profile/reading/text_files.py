@@ -38,9 +38,12 @@ def read_text(path: Path) -> str:
     if len(raw) > _MAX_BYTES:
         raise BadValueError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB", "Check the path.")
     text = saved_text(raw)
-    if text is None or "\0" in text:
-        cause = f"{path.name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark"
-        raise BadValueError(cause, "Save the file as UTF-8.")
+    if text is None:
+        raise BadValueError(f"{path.name} is not UTF-8, UTF-16 or Windows-1252", "Save the file as UTF-8.")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        cause = f"line {line} of {path.name} holds a NUL byte, as UTF-16 with no byte order mark does"
+        raise BadValueError(cause, "Save the file as UTF-8, with no NUL in it.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
