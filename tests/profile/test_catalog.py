@@ -7,7 +7,7 @@ import pytest
 
 from tui_bench.core.errors import UserError
 from tui_bench.profile import Choices, build_plan, load_profile
-from tui_bench.profile.catalog import find_profile, list_profiles, shipped_folder
+from tui_bench.profile.reading.catalog import find_profile, list_profiles, shipped_folder
 
 PROFILE = "description = 'Mine, é'\n[steps.s]\nrun = '''\necho a \\\n  b\n'''\n"
 
@@ -39,7 +39,7 @@ def test_the_list_survives_broken_files_and_leaves_out_other_toml(bench):
     assert "quickstart" in [entry.name for entry in listings[2:]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_profiles_load_as_editors_save_them(bench, encoding, newline):
     path = bench.folder / "p.toml"
@@ -49,12 +49,16 @@ def test_profiles_load_as_editors_save_them(bench, encoding, newline):
     assert build_plan(profile, Choices(), bench.host, {}).plan.jobs[0].command == "echo a \\\n  b\n"
 
 
-def test_another_encoding_is_refused_with_its_line(bench):
-    (bench.folder / "p.toml").write_bytes(PROFILE.encode("cp1252"))
-    with pytest.raises(UserError, match=r"line 1 of p\.toml is not UTF-8"):
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-16-le", "line 1 of p.toml holds a NUL"), ("shift-jis", "is not UTF-8")]
+)
+def test_another_encoding_is_refused(bench, encoding, cause):
+    (bench.folder / "p.toml").write_text("description = 'テスト、'", encoding)
+    with pytest.raises(UserError, match=rf"(?s){cause}.*Save the file as UTF-8"):
         load_profile(bench.folder / "p.toml")
 
 
 def test_listing_does_not_import_the_template_engine():
-    code = "import sys, tui_bench.profile.catalog as c; c.list_profiles(); print('minijinja' in sys.modules)"
+    code = "import sys, tui_bench.profile.reading.catalog as c; c.list_profiles()"
+    code += "; print('minijinja' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

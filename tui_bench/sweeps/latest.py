@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord, RunRecord
 from tui_bench.hosts.host import Host, open_hosts
-from tui_bench.profile.catalog import find_profile
+from tui_bench.profile.reading.catalog import find_profile
 from tui_bench.sweeps.history import latest_results, runs_of
 from tui_bench.sweeps.selection import Selection
 from tui_bench.sweeps.sweep import as_one, side_by_side

@@ -1,0 +1,211 @@
+"""Builds the plan for one run of a profile on one host."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from tui_bench.core.errors import suggest
+from tui_bench.core.plan import Job, Plan
+from tui_bench.profile.load.graph import LINKS, Graph
+from tui_bench.profile.load.loader import Profile
+from tui_bench.profile.planning.choices import Choices, read_given
+from tui_bench.profile.planning.facts import HostFacts
+from tui_bench.profile.planning.host_queries import HostQueries
+from tui_bench.profile.planning.host_settings import on_host
+from tui_bench.profile.planning.jobs import StepJobs
+from tui_bench.profile.planning.matrix import check_size, loop_order, projection
+from tui_bench.profile.planning.outputs import Outputs
+from tui_bench.profile.planning.requirements import Requirement, Requirements
+from tui_bench.profile.planning.scope import Scope
+from tui_bench.profile.planning.step_files import attach_step_files
+from tui_bench.profile.problems import Problems, ProfileError
+from tui_bench.profile.schema.nodes import Node
+
+_SUBMITTED_AT_ONCE = 200
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    requirements: list[Requirement]
+
+
+def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
+    problems = Problems()
+    with problems.at(profile.origin):
+        profile = on_host(profile, facts.name, environ)
+        return _PlanBuilder(profile, choices, HostQueries(facts, profile.shipped_files), environ).plan()
+    raise ProfileError(problems.found)
+
+
+class _PlanBuilder:
+    def __init__(
+        self, profile: Profile, choices: Choices, host: HostQueries, environ: Mapping[str, str]
+    ) -> None:
+        self._profile, self._choices, self._host = profile, choices, host
+        self._problems = Problems()
+        self._requirements = Requirements()
+        self._given = read_given(choices, [*profile.vars, *profile.axes, *profile.probes], self._problems)
+        # While the work folder is being worked out, templates and probes have the default one.
+        self._outer = Scope(profile, self._given, host, environ, host.default_workdir())
+        if workdir := self._setting("workdir", choices.workdir):
+            self._outer = Scope(
+                profile, self._given, host, environ, host.absolute(workdir, self._outer.workdir)
+            )
+        self._scope = self._outer.inner()
+
+    def plan(self) -> Planned:
+        profile, workdir = self._profile, self._scope.workdir
+        self._collect_requirements()
+        graph = profile.graph(self._evaluate)
+        graph_problems = Problems()
+        graph.check(graph_problems)
+        graph_problems.raise_any()
+        steps = self._select(graph)
+        self._expand(steps)
+        self._build(steps, graph)
+        order = loop_order({name: (sorted(step.axes), step.points) for name, step in steps.items()})
+        jobs = [steps[name].jobs[steps[name].key_of(point)] for name, point in order]
+        attach_step_files(steps, profile, self._host, workdir)
+        self._check_ids(jobs)
+        self._check_pruning(steps)
+        waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
+        Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
+        slurm = self._choices.slurm or "slurm" in profile.settings
+        files = profile.shipped_files.for_all_steps()
+        plan = Plan(
+            profile=profile.name,
+            source=str(profile.path),
+            workdir=workdir,
+            jobs=jobs,
+            groups=_link_groups(steps, graph),
+            steps=list(profile.steps),
+            limit=self._setting("jobs", self._choices.jobs) or (_SUBMITTED_AT_ONCE if slurm else 1),
+            slurm=slurm,
+            fail_fast=bool(self._setting("fail_fast", self._choices.fail_fast)),
+            files={name: digest for name, (_, digest) in files.items()},
+            live_files={name: str(path) for name, (path, _) in files.items() if self._host.name == "local"},
+            probes=self._scope.probe_outputs,
+        )
+        self._raise_problems()
+        return Planned(plan, self._requirements.all())
+
+    def _evaluate(self, node: Node) -> Any:
+        with self._problems.at(node.origin):
+            return self._outer.setting(node)
+        return None
+
+    def _setting(self, name: str, chosen: Any) -> Any:
+        node = self._profile.settings.get(name)
+        return chosen if chosen is not None or node is None else self._evaluate(node)
+
+    def _raise_problems(self) -> None:
+        if self._problems.found and self._host.any_probe_failed:
+            self._problems.found += self._requirements.unmet(self._host)
+        self._problems.raise_any()
+
+    def _collect_requirements(self) -> None:
+        settings, scope = self._profile.settings, self._scope
+        if node := settings.get("require"):
+            with self._problems.at(node.origin):
+                entries = scope.bind(node)
+                env = scope.bind(settings["env"]) if "env" in settings else scope.probe_env
+                for point in scope.matrix.points(entries.axes | env.axes):
+                    try:
+                        variables = env.get(point) or {}
+                    except ProfileError:  # The jobs report this; a requirement's hint may explain it.
+                        variables = scope.probe_env.get(point)
+                    self._requirements.add(
+                        entries.get(point) or (), node.origin, scope.workdir, variables, ""
+                    )
+
+    def _select(self, graph: Graph) -> dict[str, StepJobs]:
+        """The steps to run, in file order, each knowing its axes."""
+        selected = graph.select(self._choices.targets, self._problems)
+        steps: dict[str, StepJobs] = {}
+        for name in graph.needed_first(self._profile.steps):
+            needs = [steps[other] for other in graph.linked(name, "needs")]
+            with self._problems.at(self._profile.steps[name].origin):
+                steps[name] = StepJobs(name, self._profile.steps[name], self._scope, needs)
+            if name not in steps:
+                self._raise_problems()
+        for name, given in self._given.items():
+            with self._problems.at(given.origin):
+                bound = self._scope.name(name)
+                bound.get(self._scope.first)
+                if given.swept and not any(bound.axes <= step.axes for step in steps.values()):
+                    self._problems.add(
+                        given.origin, f"no step reads '{name}'", f"Use {{{{ {name} }}}} in one."
+                    )
+        self._raise_problems()
+        return {name: steps[name] for name in selected}
+
+    def _expand(self, steps: Mapping[str, StepJobs]) -> None:
+        matrix = self._scope.matrix
+        for step in steps.values():
+            for axis in step.axes:
+                with self._problems.at(step.origin):
+                    matrix.size([axis])
+        points, total = cache(matrix.points), 0
+        for step in steps.values():
+            self._raise_problems()
+            with self._problems.at(step.origin):
+                step.points = points(step.axes)
+                if not step.points:
+                    cause = f"`where` drops every combination of the step '{step.name}'"
+                    raise self._profile.where[0].origin.error(cause, "Loosen it, or choose other values.")
+                total += len(step.points)
+                check_size(total)
+        self._raise_problems()
+
+    def _build(self, steps: Mapping[str, StepJobs], graph: Graph) -> None:
+        built: set[str] = set()
+        for name in graph.needed_first(steps):
+            if built.issuperset(graph.linked(name, "needs")):
+                with self._problems.at(steps[name].origin):
+                    steps[name].build(self._requirements)
+                    built.add(name)
+        self._raise_problems()
+
+    def _check_pruning(self, steps: Mapping[str, StepJobs]) -> None:
+        for name in steps:
+            job = next((job for job in steps[name].jobs.values() if job.prune_on_oom), None)
+            for axis in job.prune_on_oom if job else ():
+                if job and axis not in job.params:
+                    origin = self._profile.steps[name].keys["prune_on_oom"].origin
+                    self._problems.add(origin, f"the step reads no axis '{axis}'", suggest(axis, job.params))
+
+    def _check_ids(self, jobs: list[Job]) -> None:
+        seen = set()
+        for job in jobs:
+            if job.id in seen:
+                advice = "A value holds ',NAME='; give it a `name` in a table."
+                self._problems.add(self._profile.steps[job.step].origin, f"two jobs are {job.id}", advice)
+                return
+            seen.add(job.id)
+
+
+def _link_groups(steps: Mapping[str, StepJobs], graph: Graph) -> list[list[str]]:
+    """Give jobs their `after` and `gather`, as indexes into the returned lists of job ids."""
+    groups: list[list[str]] = []
+
+    @cache
+    def places(name: str, shared: frozenset[int]) -> dict[Any, int]:
+        step, key_of = steps[name], projection(shared)
+        found: dict[Any, int] = {}
+        for point, job in zip(step.points, step.jobs.values(), strict=True):
+            if (place := found.setdefault(key_of(point), len(groups))) == len(groups):
+                groups.append([])
+            groups[place].append(job.id)
+        return found
+
+    for name, step in steps.items():
+        gather = tuple(places(other, frozenset())[()] for other in graph.linked(name, "gather"))
+        shared = {
+            other: step.axes & steps[other].axes for other in graph.linked(name, "after") if other in steps
+        }
+        after = [(places(other, axes), projection(axes)) for other, axes in shared.items()]
+        if gather or after:
+            for point, job in zip(step.points, step.jobs.values(), strict=True):
+                job.gather = gather
+                job.after = [found[key_of(point)] for found, key_of in after]
+    return groups
