@@ -145,7 +145,7 @@ class BenchApp(App[None], inherit_bindings=False):
 
     def _page(self, name: str) -> Page:
         """A screen's code is imported when it is first shown."""
-        module = importlib.import_module(f"tui_bench.ui.{name}.page")
+        module = importlib.import_module(f"tui_bench.ui.screens.{name}.page")
         page: Callable[[Fleet], Page] = getattr(module, f"{name.title()}Page")
         return page(self.fleet)
 
