@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.fuzz.fuzzing import damaged, fuzzer, joined
-from tests.support.parts import shared
+from tests.support.parts import RECORDINGS
 from tui_bench.agent.metrics import parsers
 from tui_bench.agent.metrics.parsers.progress import read_progress
 from tui_bench.agent.metrics.parsers.regex import search
@@ -64,8 +64,7 @@ def assert_all_sound(text):
 
 
 def recordings():
-    folders = shared("llama-cpp/samples"), shared("iree/samples")
-    paths = sorted(path for folder in folders for path in folder.glob("*.*") if path.stem != "expected")
+    paths = sorted(path for path in RECORDINGS.glob("*/*") if path.stem != "expected")
     return [decode(path.read_bytes()) for path in paths]
 
 

@@ -1,20 +1,20 @@
-"""Every recorded output beside the checkout gives the values listed with it."""
+"""Every recorded output gives the values listed with it."""
 
 import json
 
 import pytest
 
-from tests.support.parts import shared
+from tests.support.parts import RECORDINGS
 from tui_bench.agent.metrics import parsers
 from tui_bench.agent.metrics.parsers.progress import read_progress
 from tui_bench.core.text import decode
 
 
 def entries(folder, *prefixes):
-    expected = json.loads(shared(f"{folder}/samples/expected.json").read_text())
+    expected = json.loads((RECORDINGS / folder / "expected.json").read_text())
     chosen = [
-        (name, decode(shared(f"{folder}/samples/{name}").read_bytes()), entry)
-        for name, entry in expected.get("files", expected).items()
+        (name, decode((RECORDINGS / folder / name).read_bytes()), entry)
+        for name, entry in expected.items()
         if name.startswith(prefixes)
     ]
     assert chosen
@@ -154,20 +154,20 @@ def test_ninja_progress():
 @pytest.mark.parametrize(
     ("parser", "path"),
     [
-        ("llama-bench", "llama-cpp/samples/bench.json"),
-        ("llama-bench", "llama-cpp/samples/bench.md"),
-        ("llama-perplexity", "llama-cpp/samples/hellaswag.log"),
-        ("llama-perplexity", "llama-cpp/samples/winogrande.log"),
-        ("google-benchmark", "iree/samples/iree_decode_out_file.json"),
-        ("hyperfine", "iree/samples/hyperfine_two.json"),
-        ("pytest", "iree/samples/pytest_all_skipped.stdout.txt"),
+        ("llama-bench", "llama-cpp/bench.json"),
+        ("llama-bench", "llama-cpp/bench.md"),
+        ("llama-perplexity", "llama-cpp/hellaswag.log"),
+        ("llama-perplexity", "llama-cpp/winogrande.log"),
+        ("google-benchmark", "iree/iree_decode_out_file.json"),
+        ("hyperfine", "iree/hyperfine_two.json"),
+        ("pytest", "iree/pytest_all_skipped.stdout.txt"),
     ],
 )
 def test_a_file_cut_anywhere_never_passes_with_other_scores(parser, path):
     def scores(text):
         return [(m["name"], m["value"]) for m in parsers.parse(parser, text) if not m["detail"]]
 
-    text = shared(path).read_text()
+    text = (RECORDINGS / path).read_text()
     whole = scores(text)
     for end in range(len(text)):
         try:
@@ -179,7 +179,7 @@ def test_a_file_cut_anywhere_never_passes_with_other_scores(parser, path):
 
 @pytest.mark.parametrize("name", ["bench.jsonl", "bench.csv"])
 def test_llama_bench_cut_inside_a_line_never_passes(refusal, name):
-    text = shared(f"llama-cpp/samples/{name}").read_text()
+    text = (RECORDINGS / "llama-cpp" / name).read_text()
     for end in range(1, len(text)):
         if "\n" not in text[end - 1 : end + 1]:
             refusal("llama-bench", text[:end])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+RECORDINGS = ROOT / "tests/recordings"
 
 
 def missing(what):
@@ -21,7 +22,7 @@ def need(program):
 
 
 def shared(path):
-    """Recorded outputs are kept beside the checkout, not in it, so their absence always skips."""
+    """Other people's recordings and scripts may not be in the checkout, so their absence always skips."""
     found = ROOT.parent / "shared" / path
     if not found.exists():
         pytest.skip(f"../shared/{path} is absent")

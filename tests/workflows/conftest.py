@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.parts import ROOT, missing, need, shared
+from tests.support.parts import RECORDINGS, ROOT, missing, need, shared
 
 # What shells and tui-bench set for their own use.
 INCIDENTAL = ("_", "SHLVL", "PWD", "OLDPWD", "TUI_BENCH")
@@ -20,7 +20,7 @@ class Tools:
         self.bench, self.folder = bench, folder
         self.record = folder.with_name("calls")
         bench.env.update(
-            PATH=f"{folder}:{bench.env['PATH']}", CALLS=str(self.record), SAMPLES=str(shared("iree").parent)
+            PATH=f"{folder}:{bench.env['PATH']}", CALLS=str(self.record), SAMPLES=str(RECORDINGS)
         )
 
     def install(self, *names, folder=None):

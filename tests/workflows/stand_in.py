@@ -33,9 +33,9 @@ for arg in args:
         with open(arg.partition("=")[2], "w") as output:
             output.write("{}")
 if tool == "iree-benchmark-module":
-    print(sample(f"iree/samples/iree_{'decode' if 'decode_bs4' in line else 'prefill'}_10rep_ms.stdout.txt"))
+    print(sample(f"iree/iree_{'decode' if 'decode_bs4' in line else 'prefill'}_10rep_ms.stdout.txt"))
 elif tool == "llama-bench":
-    print(sample("llama-cpp/samples/bench.json"))
+    print(sample("llama-cpp/bench.json"))
 elif "--hellaswag" in args:
     print("399\t75.18796992%\t[70.7254%, 79.1700%]\n400\t75.25000000%\t[70.7943%, 79.2253%]\n")
 elif "--winogrande" in args:
