@@ -50,8 +50,12 @@ def test_a_proxy_command_that_needs_a_shell_gets_one(over_asyncssh):
 
 
 def test_a_comment_may_follow_an_option(over_asyncssh):
-    # Before 2.25, asyncssh cannot parse this, and the system's ssh carries the command.
     over_asyncssh.box.options["Compression"] = "no # a comment"
+    assert over_asyncssh("status").stderr == ""
+
+
+def test_a_configuration_that_only_openssh_parses_still_logs_in(over_asyncssh):
+    over_asyncssh.box.options["ConnectTimeout"] = "1m"
     over_asyncssh("status")
     assert over_asyncssh.box.state.exists()
 

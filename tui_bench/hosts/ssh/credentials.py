@@ -1,5 +1,6 @@
 """What asyncssh asks during a login: whether the host's key is right, then for keys and secrets."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -103,11 +104,6 @@ class Credentials(asyncssh.SSHClient):
             passphrase = self._wire.ask(f"Enter passphrase for key '{path}': ", is_secret=True)
             if not passphrase:
                 break
-            try:
+            with contextlib.suppress(asyncssh.KeyEncryptionError, asyncssh.KeyImportError):
                 return asyncssh.load_keypairs(path, passphrase)
-            except (asyncssh.KeyEncryptionError, asyncssh.KeyImportError) as error:
-                if "bcrypt" in str(error):
-                    self._problem = UnsupportedError(f"it needs the package bcrypt to read {path}")
-                    self._may_ask = False
-                    break
         return ()

@@ -6,12 +6,9 @@ import os
 import re
 import socket
 import threading
-import warnings
 from typing import Any
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # It uses ciphers that `cryptography` has deprecated.
-    import asyncssh
+import asyncssh
 
 from tui_bench.core.errors import HostError
 from tui_bench.hosts.ssh import advice
