@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tui_bench.agent import start
 from tui_bench.agent.gpus.lease import holder_of
@@ -15,6 +15,7 @@ from tui_bench.agent.gpus.reading import Device, Reading
 from tui_bench.agent.gpus.strangers import strangers
 from tui_bench.agent.system.loop import Loop
 from tui_bench.agent.system.machine import read_text
+from tui_bench.agent.system.processes import usable_psutil
 from tui_bench.core.protocol import Message
 
 # These decide what is found, so callers that differ in them get a monitor each.
@@ -22,11 +23,18 @@ _SOURCE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TUI_BENCH_SYSFS", "TUI_BENCH_LE
 _CHECK_SECONDS = 0.02
 
 
+class _Load(NamedTuple):
+    cpu_time: float  # of all CPUs since boot, in any unit
+    idle_time: float
+    total_mib: float
+    available_mib: float
+
+
 class Gauges:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
         self._monitors: dict[tuple[str, ...], Monitor] = {}
-        self._cpu_before = (0.0, 0.0)
+        self._before: _Load | None = None
 
     def when_ready(self, env: Mapping[str, str] | None, then: Callable[[Monitor], None]) -> None:
         """With no `env`, that of the last caller who gave one, or else the agent's own."""
@@ -61,22 +69,15 @@ class Gauges:
             self._loop.later(_CHECK_SECONDS, lambda: self._until(monitor, condition, then))
 
     def _load(self) -> Message:
-        ticks = [float(field) for field in read_text("/proc/stat").partition("\n")[0].split()[1:9]]
-        if not ticks:
-            return _load_by_psutil()
-        (busy_before, total_before), total = self._cpu_before, sum(ticks)
-        busy = total - ticks[3] - ticks[4]
-        self._cpu_before = (busy, total)
-        memory = {
-            line.split(":")[0]: int(line.split()[1]) / 1024
-            for line in read_text("/proc/meminfo").splitlines()
-        }
-        available = memory.get("MemAvailable", memory["MemFree"])
-        share = (busy - busy_before) / (total - total_before) if 0 < total_before < total else None
+        load = _load_from_proc() or _load_from_psutil()
+        if not load:
+            return dict.fromkeys(("cpu_pct", "mem_used_mib", "mem_total_mib"))
+        before, self._before = self._before or load, load
+        elapsed, idle = load.cpu_time - before.cpu_time, load.idle_time - before.idle_time
         return {
-            "cpu_pct": None if share is None else round(100 * share, 1),
-            "mem_used_mib": round(memory["MemTotal"] - available),
-            "mem_total_mib": round(memory["MemTotal"]),
+            "cpu_pct": round(100 * (elapsed - idle) / elapsed, 1) if elapsed > 0 else None,
+            "mem_used_mib": round(load.total_mib - load.available_mib),
+            "mem_total_mib": round(load.total_mib),
         }
 
 
@@ -94,11 +95,20 @@ def _describe(monitor: Monitor, since: float) -> Message:
     return {"gpus": gpus, "source": monitor.source, "driver": monitor.driver, "failures": monitor.failures}
 
 
-def _load_by_psutil() -> Message:
-    try:
-        import psutil
-    except ImportError:
-        return dict.fromkeys(("cpu_pct", "mem_used_mib", "mem_total_mib"))
-    memory = psutil.virtual_memory()
-    used, total = round((memory.total - memory.available) / 2**20), round(memory.total / 2**20)
-    return {"cpu_pct": psutil.cpu_percent(), "mem_used_mib": used, "mem_total_mib": total}
+def _load_from_proc() -> _Load | None:
+    """Most hosts have no psutil, and on Linux the agent starts without site packages."""
+    ticks = [int(field) for field in read_text("/proc/stat").partition("\n")[0].split()[1:9]]
+    if not ticks:
+        return None
+    mib = {
+        line.split(":")[0]: int(line.split()[1]) / 1024 for line in read_text("/proc/meminfo").splitlines()
+    }
+    return _Load(sum(ticks), ticks[3] + ticks[4], mib["MemTotal"], mib.get("MemAvailable", mib["MemFree"]))
+
+
+def _load_from_psutil() -> _Load | None:
+    psutil = usable_psutil()
+    if not psutil:
+        return None
+    times, memory = psutil.cpu_times(), psutil.virtual_memory()
+    return _Load(sum(times), times.idle, memory.total / 2**20, memory.available / 2**20)

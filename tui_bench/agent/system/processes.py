@@ -45,7 +45,7 @@ def become_subreaper() -> bool:
 
 
 def boot_id() -> str:
-    psutil = None if HAS_PROC else _psutil()
+    psutil = None if HAS_PROC else usable_psutil()
     return str(round(psutil.boot_time())) if psutil else read_text("/proc/sys/kernel/random/boot_id")
 
 
@@ -122,7 +122,7 @@ def _everything() -> list[Process]:
     if HAS_PROC:
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     else:
-        psutil = _psutil()
+        psutil = usable_psutil()
         pids = psutil.pids() if psutil else []
     return [process for process in map(inspect, pids) if process]
 
@@ -130,26 +130,30 @@ def _everything() -> list[Process]:
 def _carries(pid: int, marker: str) -> bool:
     if HAS_PROC:
         return f"{MARKER}={marker}" in read_text(f"/proc/{pid}/environ").split("\0")
-    psutil = _psutil()
+    psutil = usable_psutil()
     with contextlib.suppress(psutil.Error, OSError):
         return bool(psutil.Process(pid).environ().get(MARKER) == marker)
     return False
 
 
 def _inspect_with_psutil(pid: int) -> Process | None:
-    psutil = _psutil()
+    psutil = usable_psutil()
     if psutil:
         with contextlib.suppress(psutil.Error, OSError):
             found = psutil.Process(pid)
             if found.status() != psutil.STATUS_ZOMBIE:
-                cpu, memory = sum(found.cpu_times()[:4]), found.memory_info().rss / 2**20
+                cpu = memory = 0.0  # macOS hides another user's, as of sudo, which is still part of the tree.
+                with contextlib.suppress(psutil.AccessDenied):
+                    cpu, memory = sum(found.cpu_times()[:4]), found.memory_info().rss / 2**20
                 return Process(pid, found.ppid(), os.getsid(pid), found.create_time(), cpu, memory)
     return None
 
 
-def _psutil() -> Any:
-    with contextlib.suppress(ImportError):
+def usable_psutil() -> Any:
+    """The module, or None. On Linux it needs /proc as much as we do."""
+    with contextlib.suppress(ImportError, OSError):
         import psutil
 
+        psutil.boot_time()
         return psutil
     return None
