@@ -44,6 +44,15 @@ async def test_connecting_asks_for_the_host_key_and_the_passphrase_in_the_app(re
         await viewer.sees("on box", "my home is box-home")
 
 
+async def test_a_log_that_is_empty_at_first_sight_is_followed(remote):
+    remote("add", "--", "until [ -e go ]; do sleep 0.05; done; echo at last")
+    async with view(remote, hosts=("box",)) as viewer:
+        await viewer.sees("No output yet.")
+        await viewer.until(lambda: not viewer.app.screen.query_one("#log")._waits)  # It has read nothing.
+        remote.write("go", "")
+        await viewer.sees("│ at last", pane="#log")
+
+
 async def test_a_frozen_host_freezes_nothing_and_a_lost_one_comes_back(remote):
     relay = remote.relay()
     remote("add", "--", "echo before; until [ -e go ]; do sleep 0.05; done; echo after")

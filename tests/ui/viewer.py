@@ -38,6 +38,7 @@ class Viewer:
     async def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not (value := condition()):
+            assert self.app._exception is None, "the app has crashed"
             assert time.monotonic() < deadline, f"it never held:\n{self.text()}\n{self.notices()}"
             await asyncio.sleep(0.03)
         return value
