@@ -21,6 +21,7 @@ def host(vendor):
         ("nvidia", {CUDA: "3, 1"}, [3, 1]),
         ("nvidia", {CUDA: "0,2,-1,1"}, [0, 2]),
         ("nvidia", {CUDA: "1,9,2"}, [1]),
+        ("nvidia", {CUDA: "1,GPU-a1,2"}, [1]),
         ("nvidia", {CUDA: "GPU-a2,GPU-a1ff"}, [2, 1]),
         ("nvidia", {CUDA: "GPU-a"}, []),
         ("nvidia", {ROCR: "1", HIP: "1"}, [0, 1, 2, 3]),

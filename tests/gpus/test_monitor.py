@@ -10,6 +10,7 @@ import psutil
 import pynvml
 import pytest
 
+from tests.support.bench import eventually
 from tests.support.gpus.amd import Amd
 from tests.support.gpus.driving import readings, until, watch
 from tests.support.parts import ROOT, old_python
@@ -101,6 +102,19 @@ def test_a_job_ends_while_the_monitor_hangs_and_close_ends_the_monitor(nvidia, m
     assert not sampler.is_running()
 
 
+def test_close_kills_a_monitor_that_does_not_leave_when_told(nvidia, monitor_of):
+    monitor = monitor_of(nvidia.env)
+    (sampler,) = map(psutil.Process, monitor.pids)
+    sampler.suspend()
+    eventually(lambda: sampler.status() == psutil.STATUS_STOPPED)
+    try:
+        monitor.close()
+        eventually(lambda: is_gone(sampler.pid))
+    finally:
+        if sampler.is_running():
+            sampler.kill()
+
+
 @pytest.mark.parametrize("fault", ["no-driver", "crash", "hang"])
 def test_a_broken_library_gives_way(nvidia, monitor_of, tmp_path, fault):
     amd = Amd(tmp_path)
@@ -135,8 +149,7 @@ def test_closing_ends_a_tool_that_hangs(tools, monitor_of, tmp_path):
     monitor.refresh()
     until(monitor, lambda: pid.exists() and pid.read_text())
     monitor.close()
-    psutil.wait_procs([each for each in psutil.process_iter() if each.pid == int(pid.read_text())], 0.5)
-    assert is_gone(int(pid.read_text()))
+    eventually(lambda: is_gone(int(pid.read_text())), 30)  # It would end by itself in 60.
 
 
 def test_a_tool_that_fails_once_is_asked_again(tools, monitor_of):

@@ -36,6 +36,7 @@ def test_finds_the_line(line):
         "The capital was out of memory for most who lived there.",
         "test_out_of_memory PASSED",
         "ggml_cuda_host_malloc: failed to allocate 512.00 MiB of pinned memory: out of memory",
+        "cudaMallocHost of pinned memory failed: out of memory",
         "WARNING: if you see CUDA out of memory, lower the batch size",
         "RESOURCE_EXHAUSTED: quota exceeded",
         "CUDA error: an illegal memory access was encountered",

@@ -15,6 +15,8 @@ NOISE = "a line that says nothing [about] progress\n" * 1000
         ("x_score : loaded 90 tasks\nx_score : selecting 4 random\n1\t100.0\n2\t50.0\n", 0.5, "task 2/4"),
         (f"[3/6] Building a.o\n{NOISE}", 0.5, "3/6"),
         ("\r[3/6] Building a.o\x1b[K\r[6/6] Linking\x1b[K", 1, "6/6"),
+        ("llama-bench: benchmark 1/2: starting\n[3/6] Building a.o\n", 0.5, "3/6"),
+        ("[6/6] Linking\nllama-bench: benchmark 2/2: starting\n", 0.5, "benchmark 2/2, starting"),
         ("[ 45%] Building C object\n", 0.45, "45%"),
         ("[6/6] Linking\ntest_a.py ..\x1b[32m     [ 20%]\x1b[0m\r\n", 0.2, "20%"),
         ("[gw0] [ 10%] PASSED test_a.py\n", 0.1, "10%"),

@@ -49,6 +49,17 @@ def test_a_proxy_command_that_needs_a_shell_gets_one(over_asyncssh):
     assert over_asyncssh.box.state.exists()
 
 
+def test_a_host_that_asyncssh_reads_differently_goes_to_the_system_ssh(over_asyncssh):
+    # The wrapper stands for /etc/ssh/ssh_config, which only OpenSSH reads.
+    wrapper = over_asyncssh.root / "bin/ssh"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nexec "{shutil.which("ssh")}" -o Port={over_asyncssh.server.port} "$@"\n')
+    wrapper.chmod(0o755)
+    over_asyncssh.box.options["Port"] = free_port()
+    said = over_asyncssh("status", env={"PATH": f"{wrapper.parent}:{over_asyncssh.env['PATH']}"}).stderr
+    assert "it finds another Port than OpenSSH does" in said
+
+
 def test_a_comment_may_follow_an_option(over_asyncssh):
     over_asyncssh.box.options["Compression"] = "no # a comment"
     assert over_asyncssh("status").stderr == ""
@@ -92,7 +103,9 @@ def test_a_changed_key_is_always_refused(either, checking):
 def test_keeping_no_known_hosts_is_never_silent(over_asyncssh):
     options = over_asyncssh.box.options
     options["UserKnownHostsFile"] = "none"
-    assert "is not known" in over_asyncssh("status", code=255).stderr
+    said = over_asyncssh("status", code=255).stderr
+    assert "is not known" in said
+    assert FALLBACK in said  # asyncssh would use the usual file instead.
     options.update(UserKnownHostsFile="/dev/null", StrictHostKeyChecking="no")
     assert "a changed key would go unseen" in over_asyncssh("status").stderr
 
