@@ -29,9 +29,8 @@ def job(name, **keys):
 
 
 def new_run(number, jobs, **keys):
-    run = Run(f"r{number}", number, Plan("p", "/p.toml", "/work", jobs, **keys), {}, {})
-    run.gpus = GPUS
-    return run
+    setup = {"context": {}, "options": {}, "gpus": GPUS}
+    return Run(f"r{number}", number, Plan("p", "/p.toml", "/work", jobs, **keys), setup)
 
 
 def scheduler_of(*runs):
@@ -47,7 +46,7 @@ def take_all(scheduler):
 
 def finish(scheduler, name, state=DONE):
     entry = next(entry for entry in scheduler.active if entry.job.id == name)
-    scheduler.move(entry, state, {"reason": ""})
+    scheduler.move(entry, {"state": state})
     scheduler.release(entry)
 
 
@@ -146,8 +145,7 @@ class Queue(RuleBasedStateMachine):
         return run, data.draw(st.lists(st.sampled_from(run.entries), unique=True, min_size=1, max_size=3))
 
     def end(self, entry, state):
-        entry.keeper = ""
-        self.scheduler.move(entry, CANCELLED if entry.stopping else state, {"reason": ""})
+        self.scheduler.move(entry, {"state": CANCELLED if entry.stopping else state})
         self.scheduler.release(entry)
 
     @precondition(lambda self: len(self.runs) < 3)
@@ -161,8 +159,7 @@ class Queue(RuleBasedStateMachine):
         for entry in iter(self.scheduler.take, None):
             assert entry.state == QUEUED
             assert is_free_to_go(entry)
-            entry.keeper = "keeper"
-            self.scheduler.move(entry, RUNNING, {})
+            self.scheduler.move(entry, {"state": RUNNING})
         if not self.scheduler.active:
             assert not any(run.unfinished for run in self.runs), "the queue is stuck"
 

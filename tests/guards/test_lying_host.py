@@ -57,7 +57,7 @@ def test_a_frame_that_is_too_large_or_no_object_ends_in_a_message(host):
 def test_a_reply_of_the_wrong_shape_ends_in_a_message(host):
     for command, lie in [
         ("pull", {"to": "runs", "fields": {"runs": [7]}}),
-        ("pull", {"to": "newest", "body": "[[1]]"}),
+        ("pull", {"to": "newest", "fields": {"changes": [[1]]}}),
         ("pull", {"to": "paths", "fields": {"paths": [None]}}),
         ("pull", {"to": "found", "fields": {"found": []}}),
         ("gc", {"to": "freed", "fields": {"freed": "all"}}),
@@ -94,10 +94,10 @@ def test_a_carried_output_cannot_reach_the_files_beside_it(host):
 
 
 def deliver(root, listing, data=b"x"):
-    def request(op, body, call, arguments):
-        return ({"found": [[DIGEST, listing]]}, b"") if call == "survey" else ({}, data)
+    def exchange(request, body):
+        return ({"found": [[DIGEST, listing]]}, b"") if request.op == "files.survey" else ({}, data)
 
-    source = SimpleNamespace(name="box", is_local=False, request=request)
+    source = SimpleNamespace(name="box", is_local=False, exchange=exchange)
     Delivery(source, SimpleNamespace(is_local=True), [Parcel("/there/out", str(root), "out")]).deliver()
 
 

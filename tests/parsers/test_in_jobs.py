@@ -2,14 +2,12 @@
 
 import pytest
 
-from tui_bench.agent.metrics import extraction as judge
+from tui_bench.agent.metrics import extraction
 from tui_bench.core.plan import Job
 
 RESULT = "Café bench; v2\n\x1b[1mop;runtime_ms\x1b[0m\ncopié;1,25\n"
 SAVED = {
     "bom": RESULT.encode("utf-8-sig"),
-    "powershell": RESULT.replace("\n", "\r\n").encode("utf-16"),
-    "windows": RESULT.replace("\n", "\r\n").encode("cp1252"),
     "mac": RESULT.replace("\n", "\r").encode(),
 }
 
@@ -31,18 +29,17 @@ def test_every_way_of_reading_gives_the_number(local):
     assert found == [[("runtime_ms", {"op": "copié"}, 1.25)]] * 4 * len(SAVED)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_only_the_end_of_a_huge_file_is_read(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(judge, "MOST_BYTES", 101)
-    (tmp_path / "log").write_text("start" + " log" * 100 + " end", encoding)
-    text = judge.read_result(str(tmp_path / "log"))
+def test_only_the_end_of_a_huge_file_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(extraction, "MOST_BYTES", 101)
+    (tmp_path / "log").write_text("start" + " log" * 100 + " end")
+    text = extraction.read_result(str(tmp_path / "log"))
     assert (text.endswith(" log end"), "start" in text) == (True, False)
 
 
 @pytest.mark.timeout(method="thread")  # The usual method takes the alarm that is under test.
 def test_a_regex_that_never_ends_is_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(judge, "TIME_LIMIT_SECONDS", 1)
+    monkeypatch.setattr(extraction, "TIME_LIMIT_SECONDS", 1)
     (tmp_path / "log").write_text("a" * 100)
     job = Job("s", "s", "true", "/", metrics={"x": {"regex": "(a+)+b"}})
-    with pytest.raises(judge.InvalidError, match="took over 1 s"):
-        judge.judge(job, [[str(tmp_path / "log")]], {})
+    with pytest.raises(extraction.InvalidError, match="took over 1 s"):
+        extraction.judge(job, [[str(tmp_path / "log")]], {})

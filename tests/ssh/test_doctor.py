@@ -44,4 +44,4 @@ def test_logind_is_read_as_systemd_reads_it(tmp_path, main, drop_in, kills):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "etc/systemd/logind.conf").write_text(f"[Login]\n{main}\n")
     (tmp_path / "etc/systemd/logind.conf.d/50-site.conf").write_text(f"[Login]\n{drop_in}\n")
-    assert logind(str(tmp_path), "ann") == {"kills": kills}
+    assert logind(str(tmp_path), "ann") is kills

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sys import intern
 from typing import Any, Dict, NamedTuple, TypedDict, Union
@@ -206,10 +207,13 @@ class Plan(NamedTuple):
     def dormant(self) -> set[str]:
         """The searches' candidates, and the jobs that only candidates need."""
         found = {name for search in self.searches for name in search["candidates"]}
-        needed_by_dormant: set[str] = set()
-        needed_anyway: set[str] = set()
-        for job in reversed(self.jobs) if found else ():
-            if job.id in needed_by_dormant and job.id not in needed_anyway:
-                found.add(job.id)
-            (needed_by_dormant if job.id in found else needed_anyway).update(job.needs)
+        needs = {job.id: job.needs for job in self.jobs} if found else {}
+        dependants = Counter(need for own in needs.values() for need in own)
+        pending = list(found)
+        while pending:
+            for need in needs[pending.pop()]:
+                dependants[need] -= 1
+                if not dependants[need] and need not in found:
+                    found.add(need)
+                    pending.append(need)
         return found

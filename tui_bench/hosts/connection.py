@@ -65,9 +65,10 @@ class Connection:
 
     def _greet(self) -> None:
         greeting, _ = self._receive()
+        release = greeting.get("release")
         if greeting.get("protocol") != PROTOCOL:
             raise HostError(
-                f"the host runs tui-bench {greeting.get('release')}, which {__version__} cannot speak to. Upgrade it here."
+                f"the host runs tui-bench {release}, which {__version__} cannot speak to. Upgrade it here."
             )
 
     def _receive(self) -> tuple[Message, bytes]:

@@ -30,7 +30,7 @@ class Events(Protocol):
     def begin(self, task: Task, keeper: str, at_once: bool) -> Order | None:
         """This keeper is about to get it. Send the order with `once_stored`, and not before.
 
-        None if it may no longer run, which counts as `withdrawn`. Unless it starts `at_once`, `started` follows.
+        None if it may no longer run, which counts as `withdrawn`. `started` follows, unless it is `at_once`.
         """
 
     def started(self, task: Task) -> None: ...

@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tui_bench.agent import start
 from tui_bench.agent.gpus.lease import holder_of
@@ -16,7 +16,7 @@ from tui_bench.agent.gpus.strangers import strangers
 from tui_bench.agent.system.loop import Loop
 from tui_bench.agent.system.machine import read_text
 from tui_bench.agent.system.processes import usable_psutil
-from tui_bench.core.protocol import Message
+from tui_bench.core import replies
 
 # These decide what is found, so callers that differ in them get a monitor each.
 _SOURCE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TUI_BENCH_SYSFS", "TUI_BENCH_LEASES")
@@ -48,7 +48,7 @@ class Gauges:
             self._monitors[key] = monitor
         self._until(monitor, lambda: monitor.ready, lambda: then(monitor))
 
-    def read(self, env: Mapping[str, str] | None, then: Callable[[Message], None]) -> None:
+    def read(self, env: Mapping[str, str] | None, then: Callable[[replies.Gauges], None]) -> None:
         def sample(monitor: Monitor) -> None:
             asked = time.monotonic()
             monitor.refresh()
@@ -57,7 +57,7 @@ class Gauges:
                 fresh = any(each.time >= asked for each in monitor.latest.values())
                 return fresh or not monitor.devices or time.monotonic() - asked > 1 + 2 * monitor.interval
 
-            self._until(monitor, done, lambda: then({**_describe(monitor, asked), **self._load()}))
+            self._until(monitor, done, lambda: then(_describe(monitor, asked, self._load())))
 
         self.when_ready(env, sample)
 
@@ -68,10 +68,10 @@ class Gauges:
         else:
             self._loop.later(_CHECK_SECONDS, lambda: self._until(monitor, condition, then))
 
-    def _load(self) -> Message:
+    def _load(self) -> replies.Load:
         load = _load_from_proc() or _load_from_psutil()
         if not load:
-            return dict.fromkeys(("cpu_pct", "mem_used_mib", "mem_total_mib"))
+            return {"cpu_pct": None, "mem_used_mib": None, "mem_total_mib": None}
         before, self._before = self._before or load, load
         elapsed, idle = load.cpu_time - before.cpu_time, load.idle_time - before.idle_time
         return {
@@ -81,18 +81,33 @@ class Gauges:
         }
 
 
-def _describe(monitor: Monitor, since: float) -> Message:
-    def describe(device: Device) -> dict[str, Any]:
+def _describe(monitor: Monitor, since: float, load: replies.Load) -> replies.Gauges:
+    def describe(device: Device) -> replies.Gpu:
         sample = monitor.latest.get(device.id)
         reading = sample.readings[device.id] if sample and sample.time >= since else Reading(device)
         holder = None
         with contextlib.suppress(OSError):
             holder = holder_of(device.id, monitor.env)
-        others = strangers(reading, [holder.pop("keeper")] if holder else ())
-        return {**reading.to_json(), "holder": holder, "strangers": list(map(str, others))}
+        return {
+            "index": device.index,
+            "id": device.id,
+            "vendor": device.vendor,
+            "name": device.name,
+            "mem_used_mib": reading.mem_used_mib,
+            "mem_total_mib": reading.mem_total_mib,
+            "util_pct": reading.util_pct,
+            "power_w": reading.power_w,
+            "temp_c": reading.temp_c,
+            "throttle": reading.throttle,
+            "clock_mhz": reading.clock_mhz,
+            "mem_clock_mhz": reading.mem_clock_mhz,
+            "energy_j": reading.energy_j,
+            "holder": {"run": holder.run, "id": holder.job} if holder else None,
+            "strangers": list(map(str, strangers(reading, [holder.keeper] if holder else ()))),
+        }
 
-    gpus = list(map(describe, monitor.devices))
-    return {"gpus": gpus, "source": monitor.source, "driver": monitor.driver, "failures": monitor.failures}
+    gpus, failures = list(map(describe, monitor.devices)), monitor.failures
+    return {**load, "gpus": gpus, "source": monitor.source, "driver": monitor.driver, "failures": failures}
 
 
 def _load_from_proc() -> _Load | None:

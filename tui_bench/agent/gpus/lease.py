@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 from tui_bench.agent.system.machine import read_text
 from tui_bench.agent.system.state_folder import own_folder
@@ -43,14 +43,19 @@ class Lease:
         os.close(self._file)
 
 
-def holder_of(device_id: str, env: Mapping[str, str]) -> dict[str, Any] | None:
-    """The `run`, the job's `id` and the pid of the `keeper` that have this device."""
+class Holder(NamedTuple):
+    run: str
+    job: str
+    keeper: int  # its pid
+
+
+def holder_of(device_id: str, env: Mapping[str, str]) -> Holder | None:
     try:
         with open(_path(device_id, env), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         keeper, run, job = [*read_text(_path(device_id, env)).split(" ", 2), "", ""][:3]
-        return {"run": run, "id": job, "keeper": int(keeper or 0)}
+        return Holder(run, job, int(keeper or 0))
     except OSError:
         pass
     return None

@@ -49,12 +49,6 @@ class Reading:
     energy_j: float | None = None  # since the driver loaded
     processes: Sequence[Process] | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        """An entry of `tui-bench gpus --json`."""
-        device = {key: getattr(self.device, key) for key in ("index", "id", "vendor", "name")}
-        values = {key: value for key, value in vars(self).items() if key not in ("device", "processes")}
-        return {**device, **values}
-
     def pack(self) -> list[Any]:
         """The short form that crosses the monitor's pipe many times a second."""
         device, *values, processes = vars(self).values()

@@ -70,7 +70,7 @@ class LeasedGpus:
         """Lease `count` of these, or say what stands in the way."""
         held = {device: holder for device in choices if (holder := holder_of(device.id, self.env))}
         obstacles = [
-            f"GPU {device.index} is held by {holder['id']} of run {holder['run']}"
+            f"GPU {device.index} is held by {holder.job} of run {holder.run}"
             for device, holder in held.items()
         ]
         free = [device for device in choices if device not in held]

@@ -81,7 +81,7 @@ class Attempts:
         self.recall(entry for entry in changed if entry.recall or entry.state not in UNFINISHED)
 
     def tidy(self) -> bool:
-        """Ends idle services, unless a job that is still being reviewed may want one. True once all have gone."""
+        """Ends idle services, unless a job under review may want one. Returns whether all have gone."""
         active = self._scheduler.active
         more = len(active) > len(self._tasks) and any(e.run.unfinished for e in active.keys() - self._tasks)
         are_tidy = [executor.tidy(more) for executor in self._executors.values()]

@@ -49,7 +49,7 @@ def _undone_needs(entries: list[Entry], reviews: Reviews) -> set[Entry]:
 
 
 def _tied_to_other_hosts(run: Run) -> set[Entry]:
-    """Jobs that run elsewhere, and those that they have blocked. Only a client with the profile can run them."""
+    """Jobs that run elsewhere, and those they have blocked. Only a client with the profile can run them."""
 
     def blocked_by(entry: Entry) -> Iterable[Entry]:
         return (e for e in entry.affected() if e.state == BLOCKED) if entry.state in UNSUCCESSFUL else ()

@@ -120,8 +120,13 @@ class Scheduler:
         self._offer_or_block(entry)
 
     def move(self, entry: Entry, status: Status) -> None:
-        """Make a transition, and all that follow from it. Every change of state passes through here."""
-        moves = [(entry, status)]
+        self.move_all([entry], status)
+        if status["state"] == FAILED and entry.run.plan.fail_fast and not status.get("tolerated"):
+            self.halt(entry.run, {"kind": "fail_fast", "name": entry.job.id})
+
+    def move_all(self, entries: Iterable[Entry], status: Status) -> None:
+        """Make these transitions, and then all that follow. Every change of state passes through here."""
+        moves = [(entry, status) for entry in entries]
         for moved, new in moves:
             state = new["state"]
             if moved.state not in UNFINISHED and state != QUEUED:
@@ -135,8 +140,6 @@ class Scheduler:
                 self.due[moved.search] = None
             if moved.dependants or moved.groups:
                 moves += ((other, _consequence(other, moved)) for other in self._settle_dependants(moved))
-        if status["state"] == FAILED and entry.run.plan.fail_fast and not status.get("tolerated"):
-            self.halt(entry.run, {"kind": "fail_fast", "name": entry.job.id})
 
     def forget_result(self, entry: Entry) -> None:
         """Once a success is stored, only what other jobs read of it need stay in memory."""
@@ -169,9 +172,7 @@ class Scheduler:
             self.move(entry, status if entry.state == QUEUED else _UNTRIED)
 
     def leave_untried(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if entry.state == DORMANT:
-                self.move(entry, _UNTRIED)
+        self.move_all((entry for entry in entries if entry.state == DORMANT), _UNTRIED)
 
     def cancel(self, entries: Iterable[Entry]) -> list[Entry]:
         """Cancel those that have not begun. Returns the others, which must be stopped."""

@@ -71,8 +71,8 @@ class _FromFormat1:
 
     def _jobs(self, run: int, run_id: str) -> Iterator[tuple[int, str, Standing]]:
         rows = self._db.execute(
-            "SELECT position, spec, revision, state, keeper, outcome, rank, attempts, rounds, failures, forced,"
-            " stopping FROM old_jobs WHERE run = ? ORDER BY position",
+            "SELECT position, spec, revision, state, keeper, outcome, rank, attempts, rounds, failures,"
+            " forced, stopping FROM old_jobs WHERE run = ? ORDER BY position",
             (run,),
         ).fetchall()
         # 0.1.0 gave a keeper several tiny jobs at once, and noted that only in the first one's row.

@@ -1,4 +1,4 @@
-"""The store's tables. A change raises FORMAT, and `migration.py` must then reach it from every earlier one."""
+"""The store's tables. A change raises FORMAT, and `migration.py` must reach it from every earlier one."""
 
 FORMAT = 2
 

@@ -32,7 +32,7 @@ def read_log(folder: str, name: str, offset: int, most: int) -> tuple[int, int, 
 
 
 def read_ends(folder: str, name: str) -> tuple[int, str]:
-    """The log's size, and its start and end: a tool says first how much there is to do, and last how far it is."""
+    """Its size, and its start and end: a tool says first how much there is to do, and last how far it is."""
     size, start, text = read_log(folder, name, -_PROGRESS_BYTES, _PROGRESS_BYTES)
     if start:
         head = read_log(folder, name, 0, min(start, _PROGRESS_BYTES))[2]

@@ -57,10 +57,9 @@ def move(
     moved: NotRun = {"state": SKIPPED, "reason": {"kind": "moved", "host": to_host, "run": to_run}}
     taken = []
     for positions in bundles:
-        bundle = [entries[position] for position in sorted(positions)]
+        bundle = [entries[position] for position in positions]
         if all(e.state == QUEUED and not e.attempts and e not in scheduler.active for e in bundle):
-            for entry in reversed(bundle):  # So that none is skipped for the want of another.
-                scheduler.move(entry, moved)
+            scheduler.move_all(bundle, moved)
         taken.append(all(entry.status == moved for entry in bundle))
     call.reply({"taken": taken})
 

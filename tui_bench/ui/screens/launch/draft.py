@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Options
-from tui_bench.profile.reading.catalog import Listing, find_profile
 from tui_bench.profile.planning.choices import Choices
+from tui_bench.profile.reading.catalog import Listing, find_profile
 from tui_bench.results.formatting.text import printable
 
 FLAGS = {"options": ["force", "keep-existing", "fail-fast"], "placing": ["share-gpus", "slurm", "spread"]}
