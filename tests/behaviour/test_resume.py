@@ -134,7 +134,7 @@ def test_receipts_outlive_the_state_folder(local):
 
     receipt = json.loads(local.read(".tui-bench/receipts/r.json"))
     assert "echo" not in json.dumps(receipt)
-    receipt["success"]["host"] = "gpu7"
+    receipt["success"]["basis"]["host"] = "gpu7"
     local.write(".tui-bench/receipts/r.json", json.dumps(receipt))
     assert "gpu7" in local.run()["job"]["reason"]
 

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tui_bench.agent.transfer import write
+from tui_bench.agent.transfer import perform
+from tui_bench.core import requests
 from tui_bench.core.errors import UserError
 
 MAKES = """
@@ -76,7 +77,7 @@ def test_a_name_from_the_host_cannot_leave_the_destination(tmp_path, name):
     name = name.replace("/x", f"{tmp_path}/x") if name == "/x" else name
     piece = (str(tmp_path / "to"), name, ("", "digest", 1, 0o644, 0, ""), 0, 1)
     with pytest.raises(UserError, match="outside"):
-        write(b"x", [piece], "box", keeps_old=True)
+        perform(requests.write([piece], "box", keeps_old=True), b"x")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -7,8 +7,7 @@ reads words: those that 0.1.0 decided by become fields, and the rest are kept as
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, Mapping, cast
 
 from tui_bench.agent.records import Basis, Report, Success, failed
 from tui_bench.core.reasons import BareKind, Reason

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, Tuple, TypedDict
+from typing import Literal, Mapping, NamedTuple, Sequence, Tuple, TypedDict
 
 from tui_bench.core.metric import Metric
 from tui_bench.core.plan import JobSpec, Scalar
@@ -133,9 +132,7 @@ class Holder(TypedDict):
     id: str
 
 
-class Gpu(TypedDict):
-    """An entry of `tui-bench gpus --json`."""
-
+class GpuReading(TypedDict):
     index: int
     id: str
     vendor: str
@@ -149,6 +146,11 @@ class Gpu(TypedDict):
     clock_mhz: float | None
     mem_clock_mhz: float | None
     energy_j: float | None
+
+
+class Gpu(GpuReading):
+    """An entry of `tui-bench gpus --json`."""
+
     holder: Holder | None
     strangers: list[str]
 

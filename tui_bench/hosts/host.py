@@ -140,7 +140,7 @@ class Host:
 
     def read_log(self, name: str, offset: int, most: int = 1 << 20) -> LogPiece:
         """A negative offset counts from the end."""
-        goes_on = self._log_position == (name, offset)
+        goes_on = most > 0 and self._log_position == (name, offset)
         reply, data = self.exchange(requests.log(name, offset, most))
         self._log_position = name, offset + most
         if goes_on and self._connection and not self.is_local:  # Keep the link full while the caller works.

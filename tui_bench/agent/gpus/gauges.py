@@ -88,23 +88,9 @@ def _describe(monitor: Monitor, since: float, load: replies.Load) -> replies.Gau
         holder = None
         with contextlib.suppress(OSError):
             holder = holder_of(device.id, monitor.env)
-        return {
-            "index": device.index,
-            "id": device.id,
-            "vendor": device.vendor,
-            "name": device.name,
-            "mem_used_mib": reading.mem_used_mib,
-            "mem_total_mib": reading.mem_total_mib,
-            "util_pct": reading.util_pct,
-            "power_w": reading.power_w,
-            "temp_c": reading.temp_c,
-            "throttle": reading.throttle,
-            "clock_mhz": reading.clock_mhz,
-            "mem_clock_mhz": reading.mem_clock_mhz,
-            "energy_j": reading.energy_j,
-            "holder": {"run": holder.run, "id": holder.job} if holder else None,
-            "strangers": list(map(str, strangers(reading, [holder.keeper] if holder else ()))),
-        }
+        others = list(map(str, strangers(reading, [holder.keeper] if holder else ())))
+        held_by: replies.Holder | None = {"run": holder.run, "id": holder.job} if holder else None
+        return {**reading.to_json(), "holder": held_by, "strangers": others}
 
     gpus, failures = list(map(describe, monitor.devices)), monitor.failures
     return {**load, "gpus": gpus, "source": monitor.source, "driver": monitor.driver, "failures": failures}

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tui_bench.core.replies import GpuReading
 
 POWER_CAP = "power cap"  # the one reason for slowing down that a healthy card gives under full load
 
@@ -48,6 +51,23 @@ class Reading:
     mem_clock_mhz: float | None = None
     energy_j: float | None = None  # since the driver loaded
     processes: Sequence[Process] | None = None
+
+    def to_json(self) -> GpuReading:
+        return {
+            "index": self.device.index,
+            "id": self.device.id,
+            "vendor": self.device.vendor,
+            "name": self.device.name,
+            "mem_used_mib": self.mem_used_mib,
+            "mem_total_mib": self.mem_total_mib,
+            "util_pct": self.util_pct,
+            "power_w": self.power_w,
+            "temp_c": self.temp_c,
+            "throttle": self.throttle,
+            "clock_mhz": self.clock_mhz,
+            "mem_clock_mhz": self.mem_clock_mhz,
+            "energy_j": self.energy_j,
+        }
 
     def pack(self) -> list[Any]:
         """The short form that crosses the monitor's pipe many times a second."""

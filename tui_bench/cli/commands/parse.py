@@ -1,7 +1,6 @@
 """`tui-bench parse`."""
 
 import os
-from collections.abc import Sequence
 from typing import BinaryIO
 
 import click
@@ -9,9 +8,8 @@ import click
 from tui_bench.agent.metrics import parsers
 from tui_bench.agent.metrics.extraction import MOST_BYTES, InvalidError, read_end, time_limit
 from tui_bench.cli.options import host_option, json_option
-from tui_bench.cli.output import aligned, complain, say, say_json
-from tui_bench.core.errors import UserError
-from tui_bench.core.metric import Metric
+from tui_bench.cli.output import complain, say, say_json
+from tui_bench.core.text import decode
 from tui_bench.encoding import saved_text
 
 
@@ -45,17 +43,5 @@ def _read(file: BinaryIO) -> str:
         if file.seek(0, os.SEEK_END) > MOST_BYTES:
             return read_end(file)  # Only its end is read, which has no byte order mark.
         file.seek(0)
-    text = saved_text(file.read())
-    if text is None:
-        raise UserError(f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return text
-
-
-def _lines(metrics: Sequence[Metric]) -> list[str]:
-    rows = [[(title, "header") for title in ("name", "value", "unit", "better", "samples", "labels")]]
-    for m in metrics:
-        value = "null" if m["value"] is None else f"{m['value']:.10g}"
-        labels = " ".join(f"{name}={text}" for name, text in m["labels"].items())
-        cells = (m["name"], value, m["unit"] or "", m["better"] or "", str(len(m["samples"]) or ""), labels)
-        rows.append([(cell, "dim" if m["detail"] else "") for cell in cells])
-    return aligned(rows)
+    data = file.read()
+    return saved_text(data) or decode(data)  # A tool's log may hold any bytes, and a job would read it.

@@ -107,7 +107,7 @@ class Masthead(Band):
         counts = {state: sum(run.counts[state] for run in runs) for state in STATES}
         if not (total := sum(counts.values())):
             return [("Nothing is queued.", "dim")] if self._fleet.has_heard else []
-        ended = total - sum(counts[state] for state in UNFINISHED)
+        ended = total - sum(count for state, count in counts.items() if state in UNFINISHED)
         left = self._fleet.seconds_left()
         time: Line = [] if left is None else [(f"about {clock(left)} left", "")]
         share: Line = [(f"{ended:,}/{total:,}", "bold")]
