@@ -48,7 +48,7 @@ SERIES = {
 
 @pytest.fixture
 def steady(monkeypatch, tmp_path):
-    update, attempts, preview = Mirror.update, Host.attempts, Host.preview
+    update, attempts, dry_run = Mirror.update, Host.attempts, Host.dry_run
 
     def steady_update(mirror):
         changed = update(mirror)
@@ -60,7 +60,7 @@ def steady(monkeypatch, tmp_path):
     monkeypatch.setattr(Mirror, "update", steady_update)
     monkeypatch.setattr(Host, "attempts", lambda *given: [each | TIMES for each in attempts(*given)])
     monkeypatch.setattr(
-        Host, "preview", lambda *given: [each._replace(seconds=2) for each in preview(*given)]
+        Host, "dry_run", lambda *given: [each._replace(seconds=2) for each in dry_run(*given)]
     )
     monkeypatch.setattr(Host, "gauges", lambda _: readings.pop() if readings else None)
     monkeypatch.setattr(Host, "series", lambda *_: SERIES)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from tui_bench.agent.executors.interface import Events, Executor, Task
 from tui_bench.agent.queue.after_attempt import after_attempt

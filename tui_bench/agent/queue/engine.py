@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import Callable
 
 from tui_bench.agent.queue import reruns
 from tui_bench.agent.queue.attempts import Attempts, Later, MakeExecutor

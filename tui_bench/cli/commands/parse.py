@@ -1,6 +1,7 @@
 """`tui-bench parse`."""
 
 import os
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import click
@@ -8,7 +9,8 @@ import click
 from tui_bench.agent.metrics import parsers
 from tui_bench.agent.metrics.extraction import MOST_BYTES, InvalidError, read_end, time_limit
 from tui_bench.cli.options import host_option, json_option
-from tui_bench.cli.output import complain, say, say_json
+from tui_bench.cli.output import aligned, complain, say, say_json
+from tui_bench.core.metric import Metric
 from tui_bench.core.text import decode
 from tui_bench.encoding import saved_text
 
@@ -45,3 +47,13 @@ def _read(file: BinaryIO) -> str:
         file.seek(0)
     data = file.read()
     return saved_text(data) or decode(data)  # A tool's log may hold any bytes, and a job would read it.
+
+
+def _lines(metrics: Sequence[Metric]) -> list[str]:
+    rows = [[(title, "header") for title in ("name", "value", "unit", "better", "samples", "labels")]]
+    for m in metrics:
+        value = "null" if m["value"] is None else f"{m['value']:.10g}"
+        labels = " ".join(f"{name}={text}" for name, text in m["labels"].items())
+        cells = (m["name"], value, m["unit"] or "", m["better"] or "", str(len(m["samples"]) or ""), labels)
+        rows.append([(cell, "dim" if m["detail"] else "") for cell in cells])
+    return aligned(rows)
