@@ -6,7 +6,7 @@ from hypothesis import settings
 from tests.support.bench import Bench
 from tests.support.slurm import Slurm, through_slurm
 
-pytest_plugins = ["tests.support.ssh.fixtures"]
+pytest_plugins = ["tests.support.disk", "tests.support.ssh.fixtures"]
 
 # A shell's `&` has this process ignore Ctrl-C, and the commands that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

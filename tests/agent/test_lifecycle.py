@@ -1,10 +1,8 @@
 """The agent as a process: its privacy, its store's faults, and making way for a higher release."""
 
 import contextlib
-import json
 import os
 import resource
-import shutil
 import sqlite3
 import stat
 import subprocess
@@ -15,7 +13,7 @@ import psutil
 import pytest
 
 from tests.support.bench import alive, eventually
-from tests.support.parts import ROOT, old_python
+from tests.support.parts import old_python
 from tui_bench.agent import start
 from tui_bench.agent.system.processes import birth_clock
 from tui_bench.agent.system.state_folder import StateFolder
@@ -171,17 +169,3 @@ def test_a_full_disk_halts_the_queue_and_loses_nothing(local):
     local("wait")
     assert [job["state"] for job in local.jobs().values()] == ["done"] * 3
     assert len(local.lines("ran")) == 3
-
-
-def test_a_store_and_a_report_of_format_1_open_whole(local):
-    """These files stand for what users already have. They are never made anew."""
-    fixtures = ROOT / "tests/agent/format-1"
-    folder = StateFolder.create(str(local.home))
-    with contextlib.closing(sqlite3.connect(folder.store)) as database:
-        database.executescript((fixtures / "store.sql").read_text())
-    shutil.copytree(fixtures / "logs", folder.logs)
-    saved = json.loads((fixtures / "report.json").read_text())["jobs"]
-    now = local.json("report")["jobs"]
-    assert [{key: job[key] for key in old} for job, old in zip(now, saved, strict=True)] == saved
-    assert "took" in local("logs", "bench").stdout
-    assert local.json("compare", str(fixtures / "report.json"), str(fixtures / "report.json"))["rows"]

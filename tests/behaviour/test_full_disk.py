@@ -1,8 +1,5 @@
 """The state folder, or the work folder, on a real file system that fills up."""
 
-import contextlib
-import subprocess
-
 import pytest
 
 from tests.support.bench import alive, eventually
@@ -18,30 +15,6 @@ SWEEP = """
     stdout = "{{ n }}.txt"
     metrics.n.regex = 'result (\\d)'
 """
-
-
-class Disk:
-    def __init__(self, path):
-        self.path = path
-
-    def fill(self):
-        with contextlib.suppress(OSError), open(self.path / "filler", "ab", buffering=0) as file:
-            while file.write(bytes(4096)):
-                pass
-
-    def free(self):
-        (self.path / "filler").unlink()
-
-
-@pytest.fixture
-def disk(tmp_path):
-    path = tmp_path / "disk"
-    path.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs", path]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("a file system cannot be mounted here")
-    yield Disk(path)
-    subprocess.run(["umount", "--lazy", path], check=True)
 
 
 @pytest.fixture
@@ -62,7 +35,6 @@ def test_the_queue_halts_and_says_why_and_what_was_stored_opens(bench, disk):
     assert (client.returncode, "the queue has halted" in said, "disk is full" in said) == (255, True, True)
     assert bench.lines("ran") == ["1", "2"]
     eventually(lambda: not alive(agent))
-    next(bench.host_home.glob("*/agent.log")).unlink()  # The agent leaves the error there too.
     bench("status", code=255)
 
     disk.free()

@@ -39,7 +39,7 @@ def test_nan_reads_as_unknown(read):
 
 
 def test_a_report_of_the_first_release_loses_nothing():
-    path = Path(__file__).parents[1] / "agent/format-1/report.json"
+    path = Path(__file__).parents[1] / "upgrade/format-1/report.json"
     for written, found in zip(json.loads(path.read_bytes())["jobs"], read_report(path), strict=True):
         assert {field: found[field] for field in written} == written
         assert found.keys() >= JobRecord.__required_keys__

@@ -69,11 +69,11 @@ class Bench:
     def lines(self, name):
         return self.read(name).splitlines()
 
-    def start(self, *args, env=None, **options):
+    def start(self, *args, env=None, program=TUI_BENCH, **options):
         place = 0 if args[0].startswith("-") else 1
         flags = self.host_flags + (self.plan_flags if args[0] in ("--profile", "plan", "add") else [])
         process = subprocess.Popen(
-            [TUI_BENCH, *args[:place], *flags, *args[place:]],
+            [program, *args[:place], *flags, *args[place:]],
             **{"cwd": self.work, "stdin": subprocess.DEVNULL, "text": True, **options},
             env={**self.env, **(env or {})},
             stdout=subprocess.PIPE,

@@ -122,7 +122,7 @@ def _varying(reason: Reason) -> str:
         )
         ended = f"Slurm ended it as {reason['state'] or 'unknown'}, and it left no result"
         return ended + (said and f": {said}") + (folder and hint)
-    return reason["kind"].replace("_", " ")  # An agent of a later release may know more kinds.
+    return f"{reason['kind']} (a later tui-bench can say more)"
 
 
 def _difference(was: str, now: str) -> str:

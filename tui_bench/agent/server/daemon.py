@@ -53,7 +53,7 @@ class Daemon:
             message = _store_failure(self._folder, error)
             for session in self._sessions:
                 session.channel.send(refusal(HostError(message)))
-            raise
+            sys.exit(message)
         finally:
             self._remove_socket(self._path)
             with contextlib.suppress(sqlite3.Error):

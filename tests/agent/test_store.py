@@ -1,0 +1,94 @@
+"""Results are stored once, are only added to, and are queried where they lie."""
+
+import sqlite3
+
+import pytest
+
+from tests.support.engine import job
+from tui_bench.agent.store import queries
+from tui_bench.core.metric import metric
+from tui_bench.core.protocol import to_json
+
+
+def rows(queue, table):
+    return queue.store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def measured(queue, name=None):
+    found, after = [], 0
+    while after is not None:
+        page = queries.measurements(queue.store, list(queue.store.runs()), name, after)
+        found, after = found + page["measurements"], page["after"]
+    return [(each["id"], each["run"], each["metric"]["value"]) for each in found]
+
+
+def latest(queue):
+    return queries.latest(queue.store, list(queue.store.runs()))
+
+
+def test_keeping_a_result_adds_no_row_and_measuring_again_erases_none(queue):
+    first = queue.submit(job("a"))
+    queue.succeed("a", t=1, other=9)
+    queue.submit(job("a"))
+    assert (rows(queue, "results"), rows(queue, "measurements")) == (1, 2)
+    queue.retry(first, "a")
+    queue.succeed("a", t=2)
+    queue.submit(job("a"), options={"force": True})
+    queue.fail("a")
+    assert measured(queue, "t") == [("a", first, 1), ("a", first, 2)]
+    assert len(measured(queue)) == 3
+
+
+@pytest.mark.parametrize("change", ["DELETE FROM {}", "UPDATE {} SET {} = 0"])
+@pytest.mark.parametrize(("table", "column"), [("results", "succeeded"), ("measurements", "value")])
+def test_no_row_of_them_can_be_changed(queue, change, table, column):
+    queue.submit(job("a"))
+    queue.succeed("a", t=1)
+    with pytest.raises(sqlite3.IntegrityError, match="only ever added"):
+        queue.store.db.execute(change.format(table, column))
+
+
+def test_each_repeat_is_stored_once_and_all_are_one_measurement(queue):
+    run = queue.submit(job("a", repeat={"max": 5}))
+    for value in range(5):
+        queue.succeed("a", t=value, **({"late": value} if value in (1, 3) else {}))
+    queue.restart()
+    found = {m["name"]: m["samples"] for m in queue.jobs(run)["a"]["metrics"]}
+    assert found == {"t": [0, 1, 2, 3, 4], "seconds": [1.0] * 5, "late": [1, 3]}
+    stored = queue.store.db.execute("SELECT samples FROM measurements WHERE name = 't' ORDER BY result")
+    assert [text for (text,) in stored] == ["[0]", "[1]", "[2]", "[3]", "[4]"]
+    assert measured(queue, "t") == [("a", run, 2)]
+
+
+def test_a_result_comes_back_exactly(queue):
+    """A gatherer's fingerprint is a digest of this text."""
+    metrics = [
+        metric("whole", 5, "ms", "lower", labels={"b": True, "a": "\udcff"}, samples=[5, 5.0], stddev=0.0),
+        metric("whole", 5.0, detail=True),
+        metric("none", None, ""),
+        metric("large", 2**63 - 1, stddev=1e-320),
+    ]
+    row = queue.store.results.add((1, 0), {"metrics": metrics}, succeeded=True)
+    assert to_json(queue.store.results.read([row])[row]["metrics"]) == to_json(metrics)
+
+
+def test_measurements_come_in_pages(queue, monkeypatch):
+    monkeypatch.setattr(queries, "_PAGE_RESULTS", 2)
+    queue.submit(*map(job, "abcde"))
+    for value, name in enumerate("abcde"):
+        queue.succeed(name, t=value)
+    assert [value for _, _, value in measured(queue)] == [0, 1, 2, 3, 4]
+
+
+def test_the_latest_result_is_not_hidden_by_a_narrow_or_cancelled_run(queue):
+    cells = [job(f"s[n={n}]", step="s", params={"n": n}, always=True) for n in (1, 2, 3)]
+    queue.submit(*cells, job("dropped"))
+    for name in ("s[n=1]", "s[n=2]", "s[n=3]", "dropped"):
+        queue.succeed(name)
+    queue.submit(cells[2])
+    queue.fail("s[n=3]")
+    queue.engine.pause(True)
+    queue.cancel(queue.submit(cells[1].but(command="edited"), cells[0]))
+    assert latest(queue) == [("r1", 0), ("r3", 0), ("r2", 0)]
+    queue.submit(job("s[m=1]", step="s", params={"m": 1}))
+    assert latest(queue) == [("r4", 0)]
