@@ -10,7 +10,6 @@ import json
 import os
 from typing import TypedDict
 
-from tui_bench.agent import format1
 from tui_bench.agent.records import DURABLE_SECONDS, Report
 from tui_bench.agent.system.processes import boot_id
 from tui_bench.core.protocol import to_json
@@ -73,6 +72,8 @@ def read_notes(path: str, attempt: str) -> Notes:
                 entry = json.loads(line)
                 if entry["attempt"] == attempt:
                     if entry["format"] == 1 and "report" in entry:
+                        from tui_bench.agent import format1
+
                         entry["report"] = format1.report(entry["report"])
                     notes.update(entry)
     return notes

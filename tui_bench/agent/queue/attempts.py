@@ -14,7 +14,7 @@ from tui_bench.agent.queue.reruns import revive
 from tui_bench.agent.queue.review import Reviews
 from tui_bench.agent.queue.run import IN_TURN, Entry
 from tui_bench.agent.queue.scheduler import Scheduler
-from tui_bench.agent.records import DURABLE_SECONDS, Failure, Order, Report
+from tui_bench.agent.records import DURABLE_SECONDS, Failure, Order, Report, Success
 from tui_bench.agent.resume.decision import ToRun
 from tui_bench.agent.resume.outputs import create
 from tui_bench.agent.store.results import Results
@@ -165,7 +165,8 @@ class Attempts:
             return
         scheduler, status, failure = self._scheduler, _begun(entry), None
         if report["state"] == DONE:
-            self._reviews.save_success(entry, {"basis": report["basis"], "result": report["result"]})
+            success: Success = {"basis": report["basis"], "result": report["result"]}
+            self._reviews.save_success(entry, success, may_revise=bool(entry.job.repeat))
         else:
             report["result"], failure = {**status["so_far"], **report["result"]}, report["failure"]
             report["result"].setdefault("ended", time.time())

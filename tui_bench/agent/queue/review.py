@@ -25,9 +25,9 @@ class Reviews:
     def last_success(self, entry: Entry) -> Success | None:
         return self._results.last_success(result_key(entry.run.plan, entry.job))
 
-    def save_success(self, entry: Entry, success: Success) -> None:
+    def save_success(self, entry: Entry, success: Success, may_revise: bool = True) -> None:
         key, job = result_key(entry.run.plan, entry.job), (entry.run.number, entry.position)
-        self._results.save_success(key, job, entry.job.command, success["basis"], success["result"])
+        self._results.save_success(key, job, entry.job.command, success, may_revise)
 
     def facts(self, entry: Entry) -> Facts:
         return facts_of(entry, self.last_success(entry), self.host, self.logs)

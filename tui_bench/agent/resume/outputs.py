@@ -21,7 +21,6 @@ import stat
 from collections.abc import Callable
 from typing import TypeVar
 
-from tui_bench.agent import format1
 from tui_bench.agent.records import Basis, Stamp, Success
 from tui_bench.agent.resume.stamps import BOOKKEEPING, stamp, walk
 from tui_bench.core.plan import Job
@@ -63,7 +62,11 @@ class Output:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             with open(self.shelf("receipts"), "rb") as file:
                 found = json.load(file)
-            success: Success = format1.success(found["success"]) if found["format"] == 1 else found["success"]
+            success: Success = found["success"]
+            if found["format"] == 1:
+                from tui_bench.agent import format1
+
+                success = format1.success(found["success"])
             is_whole = success["basis"].keys() >= _BASIS_FIELDS and isinstance(success["result"], dict)
             return success if is_whole and found["format"] <= RECEIPT_FORMAT else None
         return None

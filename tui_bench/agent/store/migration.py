@@ -97,7 +97,9 @@ class _FromFormat1:
             position = int(result.get("log", "/-").partition("/")[2].partition("-")[0] or -1)
             job = numbers.get(result.get("run"), 0), position
             self._keep(job, result, succeeded=True)
-            self._store.results.save_success(key, job, command.decode(), json.loads(basis), result)
+            self._store.results.save_success(
+                key, job, command.decode(), {"basis": json.loads(basis), "result": result}
+            )
 
     def _keep(self, job: tuple[int, int], result: Result, succeeded: bool) -> None:
         if not result:

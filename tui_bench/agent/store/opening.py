@@ -30,6 +30,7 @@ def open_store(path: str) -> Store:
             )
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA wal_autocheckpoint = 4000")  # Each syncs the disk, while no job can start.
         store = Store(db, path)
         if not found:
             db.executescript(";".join(["BEGIN", *SCHEMA, "COMMIT"]))

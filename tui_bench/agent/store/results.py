@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from tui_bench.agent.records import Basis, Failure, Success
+from tui_bench.agent.records import Failure, Success
 from tui_bench.core.metric import Metric
 from tui_bench.core.protocol import to_json
 from tui_bench.core.record import AttemptRecord
@@ -82,10 +82,11 @@ class Results:
         return {"command": command, "basis": json.loads(row[1]), "result": self._whole(*row[2:])}
 
     def save_success(
-        self, key: str, job: tuple[int, int], command: str, basis: Basis, result: Result
+        self, key: str, job: tuple[int, int], command: str, success: Success, may_revise: bool = True
     ) -> None:
+        basis, result = success["basis"], success["result"]
         if "id" not in result:
-            last = self.last_success(key)
+            last = self.last_success(key) if may_revise else None
             revises = last["result"] if last and first_log(last["result"]) == first_log(result) else None
             self.add(job, result, succeeded=True, revises=revises)
         values = (key, command.encode(errors="replace"), to_json(basis), result["id"])

@@ -74,7 +74,7 @@ _TABLES = (
         command BLOB NOT NULL,
         basis TEXT NOT NULL,       -- JSON: records.Basis
         result INTEGER NOT NULL
-    )""",
+    ) WITHOUT ROWID""",
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
 
