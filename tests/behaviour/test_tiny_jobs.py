@@ -1,4 +1,4 @@
-"""Tiny jobs reach a keeper several at a time, which nothing that a user sees may betray."""
+"""Among many quick jobs, a slow one, a failure or a crash touches no other."""
 
 import pytest
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from tui_bench.agent.records import Basis
-from tui_bench.agent.resume.outputs import Output, receipt_for, shelve
+from tui_bench.agent.resume.outputs import Output, move_aside, receipt_for
 from tui_bench.agent.resume.stamps import BOOKKEEPING, LARGE_BYTES, digest_link, stamp, walk
 from tui_bench.core import replies, requests
 from tui_bench.core.errors import UserError
@@ -92,7 +92,7 @@ def _write(
     set_aside, at = [], 0
     for piece in (Piece(*fields) for fields in pieces):
         file, output = File(*piece.file), _output(_inside(piece.root, piece.name))
-        draft = output.shelf("arriving")
+        draft = output.bookkeeping("arriving")
         data, at = body[at : at + piece.length], at + piece.length
         is_last = piece.offset + piece.length == file.size
         if is_last and _holds(output.path, file.digest):  # A request that was repeated after a lost link.
@@ -147,18 +147,18 @@ def _holds(path: str, digest: str) -> bool:
 
 
 def _inside(root: str, name: str) -> str:
-    """The path, unless a link lies on the way to it or to its shelves: an earlier copy may have left one."""
+    """The path, unless a link lies on the way to it or its bookkeeping: an earlier copy may leave one."""
     check_name(root, name)
     path = os.path.join(os.path.realpath(root), name)
-    shelves = (_output(path).shelf(kind) for kind in ("arriving", "replaced", "receipts"))
-    if any(os.path.realpath(folder) != folder for folder in map(os.path.dirname, shelves)):
+    places = (_output(path).bookkeeping(kind) for kind in ("arriving", "replaced", "receipts"))
+    if any(os.path.realpath(folder) != folder for folder in map(os.path.dirname, places)):
         raise UserError(f"{name} was refused, as a link on its way could lead outside {root}.")
     return path
 
 
 def _put_in_place(output: Output, file: File, source: str, keeps_old: bool) -> bool:
     """Returns whether an old file was set aside."""
-    draft = output.shelf("arriving")
+    draft = output.bookkeeping("arriving")
     if not file.link:
         os.chmod(draft, file.mode & 0o755)  # No host may make a file here set-uid, or writable by others.
         os.utime(draft, ns=(file.mtime_ns, file.mtime_ns))
@@ -167,7 +167,7 @@ def _put_in_place(output: Output, file: File, source: str, keeps_old: bool) -> b
         raise UserError(f"{output.name} changed on {source} while it was being copied. Try again.")
     sets_aside = os.path.lexists(output.path) and (keeps_old or not _is_copy_from(source, output))
     if sets_aside:
-        shelve(output.path, output.shelf("replaced"))
+        move_aside(output.path, output.bookkeeping("replaced"))
     _write_receipt(output, source, file.digest)
     os.replace(draft, output.path)
     return sets_aside
@@ -182,8 +182,8 @@ def _is_copy_from(source: str, output: Output) -> bool:
 
 def _write_receipt(output: Output, source: str, digest: str) -> None:
     """A receipt that names the other host, so that no job here adopts the copy as its own result."""
-    if os.path.islink(output.shelf("receipts")):
-        os.unlink(output.shelf("receipts"))
+    if os.path.islink(output.bookkeeping("receipts")):
+        os.unlink(output.bookkeeping("receipts"))
     basis: Basis = {
         "host": _copier(source),
         "fingerprint": {},

@@ -30,7 +30,7 @@ _STREAM_NAMES = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 class Execution:
     def __init__(self, job: Job, order: Order, resources: Resources) -> None:
-        self.partial_stdout = job.stdout and Output(job, job.stdout).shelf("partial")
+        self.partial_stdout = job.stdout and Output(job, job.stdout).bookkeeping("partial")
         self.kills_before: str | None = None
         self._job = job
         self._stdout_file: int | None = None

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 
 from tui_bench.agent.queue.run import Entry, Run
-from tui_bench.agent.resume.outputs import Output, create, shelve
+from tui_bench.agent.resume.outputs import Output, create, move_aside
 from tui_bench.agent.resume.stamps import stamp
 from tui_bench.agent.system.machine import read_text
 from tui_bench.core.spreadsheet import as_text
@@ -71,15 +71,15 @@ class _OfRun:
         if (
             found
             and os.path.isfile(path)
-            and found[0] != read_text(index.shelf("receipts"))
+            and found[0] != read_text(index.bookkeeping("receipts"))
             and path not in self._written
         ):
-            shelve(path, index.shelf("replaced"))
+            move_aside(path, index.bookkeeping("replaced"))
         header = io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(map(as_text, self._columns[path]))
-        with open(create(index.shelf("partial")), "wb") as file:
+        with open(create(index.bookkeeping("partial")), "wb") as file:
             file.write(header.getvalue().encode() + self._rows(path, listed))
-        os.rename(index.shelf("partial"), path)
+        os.rename(index.bookkeeping("partial"), path)
         index.write_receipt((stamp(path) or [""])[0].encode())
         self._written.add(path)
 

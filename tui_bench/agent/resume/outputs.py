@@ -48,19 +48,19 @@ class Output:
         self._lock: int | None = None
         self._had_old = False
 
-    def shelf(self, kind: str) -> str:
+    def bookkeeping(self, kind: str) -> str:
         return f"{self._parent}/{BOOKKEEPING}/{kind}/{self._base}"
 
     def is_claimed(self) -> bool:
-        return os.access(self.shelf("claims"), os.F_OK)
+        return os.access(self.bookkeeping("claims"), os.F_OK)
 
     def has_receipt(self) -> bool:
-        return os.path.lexists(self.shelf("receipts"))
+        return os.path.lexists(self.bookkeeping("receipts"))
 
     def receipt(self) -> Success | None:
         """None when there is none, or it records no success."""
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            with open(self.shelf("receipts"), "rb") as file:
+            with open(self.bookkeeping("receipts"), "rb") as file:
                 found = json.load(file)
             success: Success = found["success"]
             if found["format"] == 1:
@@ -79,7 +79,7 @@ class Output:
     def claim(self, lock: bool) -> None:
         """Mark the output as untrusted, and move an old file out of the job's way."""
         exists = self._refuse_wrong_kind()
-        claim = self.shelf("claims")
+        claim = self.bookkeeping("claims")
         try:
             self._lock = _with_parents(
                 claim, lambda: os.open(claim, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
@@ -96,12 +96,12 @@ class Output:
         if self.is_folder:
             return
         if abandoned:
-            self._shelve_own()
-            self._had_old = os.path.lexists(self.shelf("previous"))
+            self._move_own_aside()
+            self._had_old = os.path.lexists(self.bookkeeping("previous"))
         elif exists:
-            if os.path.lexists(self.shelf("previous")):
-                shelve(self.shelf("previous"), self.shelf("replaced"))
-            _move(self.path, self.shelf("previous"))
+            if os.path.lexists(self.bookkeeping("previous")):
+                move_aside(self.bookkeeping("previous"), self.bookkeeping("replaced"))
+            _move(self.path, self.bookkeeping("previous"))
             self._had_old = True
 
     def written(self) -> Stamp:
@@ -113,44 +113,44 @@ class Output:
 
     def accept(self, receipt: bytes, durable: bool) -> None:
         """Turn the claim into a receipt, then let go of the old file."""
-        old_is_ours = self._had_old and self._accounts_for(self.shelf("previous"))
+        old_is_ours = self._had_old and self._accounts_for(self.bookkeeping("previous"))
         if durable:
             for path, _ in walk(self.path) if self.is_folder else [(self.path, None)]:
                 sync(path)
         if self._lock is None or not os.fstat(self._lock).st_nlink:  # A job may clean its folder out.
             self.unlock()
-            self._lock = create(self.shelf("claims"))
+            self._lock = create(self.bookkeeping("claims"))
         if os.write(self._lock, receipt) < len(receipt):
             raise OutputError(f"the disk has no room for the receipt of {self.name}")
         if durable:
             os.fsync(self._lock)
-        _move(self.shelf("claims"), self.shelf("receipts"))
+        _move(self.bookkeeping("claims"), self.bookkeeping("receipts"))
         if old_is_ours:
-            os.unlink(self.shelf("previous"))
-        elif self._had_old and os.path.lexists(self.shelf("previous")):
-            shelve(self.shelf("previous"), self.shelf("replaced"))
+            os.unlink(self.bookkeeping("previous"))
+        elif self._had_old and os.path.lexists(self.bookkeeping("previous")):
+            move_aside(self.bookkeeping("previous"), self.bookkeeping("replaced"))
 
     def reject(self) -> None:
         """Set aside what the job left and bring the old file back. A folder stays, and stays claimed."""
         if self.is_folder:
             self.restore_claim()
             return
-        self._shelve_own()
+        self._move_own_aside()
         if not self.has_receipt():
             # The old file was judged out of date, so it must not be adopted next time.
             self.write_receipt(b"")
-        if os.path.lexists(self.shelf("previous")):
-            os.rename(self.shelf("previous"), self.path)
+        if os.path.lexists(self.bookkeeping("previous")):
+            os.rename(self.bookkeeping("previous"), self.path)
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self.shelf("claims"))
+            os.unlink(self.bookkeeping("claims"))
 
     def restore_claim(self) -> None:
         """A job that begins with `rm -rf out` removes its own claim."""
         if not self.is_claimed():
-            os.close(create(self.shelf("claims")))
+            os.close(create(self.bookkeeping("claims")))
 
     def write_receipt(self, receipt: bytes) -> None:
-        path = self.shelf("receipts")
+        path = self.bookkeeping("receipts")
         with _with_parents(path, lambda: open(path, "wb")) as file:
             file.write(receipt)
 
@@ -168,10 +168,10 @@ class Output:
         except OSError:
             pass  # Some cluster file systems have no locks; the queue still keeps its own jobs apart.
 
-    def _shelve_own(self) -> None:
-        for path in (self.path, self.shelf("partial")):
+    def _move_own_aside(self) -> None:
+        for path in (self.path, self.bookkeeping("partial")):
             if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):
-                shelve(path, self.shelf("failed"))
+                move_aside(path, self.bookkeeping("failed"))
 
     def _refuse_wrong_kind(self) -> bool:
         """Returns whether anything is there."""
@@ -235,7 +235,7 @@ class Outputs:
                 output.reject()
             except OSError as error:
                 warnings.append(
-                    f"the old {output.name} stays in {output.shelf('previous')}: {error.strerror}"
+                    f"the old {output.name} stays in {output.bookkeeping('previous')}: {error.strerror}"
                 )
             output.unlock()
         return warnings
@@ -249,7 +249,7 @@ def receipt_for(basis: Basis, result: Result) -> bytes:
     return to_json({"format": RECEIPT_FORMAT, "success": success}).encode()
 
 
-def shelve(path: str, place: str) -> None:
+def move_aside(path: str, place: str) -> None:
     """Move a file to `place`, or to the first free numbered name beside it."""
     stem = os.fsdecode(os.fsencode(os.path.basename(place))[:240].decode(errors="ignore"))
     numbered = (f"{os.path.dirname(place)}/{stem}.{number}" for number in itertools.count(2))
