@@ -134,3 +134,35 @@ def test_a_service_is_ended_however_its_job_is(local, victims):
     assert local.jobs()["load[model=a,users=1]"]["state"] == (
         "cancelled" if victims == "cancel" else "failed"
     )
+
+
+SLOW_TO_END = """
+    matrix.n = [1, 2]
+    [services.server]
+    run = "trap 'sleep 0.5; touch gone; exit' TERM; echo $$ > pid; echo up; while :; do sleep 0.05 || :; done"
+    ready = { log = "up" }
+    [steps.client]
+    service = "server"
+    run = "touch ran{{ n }}"
+"""
+
+
+def test_a_service_has_gone_before_the_next_job_is_measured(local):
+    local.profile(SLOW_TO_END + "[steps.alone]\nafter = ['client']\nrun = 'test -e gone'")
+    assert local.states()["alone"] == "done"
+
+
+def test_a_new_agent_ends_a_service_that_outlived_an_idle_keeper(local):
+    local.profile(SLOW_TO_END + "cooldown = 300")
+    local("--profile", "p", "--detach")
+    eventually(lambda: local.jobs()["client[n=1]"]["state"] == "done")
+    local("pause")
+    service = psutil.Process(local.pid_in("pid"))
+    above = service.parents()[:3]  # its own keeper, the job's, and the agent
+    for process in above:
+        process.suspend()
+    for process in above:
+        process.kill()
+    assert alive(service.pid)
+    local("status")
+    eventually(lambda: not alive(service.pid))

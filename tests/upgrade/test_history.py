@@ -132,14 +132,14 @@ def test_receipts_alone_keep_finished_jobs(local, old):
 def test_a_bisect_reuses_its_runs_and_they_stay_out_of_reports(local, old):
     local.profile("""
         vars.v = 1
-        steps.test = { run = "echo {{ v }} >> ran; [ {{ v }} -lt 3 ]" }
+        steps.test = { run = "echo {{ v }} >> ran; [ {{ v }} -lt 3 ] > out", outputs = "out" }
     """)
-    local.run(**old)
+    own = local.run(**old)["test"]["run"]
     search = ("bisect", "--profile", "p", "--over", "v=1,2,3,4")
     before, ran = local.json(*search, **old), local.lines("ran")
     assert local.json(*search)["first_bad"] == before["first_bad"]
     assert local.lines("ran") == ran
-    assert [job["state"] for job in local.json("report", "--profile", "p")["jobs"]] == ["done"]
+    assert [job["run"] for job in local.json("report", "--profile", "p")["jobs"]] == [own]
 
 
 def test_a_sweep_that_was_spread_over_two_hosts(over_system_ssh, old):

@@ -129,3 +129,4 @@ def test_a_damaged_store_is_left_as_it_is(local, store, harm):
     assert "is damaged" in local("status", code=255).stderr
     eventually(lambda: not store.with_name("store.sqlite-wal").exists())
     assert store.read_bytes() == before
+    assert store.with_name("store.sqlite.format-1").exists() == (harm == "a row")  # SQLite cannot tell that.
