@@ -1,19 +1,21 @@
 """The command's first moment: this machine's agent is started, and gets ready while the rest loads."""
 
 import gc
+import os
 import sys
 
 
 def main() -> None:
     gc.set_threshold(50_000)  # Modules, plans and reports are many small objects that all live to the end.
+    started = None
     if _runs_a_profile_here(sys.argv[1:]):
         from tui_bench.hosts.local import start_early
 
-        start_early()
+        started = start_early(os.environ)
 
     from tui_bench.cli.main import main as run_command
 
-    run_command()
+    run_command(started)
 
 
 def _runs_a_profile_here(arguments: list[str]) -> bool:

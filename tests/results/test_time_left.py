@@ -2,7 +2,7 @@
 
 import pytest
 
-from tui_bench.hosts.host import Forecast
+from tui_bench.core.record import Forecast
 from tui_bench.results.time_left import TimeLeft
 
 

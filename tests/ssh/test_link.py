@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.bench import eventually
-from tui_bench.hosts import directory
-from tui_bench.hosts.access import UnreachableError, access
-from tui_bench.hosts.host import Host, open_host
+from tui_bench.api import Client
+from tui_bench.hosts.access import Prompter, UnreachableError
+from tui_bench.hosts.host import Host
 
 GATED = """
     [steps.count]
@@ -109,28 +109,28 @@ def test_round_trips_do_not_grow_with_the_jobs(remote):
     assert relay.round_trips < 150
 
 
-def test_threads_share_one_channel_and_hear_of_its_state(remote, monkeypatch):
-    relay = remote.relay()
+class LinkNews(Prompter):
+    def __init__(self):
+        self.states = []
+
+    def link_changed(self, link):
+        self.states.append(link.state)
+
+
+def test_threads_share_one_channel_and_hear_of_its_state(remote):
+    relay, news = remote.relay(), LinkNews()
     remote.write_config()
-    monkeypatch.setattr(directory, "_transports", {})
-    monkeypatch.setattr(access, "ssh_config", str(remote.ssh_config))
-    monkeypatch.setattr(access, "ssh", "system")
-    for name in ("TUI_BENCH_HOME", "XDG_CONFIG_HOME"):
-        monkeypatch.setenv(name, remote.env[name])
-    hosts = [open_host("box", patient=True) for _ in range(12)]
-    with ThreadPoolExecutor(len(hosts)) as pool:
+    client = Client("box", ssh="system", ssh_config=str(remote.ssh_config), prompter=news, env=remote.env)
+    hosts = [client.host().twin(patient=True) for _ in range(12)]
+    with ThreadPoolExecutor(len(hosts)) as pool, client:
         assert list(pool.map(Host.runs, hosts)) == [[]] * 12
         assert relay.connections == 1
 
-        states = []
-        hosts[0].link.watch(lambda link: states.append(link.state))
         relay.refuses = True
         relay.drop()
         with pytest.raises(UnreachableError):
-            open_host("box", patient=False).runs()
-        waiting, abandoned = pool.submit(hosts[0].runs), pool.submit(hosts[1].runs)
-        hosts[1].abandon()
-        assert isinstance(abandoned.exception(), UnreachableError)
+            client.host().twin(patient=False).runs()
+        waiting = pool.submit(hosts[0].runs)
         relay.refuses = False
         assert waiting.result() == []
-    assert states == ["unreachable", "connected"]
+    assert news.states == ["unreachable", "connected"]

@@ -4,12 +4,10 @@ import pytest
 
 from tests.support.ssh.server import make_key
 from tests.ui.viewer import LARGE, SMALL, viewing
-from tui_bench.hosts import directory
 
 
 @pytest.fixture
-def remote(over_asyncssh, monkeypatch):
-    monkeypatch.setattr(directory, "_transports", {})  # Each test has its own `box`.
+def remote(over_asyncssh):
     return over_asyncssh
 
 

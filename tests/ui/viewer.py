@@ -10,8 +10,7 @@ from unittest import mock
 from textual.events import Key
 from textual.keys import _character_to_key
 
-from tui_bench.hosts.access import access
-from tui_bench.hosts.host import open_host
+from tui_bench.api import Client
 from tui_bench.ui.app import BenchApp
 from tui_bench.ui.state.worker import THREAD_NAME
 
@@ -66,15 +65,15 @@ class Viewer:
 
 @contextlib.asynccontextmanager
 async def viewing(bench, size=LARGE, hosts=("local",), toasts=False, **settings):
-    """`settings` are those of `access`, such as `ssh_config`."""
+    """`settings` are the Client's, such as `ssh_config`."""
     with (
         mock.patch.dict(os.environ, bench.env),
-        mock.patch.dict(vars(access), settings),
         contextlib.chdir(bench.work),
+        Client(hosts, **settings) as client,
     ):
         for name in ("COLORFGBG", "NO_COLOR", "TUI_BENCH_THEME"):
             os.environ.pop(name, None)
-        app = BenchApp([open_host(name) for name in hosts])
+        app = BenchApp(client)
         async with app.run_test(size=size, notifications=toasts) as pilot:
             yield Viewer(pilot)
         # A request that outlived the test would start an agent that nothing ends.

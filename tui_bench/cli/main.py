@@ -5,12 +5,16 @@ import importlib
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import CompletionItem
 
 from tui_bench import __version__
 from tui_bench.core.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    from tui_bench.hosts.local import AgentStart
 
 # A module is imported only when one of its commands is used.
 _COMMANDS = {
@@ -122,12 +126,13 @@ def command_line() -> None:
     """
 
 
-def main() -> None:
+def main(started: "AgentStart | None" = None) -> None:
+    """`started` is this machine's agent, if it is already being started."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        code = command_line.main(prog_name="tui-bench", standalone_mode=False)
+        code = command_line.main(prog_name="tui-bench", standalone_mode=False, obj=started)
     except click.ClickException as error:
         error.show()
         code = error.exit_code

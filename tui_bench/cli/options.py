@@ -1,14 +1,19 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.commands import completion
-from tui_bench.cli.headless.prompts import use_terminal
+from tui_bench.cli.headless.prompts import TerminalPrompter
 from tui_bench.core.states import STATES
-from tui_bench.hosts.access import access
+
+if TYPE_CHECKING:
+    from tui_bench.core.plan import Options
+    from tui_bench.profile import Choices
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -24,25 +29,43 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[_F], _F]:
     return apply
 
 
-def _set_access(_context: click.Context, option: click.Parameter, value: str | None) -> str | None:
-    """These choices hold for every host that the process opens."""
-    if value is not None:
-        setattr(access, str(option.name).removesuffix("_name"), value)
-    return value
+def _with_client(command: Callable[..., object]) -> Callable[..., object]:
+    """The command gets a `client` in place of --host and the SSH options."""
+
+    @functools.wraps(command)
+    def run(host_names: tuple[str, ...], ssh: str | None, ssh_config: str | None, **others: Any) -> object:
+        client = Client(
+            host_names,
+            ssh=ssh or "asyncssh",
+            ssh_config=ssh_config,
+            profile=others.get("profile_name"),
+            prompter=TerminalPrompter(),
+            started=click.get_current_context().obj,
+        )
+        return command(client=client, **others)
+
+    return run
 
 
 def _hosts(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
-    use_terminal()
     if "" in names:
         raise click.BadParameter("the name is empty.")
     return tuple(dict.fromkeys(names))
 
 
-def _one_host(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> str | None:
-    first, *others = _hosts(context, option, names) or (None,)
-    if others:
+def _one_host(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names := _hosts(context, option, names)) > 1:
         raise click.BadParameter(f"`{context.info_name}` takes one host at a time.")
-    return first
+    return names
+
+
+def read_choices(
+    force: bool, keep_existing: bool, share_gpus: bool, **choices: Any
+) -> "tuple[Choices, Options]":
+    """From the flags that every command which plans a profile has."""
+    from tui_bench.profile import Choices
+
+    return Choices(**choices), {"force": force, "keep_existing": keep_existing, "share_gpus": share_gpus}
 
 
 _ssh_options = _together(
@@ -50,8 +73,6 @@ _ssh_options = _together(
         "--ssh",
         type=click.Choice(["asyncssh", "system"]),
         envvar="TUI_BENCH_SSH",
-        expose_value=False,
-        callback=_set_access,
         help="What carries the link; `system` is your own ssh.  [default: asyncssh]",
     ),
     click.option(
@@ -59,16 +80,15 @@ _ssh_options = _together(
         type=click.Path(exists=True, dir_okay=False, resolve_path=True),
         metavar="FILE",
         envvar="TUI_BENCH_SSH_CONFIG",
-        expose_value=False,
-        callback=_set_access,
         help="Read this instead of ~/.ssh/config.",
     ),
+    _with_client,
 )
 
 host_option = _together(
     click.option(
         "--host",
-        "host_name",
+        "host_names",
         metavar="H",
         multiple=True,
         callback=_one_host,
@@ -97,7 +117,6 @@ def profile_option(required: bool) -> Callable[[_F], _F]:
         "profile_name",
         metavar="P",
         required=required,
-        callback=_set_access,
         shell_complete=completion.profiles,
         help="A path, a name in ./profiles/, or a shipped profile.",
     )

@@ -5,10 +5,11 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TextIO
+from typing import TextIO
 
 import orjson
 
+from tui_bench.core.record import JobRecord
 from tui_bench.core.states import STATES
 from tui_bench.results.formatting.text import padded, printable, width_of
 
@@ -62,7 +63,7 @@ def complain(message: str) -> None:
     print(label, "\n".join(printable(line.expandtabs()) for line in message.split("\n")), file=sys.stderr)
 
 
-def say_json(value: Any, *, one_line: bool = False) -> None:
+def say_json(value: object, *, one_line: bool = False) -> None:
     try:
         data = orjson.dumps(value, option=0 if one_line else orjson.OPT_INDENT_2)
     except TypeError:  # A file name that is not UTF-8.
@@ -94,5 +95,5 @@ def tally(counts: Mapping[str, int]) -> str:
     )
 
 
-def count_states(jobs: Iterable[Mapping[str, Any]]) -> Counter[str]:
+def count_states(jobs: Iterable[JobRecord]) -> Counter[str]:
     return Counter(job["state"] for job in jobs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from sys import intern
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Job, Scalar
@@ -19,6 +19,15 @@ RunKind = Literal["profile", "spread", "bisect", "command"]
 # Shared, like the interned texts, since a client may hold a million records.
 _NO_METRICS: Sequence[Metric] = []
 _NO_TEXTS: Sequence[str] = []
+
+
+class Forecast(NamedTuple):
+    """What a dry run says that a job would do."""
+
+    action: Literal["run", "keep", "skip"]
+    reason: str
+    reason_kind: Kind
+    seconds: float | None  # how long the job took last time
 
 
 class RunRecord(TypedDict):

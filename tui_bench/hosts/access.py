@@ -1,7 +1,6 @@
-"""How this process reaches SSH hosts, whom it asks for secrets, and how each link stands."""
+"""How a client reaches hosts, whom it asks for secrets, and how each link stands."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 
 from tui_bench.core.errors import HostError
 
@@ -22,7 +21,7 @@ class LackError(HostError):
 
 
 class Prompter:
-    """Stands between a login and the user. This one asks nothing, so what needs an answer is refused.
+    """Passes a login's questions and news to the user. This one asks nothing, so every question is refused.
 
     Its methods are called on the thread that made the request, never on two at once for one host.
     """
@@ -41,49 +40,30 @@ class Prompter:
     def notice(self, host: str, text: str) -> None:
         """Something that the user should know, such as that the system's ssh is used."""
 
+    def link_changed(self, link: "LinkState") -> None:
+        """A host has become unreachable, or has come back."""
+
 
 class Access:
-    def __init__(self) -> None:
-        self.ssh = "asyncssh"  # or "system"
-        self.ssh_config: str | None = None
-        self.profile: str | None = None  # whose [hosts] tables count, when `open_host` is given none
-        self.prompter = Prompter()
-        self.on_link: Callable[[LinkState], None] = lambda link: None  # for a change on any host
-        self.reached: set[str] = set()  # the hosts that have been logged in to
+    """One client's settings. All its hosts share this object, so a new `prompter` counts at once."""
 
-
-access = Access()
-
-
-@contextlib.contextmanager
-def distrusting_replies() -> Iterator[None]:
-    """A reply of the wrong shape fails wherever it is read. This turns that into a message."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        if not access.reached:
-            raise
-        raise HostError(
-            f"a reply from {' or '.join(sorted(access.reached))} cannot be read: {error!r:.200}. "
-            "Either what answers there is not tui-bench's agent, or this is a bug to report."
-        ) from error
+    def __init__(self, env: Mapping[str, str], ssh: str, ssh_config: str | None, prompter: Prompter) -> None:
+        self.env = env
+        self.ssh = ssh  # "asyncssh" or "system"
+        self.ssh_config = ssh_config
+        self.prompter = prompter
 
 
 class LinkState:
-    """Shared by every `Host` of one name. It changes as requests fail and succeed."""
+    """Shared by a client's every `Host` of one name. It changes as requests fail and succeed."""
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, access: Access) -> None:
         self.host = host
         self.state = CONNECTED
         self.reason = ""  # why it is unreachable
-        self._watchers: list[Callable[[LinkState], None]] = []
-
-    def watch(self, callback: "Callable[[LinkState], None]") -> None:
-        """It is called when the state changes, on the thread that found out."""
-        self._watchers.append(callback)
+        self._access = access
 
     def note(self, state: str, reason: str = "") -> None:
         changed, self.state, self.reason = state != self.state, state, reason
         if changed:
-            for callback in (access.on_link, *self._watchers):
-                callback(self)
+            self._access.prompter.link_changed(self)

@@ -1,6 +1,5 @@
 """What `doctor` finds on a host, and how to mend each fault."""
 
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +40,7 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
         env, setup = host.transport.context()["env"], None
     except UserError as error:
         env, setup = {}, Finding("setup", FAILED, str(error))
-    workdir = host_settings(host.name, profile, os.environ).workdir
+    workdir = host_settings(host.name, profile, host.transport.access.env).workdir
     folder = f"{home}{workdir[1:]}" if workdir and workdir.startswith("~") else workdir
     folder = posixpath.join(host.transport.default_workdir(), folder or "")
     try:

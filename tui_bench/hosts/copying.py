@@ -10,7 +10,8 @@ from tui_bench.core import requests
 from tui_bench.core.digests import SHIPPED_PREFIX, digest_text
 from tui_bench.core.protocol import Request
 from tui_bench.core.replies import File, FileRow
-from tui_bench.hosts.host import LOCAL, Host, open_host
+from tui_bench.hosts.host import Host
+from tui_bench.hosts.transport import LOCAL
 
 _R = TypeVar("_R")
 
@@ -27,9 +28,10 @@ class Parcel(NamedTuple):
 
 
 class Delivery:
-    def __init__(self, source: Host, target: Host, parcels: Sequence[Parcel]) -> None:
-        """Looks at the source, and copies nothing yet."""
+    def __init__(self, source: Host | None, target: Host | None, parcels: Sequence[Parcel]) -> None:
+        """Lists the source's files, and copies nothing yet. None stands for this machine."""
         self._source, self._target = source, target
+        self._source_name = source.name if source else LOCAL
         found = _call(source, requests.survey([parcel.path for parcel in parcels]))[0]["found"]
         present = {parcel: about for parcel, about in zip(parcels, found, strict=True) if about}
         self.digests: dict[Parcel, str] = {parcel: digest for parcel, (digest, _) in present.items()}
@@ -41,7 +43,7 @@ class Delivery:
         self.set_aside: list[str] = []
 
     def deliver(self, *, keeps_old: bool = False) -> None:
-        """A file that differs is set aside; without `keeps_old`, unless an earlier delivery put it there."""
+        """A file that differs is set aside; without `keeps_old`, only if no earlier copy wrote it."""
         files = [
             (_below(parcel.path, file), parcel.root, _below(parcel.name, file), file)
             for parcel, inside in self.contents.items()
@@ -54,14 +56,14 @@ class Delivery:
             wanted += [] if same else [each]
         folders = [(p.root, p.name) for p, inside in self.contents.items() if not inside or inside[0].name]
         if folders:
-            _call(self._target, requests.make_folders(folders, self._source.name))
+            _call(self._target, requests.make_folders(folders, self._source_name))
         for batch in _batches(wanted):
             ranges = [(path, piece.offset, piece.length) for path, piece in batch if piece.length]
             _, data = _call(self._source, requests.read(ranges))
             if len(data) != sum(length for _, _, length in ranges):
                 raise ValueError("other bytes came than were asked for")
             pieces = [piece[:] for _, piece in batch]
-            reply, _ = _call(self._target, requests.write(pieces, self._source.name, keeps_old), data)
+            reply, _ = _call(self._target, requests.write(pieces, self._source_name, keeps_old), data)
             self.set_aside += reply["set_aside"]
             self.copied_bytes += len(data)
 
@@ -69,7 +71,7 @@ class Delivery:
 def ship_files(host: Host, folder: Path, names: Sequence[str]) -> str:
     """Returns the copy's folder. Its name follows the content, so no edit reaches a run that is under way."""
     parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
-    delivery = Delivery(open_host(LOCAL), host, parcels)
+    delivery = Delivery(None, host, parcels)
     digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
     root = posixpath.join(host.ask(requests.shipping_folder())["folder"], SHIPPED_PREFIX + digest[:16])
     delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
@@ -77,12 +79,12 @@ def ship_files(host: Host, folder: Path, names: Sequence[str]) -> str:
     return root
 
 
-def _call(host: Host, request: Request[_R], body: bytes = b"") -> tuple[_R, bytes]:
-    return perform(request, body) if host.is_local else host.exchange(request, body)
+def _call(host: Host | None, request: Request[_R], body: bytes = b"") -> tuple[_R, bytes]:
+    return perform(request, body) if host is None or host.is_local else host.exchange(request, body)
 
 
 def _listed(parcel: Parcel, listing: Sequence[FileRow]) -> list[File]:
-    """The source's word is checked before any of it reaches the target."""
+    """Checks the source's listing, so that a false one writes nothing at the target."""
     files = [File(*fields) for fields in listing]
     check_name(parcel.root, parcel.name)
     for file in files:

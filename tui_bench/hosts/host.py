@@ -1,29 +1,25 @@
 """A host's queue. Every request is safe to repeat, so a lost agent or link is simply reached again."""
 
+import contextlib
 import io
 import os
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from tui_bench.core import requests
 from tui_bench.core.errors import HostError
 from tui_bench.core.protocol import Message, Request
+from tui_bench.core.record import Forecast
 from tui_bench.core.wording import sentence
-from tui_bench.hosts.access import CONNECTED, UNREACHABLE, LinkState, UnreachableError
+from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
 from tui_bench.hosts.connection import Connection, dump, load
-from tui_bench.hosts.local import LocalTransport, local_transport
-from tui_bench.hosts.transport import Transport
+from tui_bench.hosts.transport import LOCAL, Transport
 
 if TYPE_CHECKING:
     from tui_bench.core.plan import Job, Options, Plan
-    from tui_bench.core.reasons import Kind
     from tui_bench.core.record import AttemptRecord, RunKind, RunRecord
-    from tui_bench.core.replies import Action, DryRunRow, Gauges, Series
-    from tui_bench.profile import Choices, Profile
-
-LOCAL = "local"
+    from tui_bench.core.replies import DryRunRow, Gauges, Series
 
 _R = TypeVar("_R")
 _TRIES = 6
@@ -33,13 +29,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
-class Forecast(NamedTuple):
-    action: "Action"
-    reason: str
-    reason_kind: "Kind"
-    seconds: float | None  # how long the job took last time
-
-
 class LogPiece(NamedTuple):
     start: int
     data: bytes
@@ -47,7 +36,7 @@ class LogPiece(NamedTuple):
 
 
 class Host:
-    """For one thread at a time. All that have the same name share one SSH channel and one `link`.
+    """For one thread at a time. A client's hosts of one name share one SSH channel and one `link`.
 
     `patient` says what a request does while the host is unreachable. True: it tries for ever, with
     back-off. False: it raises UnreachableError at once. None: first contact fails at once, a later drop
@@ -55,26 +44,34 @@ class Host:
     Other faults, such as a refused login or a changed host key, always raise HostError.
     """
 
-    def __init__(
-        self, name: str, transport: Transport, link: LinkState | None = None, patient: bool | None = None
-    ) -> None:
-        self.name = name
+    def __init__(self, transport: Transport, patient: bool | None = None) -> None:
+        self.name = transport.link.host
         self.transport = transport
-        self.link = link or LinkState(name)
+        self.link = transport.link
         self.patient = patient
         self._connection: Connection | None = None
         self._created = time.monotonic()
         self._was_reached = False
         self._log_position: tuple[str, int] | None = None  # if the last request read a log, where it ended
-        self._abandoned = threading.Event()
 
     @property
     def is_local(self) -> bool:
-        return isinstance(self.transport, LocalTransport)
+        return self.name == LOCAL
+
+    @property
+    def flags(self) -> list[str]:
+        """What a command line needs to reach this host in the same way."""
+        access = self.transport.access
+        given = {
+            "--host": self.name,
+            "--ssh": access.ssh != "asyncssh" and access.ssh,
+            "--ssh-config": access.ssh_config,
+        }
+        return [] if self.is_local else [w for flag, value in given.items() if value for w in (flag, value)]
 
     def twin(self, patient: bool | None = None) -> "Host":
         """The same host, for another thread."""
-        return Host(self.name, LocalTransport() if self.is_local else self.transport, self.link, patient)
+        return Host(self.transport, patient)
 
     def ask(self, request: Request[_R], body: bytes = b"") -> _R:
         return self.exchange(request, body)[0]
@@ -94,17 +91,14 @@ class Host:
                     self.link.note(UNREACHABLE, str(error))
                 waited += time.monotonic() - began + pause
                 is_blip = self.patient is None and self._was_reached and waited < _BLIP_SECONDS
-                if not (self.patient or is_blip) or self._abandoned.wait(pause):
+                if not (self.patient or is_blip):
                     raise
+                time.sleep(pause)
                 pause = min(pause * 2, _LONGEST_PAUSE)
             else:
                 self._was_reached = True
                 self.link.note(CONNECTED)
                 return cast(_R, reply), data
-
-    def abandon(self) -> None:
-        """From any thread: a request that waits for the host to come back raises instead."""
-        self._abandoned.set()
 
     def close(self) -> None:
         if self._connection:
@@ -203,23 +197,15 @@ def new_run_id() -> str:
     return "r" + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(6))
 
 
-def open_host(
-    name: str | None,
-    profile: "Profile | None" = None,
-    choices: "Choices | None" = None,
-    *,
-    patient: bool | None = None,
-) -> Host:
-    """Nothing is reached until the first request. With no name, it is the profile's `host`, or else local."""
-    if name != LOCAL:
-        from tui_bench.hosts.directory import look_up
-
-        if found := look_up(name, profile, choices):
-            return Host(found.link.host, found, found.link, patient)
-    return Host(LOCAL, local_transport(), None, patient)
-
-
-def open_hosts(names: Sequence[str], profile: "Profile | None" = None) -> dict[str, Host]:
-    """Each host by its name. With no names, the one that `open_host` takes for none."""
-    hosts = [open_host(name, profile) for name in names] or [open_host(None, profile)]
-    return {host.name: host for host in hosts}
+@contextlib.contextmanager
+def distrusting_replies(*hosts: Host) -> Iterator[None]:
+    """A remote host's reply of the wrong shape fails wherever it is read. This turns that into a message."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        if not (remote := [host.name for host in hosts if not host.is_local]):
+            raise
+        raise HostError(
+            f"a reply from {' or '.join(remote)} cannot be read: {error!r:.200}. "
+            "Either what answers there is not tui-bench's agent, or this is a bug to report."
+        ) from error

@@ -1,35 +1,34 @@
 """This machine, reached without SSH."""
 
-import contextlib
 import os
 import socket
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from tui_bench.agent import start
 from tui_bench.agent.system.state_folder import StateFolder, is_outdated, state_home
 from tui_bench.core.context import Context, current_context
 from tui_bench.core.errors import HostError, UserError
+from tui_bench.hosts.access import Access, LinkState
+from tui_bench.hosts.transport import LOCAL
 
 if TYPE_CHECKING:
     import subprocess
 
 
-class LocalTransport:
-    def __init__(self) -> None:
-        self._folder = StateFolder.create(state_home(os.environ))
-        self._stream: socket.socket | None = None
-        self._starter: subprocess.Popen[bytes] | None = None
+class AgentStart:
+    """Connects to this machine's agent. If none runs it starts one, which gets ready until `wait`."""
 
-    def prepare(self) -> None:
-        if self._stream is None and self._starter is None:
-            self._stream = self._folder.connect()
-            if self._stream is None:
-                self._starter = self._start_agent()
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._folder = StateFolder.create(state_home(env))
+        self._stream = self._folder.connect()
+        self._starter = None if self._stream else self._start_agent()
 
-    def open(self) -> socket.socket:
-        self.prepare()
-        stream, starter, self._stream, self._starter = self._stream, self._starter, None, None
+    def wait(self) -> socket.socket:
+        """Call it once."""
+        stream, starter = self._stream, self._starter
         if stream and is_outdated(stream):  # Ours takes over from it.
             stream.close()
             starter = self._start_agent()
@@ -42,8 +41,54 @@ class LocalTransport:
             raise ConnectionError("the agent left as it was being reached")
         return stream
 
+    def _start_agent(self) -> "subprocess.Popen[bytes]":
+        import subprocess
+
+        from tui_bench.hosts.bundle import install
+
+        try:
+            script = install(self._folder.code)
+        except OSError as error:
+            raise HostError(f"cannot copy the agent to {self._folder.code}: {error.strerror}") from error
+        return subprocess.Popen(
+            start.command("agent", self._folder.path, script=script),
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+
+def start_early(env: Mapping[str, str]) -> AgentStart | None:
+    try:
+        return AgentStart(env)
+    except UserError:  # The first request raises it again.
+        return None
+
+
+class LocalTransport:
+    """Any number of threads may share it."""
+
+    def __init__(self, access: Access, started: AgentStart | None = None) -> None:
+        self.access = access
+        self.link = LinkState(LOCAL, access)
+        self._started = [started] if started else []  # A list, so that only one thread can take it.
+
+    def prepare(self) -> None:
+        """Begin the slow part of the next `open`, without waiting for it."""
+        if not self._started and (started := start_early(self.access.env)):
+            self._started.append(started)
+
+    def open(self) -> socket.socket:
+        try:
+            started = self._started.pop()
+        except IndexError:
+            started = None
+        return (started or AgentStart(self.access.env)).wait()
+
     def context(self) -> Context:
-        return current_context()
+        return {**current_context(), "env": dict(self.access.env)}
 
     def home(self) -> str:
         return os.path.expanduser("~")
@@ -56,34 +101,3 @@ class LocalTransport:
             return os.getcwd()
         except FileNotFoundError:
             raise UserError("the current folder has been removed. Change to one that exists.") from None
-
-    def _start_agent(self) -> "subprocess.Popen[bytes]":
-        import subprocess
-
-        from tui_bench.hosts.bundle import install
-
-        try:
-            script = install(self._folder.code)
-        except OSError as error:
-            raise HostError(f"cannot copy the agent to {self._folder.code}: {error.strerror}") from error
-        return subprocess.Popen(
-            start.command("agent", self._folder.path, script=script),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-
-
-_started_early: list[LocalTransport] = []
-
-
-def start_early() -> None:
-    with contextlib.suppress(UserError):  # It comes again when the host is opened.
-        transport = LocalTransport()
-        transport.prepare()
-        _started_early.append(transport)
-
-
-def local_transport() -> LocalTransport:
-    return _started_early.pop() if _started_early else LocalTransport()

@@ -27,8 +27,9 @@ exec "$2" -I -S -c "$3"
 
 
 class SetUpTransport(LocalTransport):
-    def __init__(self, setup: str) -> None:
-        super().__init__()
+    def __init__(self, plain: LocalTransport, setup: str) -> None:
+        super().__init__(plain.access)
+        self._started = plain._started  # An agent that is starting serves either.
         self._setup = setup
 
     def context(self) -> Context:
@@ -40,7 +41,14 @@ class SetUpTransport(LocalTransport):
         # With files instead of pipes, a daemon that it starts cannot hold up the answer.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             try:
-                subprocess.run(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, timeout=_SECONDS)
+                subprocess.run(
+                    command,
+                    env=self.access.env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=out,
+                    stderr=err,
+                    timeout=_SECONDS,
+                )
                 out.seek(0)
                 context: Context = json.load(out)
             except subprocess.TimeoutExpired:

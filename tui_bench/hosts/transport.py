@@ -3,6 +3,9 @@
 from typing import Protocol
 
 from tui_bench.core.context import Context
+from tui_bench.hosts.access import Access, LinkState
+
+LOCAL = "local"
 
 
 class Stream(Protocol):
@@ -16,8 +19,8 @@ class Stream(Protocol):
 
 
 class Transport(Protocol):
-    def prepare(self) -> None:
-        """Begin the slow part of `open`, without waiting for it."""
+    access: Access
+    link: LinkState
 
     def open(self) -> Stream:
         """A byte stream to the agent, which is started if need be. Raises HostError."""

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tui_bench.core.record import JobRecord
+from tui_bench.core.record import Forecast, JobRecord
 from tui_bench.core.states import DONE
-from tui_bench.hosts.host import Forecast
 
 
 @dataclass

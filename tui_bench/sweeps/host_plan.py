@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tui_bench.core import requests
 from tui_bench.core.errors import UnmetError
 from tui_bench.core.plan import Options, Plan
-from tui_bench.hosts.host import Forecast, Host
+from tui_bench.core.record import Forecast
+from tui_bench.hosts.host import Host
 from tui_bench.profile import Requirement
 from tui_bench.profile.planning.facts import HostInfo, ProbeResult
 

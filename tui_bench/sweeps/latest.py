@@ -1,15 +1,36 @@
 """The jobs that a command about results means, on one host or several."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord, RunRecord
-from tui_bench.hosts.host import Host, open_hosts
+from tui_bench.hosts.host import Host
 from tui_bench.profile.reading.catalog import find_profile
 from tui_bench.sweeps.history import latest_results, runs_of
 from tui_bench.sweeps.selection import Selection
-from tui_bench.sweeps.sweep import as_one, side_by_side
+from tui_bench.sweeps.side_by_side import as_one, side_by_side
+
+
+class Results(NamedTuple):
+    jobs: list[JobRecord]
+    problems: list[UserError]  # of the hosts whose jobs are missing
+
+
+def profile_runs(
+    host: Host, stored: Sequence[RunRecord], profile_name: str, workdir: str | None
+) -> list[RunRecord]:
+    """The profile's own among the host's runs, oldest first. Raises if there is none."""
+    source = find_profile(profile_name)
+    folder = posixpath.normpath(posixpath.join(host.transport.default_workdir(), workdir or ""))
+    runs = runs_of(stored, str(source), source.stem, folder)
+    if not runs or (workdir and runs[-1]["workdir"] != folder):
+        where = f" in {folder}" if workdir else ""
+        there = "" if host.is_local else f" --host {host.name}"
+        run = f"tui-bench --profile {profile_name}{there}"
+        raise UserError(f"{profile_name} has not run on {host.name}{where}. Run it first: {run}")
+    return runs
 
 
 def chosen_jobs(
@@ -18,14 +39,7 @@ def chosen_jobs(
     """Each job's latest result for a profile, or else a run's jobs; and the runs, oldest first."""
     selection = Selection(host, words, states)
     if profile_name and not selection.named_runs:
-        source = find_profile(profile_name)
-        folder = posixpath.normpath(posixpath.join(host.transport.default_workdir(), workdir or ""))
-        runs = runs_of(selection.runs, str(source), source.stem, folder)
-        if not runs or (workdir and runs[-1]["workdir"] != folder):
-            where = f" in {folder}" if workdir else ""
-            there = "" if host.is_local else f" --host {host.name}"
-            run = f"tui-bench --profile {profile_name}{there}"
-            raise UserError(f"{profile_name} has not run on {host.name}{where}. Run it first: {run}")
+        runs = profile_runs(host, selection.runs, profile_name, workdir)
         jobs = list(filter(selection.matches, latest_results(host, runs)))
         if not jobs and words:
             raise selection.no_match(runs)
@@ -35,15 +49,27 @@ def chosen_jobs(
     return [job for job in jobs if not job["elsewhere"]], runs
 
 
-def jobs_on_hosts(
-    host_names: Sequence[str],
+def run_hosts(hosts: Mapping[str, Host], problems: dict[str, UserError]) -> dict[str, str]:
+    """Each stored run's host, by run id and oldest first."""
+    found = side_by_side(hosts, lambda name: hosts[name].runs(), problems)
+    return {run["id"]: name for name, runs in found.items() for run in runs}
+
+
+def stored_results(
+    hosts: Mapping[str, Host],
     profile_name: str | None,
-    words: Sequence[str] = (),
-    states: Sequence[str] = (),
-    workdir: str | None = None,
-) -> tuple[list[JobRecord], list[UserError]]:
-    """`chosen_jobs` of every host, and what went wrong with the others. Raises if none answers."""
-    hosts = open_hosts(host_names)
+    words: Sequence[str],
+    states: Sequence[str],
+    workdir: str | None,
+) -> Results:
+    """`chosen_jobs` of each host that answers; an error if none does. A named run is read on its host."""
+    homes = run_hosts(hosts, {}) if words and len(hosts) > 1 else {}
+    if named := {homes[word] for word in words if word in homes}:
+        jobs = []
+        for name in filter(named.__contains__, hosts):
+            own_words = [word for word in words if homes.get(word, name) == name]
+            jobs += chosen_jobs(hosts[name], profile_name, own_words, states, workdir)[0]
+        return Results(jobs, [])
     problems: dict[str, UserError] = {}
     found = side_by_side(
         hosts, lambda name: chosen_jobs(hosts[name], profile_name, words, states, workdir), problems
@@ -53,11 +79,11 @@ def jobs_on_hosts(
     jobs = [job for own, _ in found.values() for job in own]
     if profile_name and len(found) > 1:
         jobs = _without_superseded(jobs, [runs for _, runs in found.values()])
-    return jobs, list(problems.values())
+    return Results(jobs, list(problems.values()))
 
 
 def _without_superseded(jobs: list[JobRecord], histories: Sequence[Sequence[RunRecord]]) -> list[JobRecord]:
-    """A spread sweep's result replaces an earlier one on any host. Queues tell the order, and not clocks."""
+    """A spread sweep's result replaces an earlier one on any host. Order is by queue, as clocks differ."""
     by_id = {run["id"]: run for runs in histories for run in runs}
     orders = [{run["sweep"]: place for place, run in enumerate(runs)} for runs in histories]
     spread: dict[str, set[str]] = {}  # by job id

@@ -1,6 +1,10 @@
 """One command as a run of its own."""
 
+import os
 import posixpath
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tui_bench.core import requests
 from tui_bench.core.errors import UserError
@@ -10,14 +14,29 @@ from tui_bench.hosts.host import Host
 NAME = "add"
 
 
-def folder_on(host: Host, workdir: str | None = None) -> str:
+class OneOff(NamedTuple):
+    words: Sequence[str]  # One word is a line for bash, unless it names a file.
+    name: str = NAME
+    workdir: str | None = None
+    gpus: int = 0
+    share_gpus: bool = False
+    jobs: int = 1  # It may run as one of so many.
+    slurm: bool = False
+
+
+def submit(host: Host, command: OneOff) -> str:
+    """Returns the run's id."""
+    words, name, cwd = command.words, command.name, _folder_on(host, command.workdir)
+    is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
+    job = Job(name, name, words[0] if is_line else shlex.join(words), cwd, always=True, gpus=command.gpus)
+    plan = Plan(NAME, "", cwd, [job], steps=[name], limit=command.jobs, slurm=command.slurm)
+    return host.submit(plan, {"share_gpus": command.share_gpus}, "command", alone=True)[0]
+
+
+def _folder_on(host: Host, workdir: str | None) -> str:
     if workdir and workdir.partition("/")[0] == "~":
         workdir = host.transport.home() + workdir[1:]
     folder = posixpath.normpath(posixpath.join(host.transport.default_workdir(), workdir or ""))
     if workdir and host.ask(requests.unmet([("path", folder, "/", {})]))["problems"][0]:
         raise UserError(f"--workdir: {folder} does not exist on {host.name}. Make it, or give another.")
     return folder
-
-
-def plan_of(command: str, cwd: str, gpus: int, name: str = NAME) -> Plan:
-    return Plan(NAME, "", cwd, [Job(name, name, command, cwd, always=True, gpus=gpus)], steps=[name])

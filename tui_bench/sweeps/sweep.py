@@ -1,13 +1,13 @@
 """What one command queues: a run on one host, or runs on several."""
 
 import gc
-import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobRecord
-from tui_bench.hosts.host import Forecast, Host
+from tui_bench.core.record import Forecast, JobRecord
+from tui_bench.hosts.host import Host
+from tui_bench.sweeps.side_by_side import as_one, side_by_side
 
 if TYPE_CHECKING:
     from tui_bench.core.plan import Job
@@ -17,14 +17,14 @@ _T = TypeVar("_T")
 
 
 class Share(NamedTuple):
-    """One run."""
+    """One of a sweep's runs."""
 
     host: Host  # for whoever follows it
     run_id: str
     attached: bool
-    jobs: int  # without those that only stand in for others
+    jobs: int  # without placeholders for other hosts' jobs
     forecast: Mapping[str, Forecast]  # by job id; empty unless it was asked for
-    taken_over: int = 0  # of its jobs, those that an earlier share counted too
+    taken_over: int = 0  # of its jobs, those that an earlier run counted too
 
 
 class Sweep:
@@ -45,7 +45,7 @@ class Sweep:
         return sum(len(prepared.plan.jobs) for prepared in self.plans.values()) > MANY_JOBS
 
     def foresee(self) -> None:
-        """Find out what each job would do."""
+        """Ask each host, once, what each job would do."""
 
         def ask(prepared: "Prepared") -> dict[str, Forecast]:
             return {job.id: told for job, told in zip(prepared.plan.jobs, prepared.forecast(), strict=True)}
@@ -87,7 +87,7 @@ class Sweep:
         self.shares += self._on_each(queue).values()
 
     def tend(self) -> None:
-        """Begin what only an attached client can do. Here that is nothing, so the plans' jobs may go."""
+        """Start moving jobs and outputs between hosts. Here none moves, so it frees the plans' jobs."""
         is_large = self.is_large
         for prepared in self.plans.values():
             prepared.plan.jobs.clear()
@@ -95,7 +95,7 @@ class Sweep:
             gc.collect()  # The planner's closures hold them in cycles.
 
     def stop(self) -> None:
-        """Move and carry nothing more."""
+        """Move no more jobs or outputs between hosts."""
 
     @property
     def is_complete(self) -> bool:
@@ -103,7 +103,7 @@ class Sweep:
         return True
 
     def in_order(self, jobs: list[JobRecord]) -> list[JobRecord]:
-        """As the plan has them, given the jobs of each share in turn."""
+        """As the plan has them, given the jobs of each run in turn."""
         return jobs
 
     def _check(self, name: str) -> None:
@@ -114,42 +114,3 @@ class Sweep:
         results = side_by_side(self.plans, lambda name: work(self.plans[name]), problems)
         self.drop(problems)
         return results
-
-
-def side_by_side(
-    names: Iterable[str], work: Callable[[str], _T], problems: dict[str, UserError]
-) -> dict[str, _T]:
-    """The work for each host, at once, so that a slow one costs the others no more than its time limit."""
-    outcomes: dict[str, _T | Exception | None] = dict.fromkeys(names)
-
-    def attempt(name: str) -> None:
-        try:
-            outcomes[name] = work(name)
-        except Exception as error:
-            outcomes[name] = error
-
-    threads = [threading.Thread(target=attempt, args=(name,), daemon=True) for name in list(outcomes)[1:]]
-    for thread in threads:
-        thread.start()
-    for name in list(outcomes)[:1]:
-        attempt(name)
-    for thread in threads:
-        thread.join()
-    results: dict[str, _T] = {}
-    for name, outcome in outcomes.items():
-        if isinstance(outcome, UserError):
-            problems[name] = outcome
-        elif isinstance(outcome, Exception):
-            raise outcome
-        else:
-            results[name] = outcome  # type: ignore[assignment]
-    return results
-
-
-def as_one(problems: Iterable[UserError]) -> UserError:
-    distinct = list({str(problem): problem for problem in problems}.values())
-    if len(distinct) == 1:
-        return distinct[0]
-    together = UserError("\n".join(map(str, distinct)))
-    together.exit_code = max(problem.exit_code for problem in distinct)
-    return together

@@ -3,7 +3,7 @@
 import importlib
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,16 +11,15 @@ from textual.app import App, SystemCommand
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from tui_bench.api import Client
 from tui_bench.core.states import QUEUED, RUNNING
-from tui_bench.hosts.access import access
-from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import counted, printable
 from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.prompter import AppPrompter
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.theme import THEMES
 from tui_bench.ui.widgets.bars import PAGES
 
@@ -43,11 +42,12 @@ class BenchApp(App[None], inherit_bindings=False):
         key("ctrl+z", "suspend_process"),
     ]
 
-    def __init__(self, hosts: Sequence[Host], sweep: Sweep | None = None) -> None:
+    def __init__(self, client: Client, sweep: Sweep | None = None) -> None:
         """`sweep` is one that the command line has just queued."""
         super().__init__()
-        self.fleet = Fleet(self, self._catch_up)
-        self._hosts, self._sweep = hosts, sweep
+        self.fleet = Fleet(self, client, self._catch_up)
+        self._sweep = sweep
+        self._hosts = [] if sweep else list(client.hosts().values())  # Here, a bad name is a plain error.
         self._may_open_launch = sweep is None
         for theme in THEMES:
             self.register_theme(theme)
@@ -73,7 +73,7 @@ class BenchApp(App[None], inherit_bindings=False):
                 lines.append(
                     f"On {printable(link.name)}{when}: {counted(running, 'job')} running, {queued:,} queued."
                 )
-                lines.append(f"  They go on. To come back: {command_for(link.name)}")
+                lines.append(f"  They go on. To come back: {command_for(link.flags)}")
         if any(sweep.needs_a_client and not sweep.is_complete for sweep in self.fleet.sweeps):
             lines.append("No job or output moves between hosts until you launch the same sweep again.")
         return ["Nothing is running."] if not lines and self.fleet.is_connected else lines
@@ -106,11 +106,11 @@ class BenchApp(App[None], inherit_bindings=False):
         )
 
     def on_mount(self) -> None:
-        access.prompter, access.on_link = AppPrompter(self), lambda _: None  # The masthead shows the links.
+        self.fleet.client.use_prompter(AppPrompter(self))
         for host in self._hosts:
             self.fleet.connect(host)
         if self._sweep:
-            self.fleet.tend(self._sweep)
+            self.fleet.follow(self._sweep)
         self.theme_changed_signal.subscribe(self, lambda _: self._repaint())
 
     def on_unmount(self) -> None:

@@ -1,14 +1,11 @@
 """`tui-bench add`."""
 
-import os
-import shlex
-
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import say, say_json
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.sweeps import one_off
 
@@ -33,7 +30,7 @@ def add(
     name: str,
     jobs: int,
     workdir: str | None,
-    host_name: str | None,
+    client: Client,
     as_json: bool,
 ) -> None:
     """Queue one command, and return at once.
@@ -42,14 +39,9 @@ def add(
     """
     if not (words[0].strip() and name.strip()):
         raise UserError(f"the {'name' if words[0].strip() else 'command'} is empty. Is a variable unset?")
-    host = open_host(host_name)
-    cwd = one_off.folder_on(host, workdir)
-    is_line = len(words) == 1 and not os.path.isfile(os.path.join(cwd, words[0]))
-    plan = one_off.plan_of(words[0] if is_line else shlex.join(words), cwd, gpus, name)
-    run_id, _ = host.submit(
-        plan._replace(limit=jobs, slurm=slurm), {"share_gpus": share_gpus}, "command", alone=True
-    )
+    host = client.host()
+    run_id = client.add(one_off.OneOff(words, name, workdir, gpus, share_gpus, jobs, slurm), host)
     if as_json:
         say_json({"run": run_id, "id": name})
     else:
-        say(f"Run {run_id} queued on {host.name}. Follow it: {command_for(host.name, 'logs', '-f', run_id)}")
+        say(f"Run {run_id} queued on {host.name}. Follow it: {command_for(host.flags, 'logs', '-f', run_id)}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.commands.report import at_commas
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import columns, paint, say_json
@@ -16,8 +17,8 @@ from tui_bench.core.record import JobRecord
 from tui_bench.results.compare import comparison, summary
 from tui_bench.results.formatting.text import listed
 from tui_bench.results.saved import read_report
-from tui_bench.sweeps.stored import complete, run_ids, stored_jobs
-from tui_bench.sweeps.sweep import as_one
+from tui_bench.sweeps.latest import Results
+from tui_bench.sweeps.side_by_side import as_one
 
 
 def _fraction(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -47,7 +48,7 @@ def _fraction(_context: click.Context, _option: click.Parameter, text: str | Non
 def compare(
     sides: tuple[str, ...],
     profile_name: str | None,
-    host_names: tuple[str, ...],
+    client: Client,
     workdir: str | None,
     across: str | None,
     baseline: str | None,
@@ -71,9 +72,9 @@ def compare(
         )
     if baseline is not None and not across:
         raise UserError("--baseline names a value of the axis that --across gives. Of A and B, it is A.")
-    results = [_side(word, host_names) for word in sides]
+    results = [_side(client, word) for word in sides]
     if len(results) < wanted:
-        results.append(_stored(host_names, profile_name, [], workdir))
+        results.append(_complete(client, client.results(profile_name, workdir=workdir)))
     if across:
         found = comparison.compare_across(
             results[0], across, baseline=baseline, metrics=metrics, fail_over=fail_over
@@ -88,13 +89,13 @@ def compare(
     return int(found.regressed)
 
 
-def _side(word: str, host_names: Sequence[str]) -> Sequence[JobRecord]:
+def _side(client: Client, word: str) -> Sequence[JobRecord]:
     if os.path.lexists(word) or "/" in word or "." in word:
         return read_report(Path(word))
     problems: dict[str, UserError] = {}
-    homes = run_ids(host_names, problems)
+    homes = client.run_hosts(problems)
     if word in homes:
-        return _stored([homes[word]], None, [word], None)
+        return _complete(client, client.results(None, [word], hosts=[homes[word]]))
     if problems:
         raise as_one(problems.values())
     newest = listed(list(reversed(homes)))
@@ -104,12 +105,10 @@ def _side(word: str, host_names: Sequence[str]) -> Sequence[JobRecord]:
     )
 
 
-def _stored(
-    host_names: Sequence[str], profile_name: str | None, words: Sequence[str], workdir: str | None
-) -> Sequence[JobRecord]:
+def _complete(client: Client, results: Results) -> Sequence[JobRecord]:
     """A verdict on fewer hosts than were asked for would mislead, so any problem is an error."""
-    jobs, problems = stored_jobs(host_names, profile_name, words, workdir=workdir)
+    jobs, problems = results
     if problems:
         raise as_one(problems)
-    complete(jobs, series=False)
+    client.add_details(jobs)
     return jobs

@@ -2,13 +2,12 @@
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.exit_code import exit_code_of
-from tui_bench.cli.nesting import refuse_to_wait_for_oneself
 from tui_bench.cli.options import host_option, json_option, selection_options
 from tui_bench.cli.output import count_states, say, say_json, tally
 from tui_bench.core.errors import UserError
 from tui_bench.core.states import QUEUED, UNFINISHED, UNSUCCESSFUL
-from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import counted
 from tui_bench.sweeps.selection import Selection, positions_by_run
@@ -19,17 +18,17 @@ Words = tuple[str, ...]
 @click.command(short_help="Wait for jobs to end, and exit as they did.")
 @selection_options
 @json_option
-def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> int:
+def wait(words: Words, states: Words, client: Client, as_json: bool) -> int:
     """Wait for the unfinished runs' jobs, or else the newest run's, and exit as a headless run would."""
-    host = open_host(host_name)
+    host = client.host()
     selection = Selection(host, words, states)
     if not words:
-        refuse_to_wait_for_oneself(host)
+        client.refuse_to_wait_for_own_job(host)
     mirror, jobs = selection.among(selection.unfinished_runs)
     if not jobs and (selection.runs or words):
         mirror, jobs = selection.newest(any_state=True)
     if mirror.paused and not mirror.finished:
-        click.echo(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", err=True)
+        click.echo(f"The queue is paused. To go on: {command_for(host.flags, 'resume')}", err=True)
     pending = list(jobs)
     while pending:
         if pending[-1]["state"] in UNFINISHED:
@@ -49,33 +48,33 @@ def wait(words: Words, states: Words, host_name: str | None, as_json: bool) -> i
 
 @click.command(short_help="Start no more jobs; running ones go on.")
 @host_option
-def pause(host_name: str | None) -> None:
+def pause(client: Client) -> None:
     """Start no more jobs until `resume`. Running jobs go on, since stopping them would spoil them."""
-    host = open_host(host_name)
+    host = client.host()
     host.pause(True)
-    say(f"Paused; running jobs go on. To start jobs again: {command_for(host.name, 'resume')}")
+    say(f"Paused; running jobs go on. To start jobs again: {command_for(host.flags, 'resume')}")
 
 
 @click.command(short_help="Start jobs again after `pause`.")
 @host_option
-def resume(host_name: str | None) -> None:
+def resume(client: Client) -> None:
     """Start jobs again after `pause`."""
-    open_host(host_name).pause(False)
+    client.host().pause(False)
     say("Resumed.")
 
 
 @click.command(short_help="Cancel jobs, ending those that run.")
 @selection_options
 @click.option("--all", "everything", is_flag=True, help="Every unfinished job on the host.")
-def cancel(words: Words, states: Words, host_name: str | None, everything: bool) -> None:
+def cancel(words: Words, states: Words, client: Client, everything: bool) -> None:
     """Cancel jobs, and wait until their processes have gone: TERM, then KILL after five seconds."""
     if not (words or states or everything):
         raise UserError("say what to cancel: a run id, a job id, a step, AXIS=VALUE, --state STATE or --all.")
-    host = open_host(host_name)
+    host = client.host()
     selection = Selection(host, words, states)
     mirror, jobs = selection.among(selection.unfinished_runs)
     if not jobs and words:
-        selection.newest()  # Tells a slip of the pen from jobs that have ended.
+        selection.newest()  # Raises if the words match no job at all, as after a typo.
     # The last run goes first, or its jobs would start in the room that cancelling the first has made.
     by_run = positions_by_run(job for job in jobs if job["state"] in UNFINISHED)
     count = sum(host.cancel(run, by_run[run] if selection.narrows else None) for run in reversed(by_run))
@@ -94,12 +93,12 @@ def cancel(words: Words, states: Words, host_name: str | None, everything: bool)
 @selection_options
 @click.option("--force", is_flag=True, help="Also run again the chosen jobs that succeeded.")
 @click.option("--spoiled", is_flag=True, help="Take instead the jobs whose GPU was shared or throttled.")
-def retry(words: Words, states: Words, host_name: str | None, force: bool, spoiled: bool) -> None:
+def retry(words: Words, states: Words, client: Client, force: bool, spoiled: bool) -> None:
     """Queue again the chosen jobs that failed, were blocked or were cancelled, and what waited on them.
 
     With nothing chosen, takes the newest run. Jobs run as planned; after editing the profile, run that.
     """
-    host = open_host(host_name)
+    host = client.host()
     selection = Selection(host, words, states)
     mirror, jobs = selection.newest(any_state=True)  # An older run's command would undo a newer result.
     # Naming a job that succeeded, or its state, can only mean that it should run again.
@@ -111,7 +110,7 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
     wanted = [job for job in jobs if job["spoiled"]] if spoiled else named
     queued = {run: host.retry(run, positions, force) for run, positions in positions_by_run(wanted).items()}
     if count := sum(map(len, queued.values())):
-        follow = command_for(host.name, "logs", "-f", *filter(queued.get, queued))
+        follow = command_for(host.flags, "logs", "-f", *filter(queued.get, queued))
         say(f"Queued {counted(count, 'job')} again. Follow: {follow}")
     elif any(job["elsewhere"] and job["state"] in UNSUCCESSFUL for job in mirror.jobs()):
         say("Nothing to retry here: those jobs wait on another host's. Run the profile again instead.")
@@ -125,11 +124,11 @@ def retry(words: Words, states: Words, host_name: str | None, force: bool, spoil
 
 @click.command(short_help="Move queued jobs to the front.")
 @selection_options
-def top(words: Words, states: Words, host_name: str | None) -> None:
+def top(words: Words, states: Words, client: Client) -> None:
     """Move the chosen jobs to the front of the queue, along with the jobs that they need."""
     if not (words or states):
         raise UserError("say what to move: a run id, a job id, a step or AXIS=VALUE.")
-    host = open_host(host_name)
+    host = client.host()
     selection = Selection(host, words, states)
     jobs = [job for job in selection.among(selection.unfinished_runs)[1] if job["state"] == QUEUED]
     if not jobs:

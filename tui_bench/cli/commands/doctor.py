@@ -2,14 +2,13 @@
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import paint, say, say_json
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.hosts.access import distrusting_replies
-from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding, examine
-from tui_bench.hosts.host import open_hosts
+from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding
 from tui_bench.results.formatting.text import printable
-from tui_bench.sweeps.sweep import as_one, side_by_side
+from tui_bench.sweeps.side_by_side import as_one
 
 _ROLES = {OK: "done", WARNING: "warning", FAILED: "failed"}
 
@@ -18,19 +17,13 @@ _ROLES = {OK: "done", WARNING: "warning", FAILED: "failed"}
 @profile_option(required=False)
 @hosts_option
 @json_option
-@distrusting_replies()
-def doctor(profile_name: str | None, host_names: tuple[str, ...], as_json: bool) -> int:
+def doctor(profile_name: str | None, client: Client, as_json: bool) -> int:
     """Check the login, Python, the state folder, free disk, GPUs and logind, and say how to mend each.
 
     With --profile, its [hosts] tables count. Exits 255 if a check fails; a warning leaves it 0.
     """
-    from tui_bench.profile import load_profile
-    from tui_bench.profile.reading.catalog import find_profile
-
-    profile = load_profile(find_profile(profile_name)) if profile_name else None
-    hosts = open_hosts(host_names, profile)
     problems: dict[str, UserError] = {}
-    found = side_by_side(hosts, lambda name: list(examine(hosts[name], profile)), problems)
+    found = client.examine(profile_name, problems)
     if as_json:
         say_json({"hosts": [{"host": h, "checks": [f._asdict() for f in own]} for h, own in found.items()]})
     else:

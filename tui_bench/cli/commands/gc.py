@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
 from tui_bench.core import requests
 from tui_bench.core.replies import Tally
-from tui_bench.hosts.access import distrusting_replies
-from tui_bench.hosts.host import open_host
+from tui_bench.hosts.host import distrusting_replies
 from tui_bench.results.formatting.text import counted, printable
 from tui_bench.results.formatting.units import amount
 
@@ -45,21 +45,19 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> fl
 @click.option("--checkouts", is_flag=True, help="Also bisect's checkouts, with what was built in them.")
 @click.option("--dry-run", "-n", is_flag=True, help="Only say what would be freed.")
 @json_option
-@distrusting_replies()
-def gc(
-    host_name: str | None, age: float, everything: bool, checkouts: bool, dry_run: bool, as_json: bool
-) -> None:
+def gc(client: Client, age: float, everything: bool, checkouts: bool, dry_run: bool, as_json: bool) -> None:
     """Free the logs of old runs, and versions of the agent that nothing uses.
 
     Every run can still be reported, and nothing outside the state folder is touched.
     """
-    host = open_host(host_name)
-    found = host.ask(requests.collect(age, everything, checkouts, dry_run))
-    total = sum(tally["bytes"] for tally in found["freed"].values())
-    if as_json:
-        say_json({"host": host.name, "dry_run": dry_run, "bytes": total, **found})
-        return
-    freed, spared = _lines(found["freed"], {}), _lines(found["spared"], _WHY_SPARED)
+    host = client.host()
+    with distrusting_replies(host):
+        found = host.ask(requests.collect(age, everything, checkouts, dry_run))
+        total = sum(tally["bytes"] for tally in found["freed"].values())
+        if as_json:
+            say_json({"host": host.name, "dry_run": dry_run, "bytes": total, **found})
+            return
+        freed, spared = _lines(found["freed"], {}), _lines(found["spared"], _WHY_SPARED)
     name = printable(host.name)
     if freed:
         say(f"{'Would free' if dry_run else 'Freed'} {amount(total, 'B')} on {name}:", *freed)

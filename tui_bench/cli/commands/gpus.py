@@ -2,20 +2,20 @@
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
 from tui_bench.core import requests
 from tui_bench.core.replies import Gpu
-from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.text import printable
 
 
 @click.command(short_help="List the host's GPUs, and who holds each.")
 @host_option
 @json_option
-def gpus(host_name: str | None, as_json: bool) -> None:
+def gpus(client: Client, as_json: bool) -> None:
     """List the host's GPUs by the numbers that `gpus = [N]` takes, and who holds or uses each."""
-    host = open_host(host_name)
+    host = client.host()
     found = host.ask(requests.gauges(host.transport.context()["env"]))
     if as_json:
         say_json({"gpus": found["gpus"], "source": found["source"], "driver": found["driver"]})

@@ -6,12 +6,13 @@ from typing import Literal
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import json_option, selection_options
 from tui_bench.cli.output import paint, say_json
 from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord, attempt_log
 from tui_bench.core.states import UNFINISHED
-from tui_bench.hosts.host import Host, open_host
+from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import printable
 from tui_bench.sweeps.selection import Selection
@@ -33,7 +34,7 @@ _LOGS_A_TRIP = 500
 def logs(
     words: tuple[str, ...],
     states: tuple[str, ...],
-    host_name: str | None,
+    client: Client,
     follow: bool,
     tail: int | None,
     attempts: bool,
@@ -44,7 +45,7 @@ def logs(
 
     A kept job shows the log of the run that it was kept from.
     """
-    host = open_host(host_name)
+    host = client.host()
     mirror, jobs = Selection(host, words, states).newest()
     if attempts:
         if follow or service:
@@ -64,7 +65,7 @@ def logs(
     copier.copy(jobs, tail)
     waiting = {id(job) for job in jobs if follow and job["state"] in UNFINISHED}
     if waiting and mirror.paused:
-        print(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", file=sys.stderr)
+        print(f"The queue is paused. To go on: {command_for(host.flags, 'resume')}", file=sys.stderr)
     while waiting:
         changed = [job for job in (*mirror.update(0.1), *mirror.running) if id(job) in waiting]
         copier.copy(changed, None)

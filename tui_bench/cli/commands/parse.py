@@ -8,6 +8,7 @@ import click
 
 from tui_bench.agent.metrics import parsers
 from tui_bench.agent.metrics.extraction import MOST_BYTES, InvalidError, read_end, time_limit
+from tui_bench.api import Client
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, complain, say, say_json
 from tui_bench.core.metric import Metric
@@ -20,7 +21,7 @@ from tui_bench.encoding import saved_text
 @click.argument("file", type=click.File("rb"))
 @host_option
 @json_option
-def parse(parser: str, file: BinaryIO, host_name: str | None, as_json: bool) -> int:
+def parse(parser: str, file: BinaryIO, client: Client, as_json: bool) -> int:
     """Show the metrics that PARSER finds in FILE, or in standard input for `-`. FILE is on this machine.
 
     `check` and `metrics` can read these names and labels. Exits 1 if there is no complete result.

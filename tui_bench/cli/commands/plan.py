@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from tui_bench.cli.options import json_option, sweep_options
+from tui_bench.api import Client
+from tui_bench.cli.options import json_option, read_choices, sweep_options
 from tui_bench.cli.output import aligned, complain, paint, say, say_json
-from tui_bench.cli.prepare import prepare_sweep
 from tui_bench.core.errors import UnmetError
 from tui_bench.core.plan import Job
-from tui_bench.hosts.host import Forecast
+from tui_bench.core.record import Forecast
 from tui_bench.results.formatting.phrases import duration
 from tui_bench.results.formatting.text import counted, printable
 
@@ -23,9 +23,9 @@ _FIELDS = ("id", "step", "params", "command", "cwd", "env", "outputs", "needs")
 @sweep_options
 @click.option("--commands", "-v", is_flag=True, help="Show each job's command too.")
 @json_option
-def plan(as_json: bool, commands: bool, **choices: Any) -> int:
+def plan(client: Client, profile_name: str, spread: bool, as_json: bool, commands: bool, **flags: Any) -> int:
     """Show what would run, and why. It runs the profile's probes, but no job."""
-    sweep = prepare_sweep(**choices)
+    sweep = client.plan(profile_name, *read_choices(**flags), spread=spread)
     listing = sweep.listing()
     several = len(sweep.plans) > 1
     # A plan is worth reading on a machine that lacks the tools, so this is a note and not a failure.

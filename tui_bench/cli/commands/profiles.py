@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.commands import completion
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
@@ -17,7 +18,7 @@ _FOLDER = Path("profiles")
 @click.command(short_help="List the profiles here and the shipped ones.")
 @host_option
 @json_option
-def profiles(host_name: str | None, as_json: bool) -> None:
+def profiles(client: Client, as_json: bool) -> None:
     """List the profiles in this folder, in ./profiles/, and those shipped. Any host can run them."""
     found = list_profiles()
     if as_json:
@@ -33,7 +34,7 @@ def profiles(host_name: str | None, as_json: bool) -> None:
 @click.command(short_help="Start a profile of your own in ./profiles/.")
 @click.argument("shipped", required=False, shell_complete=completion.shipped_profiles)
 @host_option
-def init(shipped: str | None, host_name: str | None) -> None:
+def init(shipped: str | None, client: Client) -> None:
     """Copy a SHIPPED profile and its scripts into ./profiles/, or write a small one to start from."""
     if _FOLDER.resolve() == shipped_folder():
         raise UserError(f"./{_FOLDER} holds the shipped profiles here. Run `init` in a folder of your own.")
@@ -73,7 +74,7 @@ def _copies_of(name: str) -> dict[Path, Path]:
 @click.command(short_help="Print a JSON Schema for profiles.")
 @host_option
 @json_option
-def schema(host_name: str | None, as_json: bool) -> None:
+def schema(client: Client, as_json: bool) -> None:
     """Print a JSON Schema with which editors complete and check profiles.
 
     Save it, and name it in a profile's first line: `#:schema ./profile.schema.json`.

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import complain, say, say_json
 from tui_bench.core import requests
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.access import distrusting_replies
 from tui_bench.hosts.copying import Delivery, Parcel
-from tui_bench.hosts.host import LOCAL, Host, open_host
+from tui_bench.hosts.host import Host, distrusting_replies
 from tui_bench.results.formatting.text import counted, printable
 from tui_bench.sweeps.latest import chosen_jobs
 from tui_bench.sweeps.selection import positions_by_run
-from tui_bench.sweeps.sweep import as_one
+from tui_bench.sweeps.side_by_side import as_one
 
 _OUTSIDE = "_outside"
 _MOST_LISTED = 10
@@ -29,12 +29,11 @@ _MOST_LISTED = 10
 @click.option("--workdir", metavar="D", help="Take the profile's runs in this folder on the host.")
 @click.option("--to", type=click.Path(file_okay=False), default=".", metavar="D", help="Where to put them.")
 @json_option
-@distrusting_replies()
 def pull(
     profile_name: str | None,
     words: tuple[str, ...],
     states: tuple[str, ...],
-    host_names: tuple[str, ...],
+    client: Client,
     workdir: str | None,
     to: str,
     as_json: bool,
@@ -45,16 +44,16 @@ def pull(
     it. With several hosts, each gets a folder of its name.
     """
     pulls, problems = [], []
-    for name in host_names or [None]:
-        host = open_host(name)
-        folder = os.path.abspath(os.path.join(to, host.name.replace("/", "_") if len(host_names) > 1 else ""))
+    for host in client.hosts().values():
+        folder = os.path.abspath(
+            os.path.join(to, host.name.replace("/", "_") if len(client.host_names) > 1 else "")
+        )
         try:
-            if host.is_local and not host_names:
+            if host.is_local and not client.host_names:
                 raise UserError("say which host to copy from, with --host.")
-            delivery = Delivery(
-                host, open_host(LOCAL), _parcels(host, profile_name, words, states, workdir, folder)
-            )
-            delivery.deliver(keeps_old=True)
+            with distrusting_replies(host):
+                delivery = Delivery(host, None, _parcels(host, profile_name, words, states, workdir, folder))
+                delivery.deliver(keeps_old=True)
         except UserError as error:
             problems.append(error)
             continue
@@ -86,7 +85,7 @@ def _parcels(
 
 def _tell(host: Host, folder: str, delivery: Delivery) -> None:
     notes = [
-        *(f"{name} differed, and the old one is in {_shelf(name)}" for name in delivery.set_aside),
+        *(f"{name} differed, and the old one is in {_replaced_folder(name)}" for name in delivery.set_aside),
         *(
             f"{parcel.name} is not on {host.name}, or no job has finished writing it"
             for parcel in delivery.missing
@@ -100,5 +99,5 @@ def _tell(host: Host, folder: str, delivery: Delivery) -> None:
     say(printable(f"Copied {copied} from {host.name} to {folder}{had}."))
 
 
-def _shelf(name: str) -> str:
+def _replaced_folder(name: str) -> str:
     return posixpath.join(posixpath.dirname(name), ".tui-bench/replaced/")

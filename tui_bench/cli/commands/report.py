@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import columns, complain, paint
 from tui_bench.core.errors import UserError
@@ -13,7 +14,6 @@ from tui_bench.results.exports import FORMATS, WITH_PROVENANCE, WITH_SERIES, ren
 from tui_bench.results.exports.files import write_whole
 from tui_bench.results.formatting.text import unpainted
 from tui_bench.results.query.view import View
-from tui_bench.sweeps.stored import complete, stored_jobs
 
 
 def at_commas(_context: click.Context, _option: click.Parameter, lists: Sequence[str]) -> list[str]:
@@ -46,7 +46,7 @@ def report(
     profile_name: str | None,
     words: tuple[str, ...],
     states: tuple[str, ...],
-    host_names: tuple[str, ...],
+    client: Client,
     workdir: str | None,
     form: str | None,
     output: Path | None,
@@ -62,9 +62,9 @@ def report(
     output = None if output == Path("-") else output
     suffix = output.suffix[1:].lower() if output else ""
     form = "json" if as_json else form or (suffix if suffix in FORMATS else "table")
-    jobs, problems = stored_jobs(host_names, profile_name, words, states, workdir)
+    jobs, problems = client.results(profile_name, words, states=states, workdir=workdir)
     if form in WITH_PROVENANCE:
-        complete(jobs, series=form in WITH_SERIES)
+        client.add_details(jobs, series=form in WITH_SERIES)
     view = View(shown, where, sort, pivot)
     text = render(form, jobs, view, width=columns(), paint=unpainted if output else paint)
     if output:

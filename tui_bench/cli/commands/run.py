@@ -1,16 +1,36 @@
 """`tui-bench --profile P`."""
 
-from typing import Any
+import signal
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from tui_bench.cli.nesting import refuse_to_wait_for_oneself
-from tui_bench.cli.options import sweep_options
+from tui_bench.api import Client
+from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
+from tui_bench.cli.headless.prompts import TerminalPrompter
+from tui_bench.cli.options import read_choices, sweep_options
 from tui_bench.cli.output import complain, is_terminal, say
-from tui_bench.cli.prepare import prepare_sweep
 from tui_bench.results.formatting.phrases import command_for
 from tui_bench.results.formatting.text import counted
-from tui_bench.sweeps.sweep import Sweep, as_one
+from tui_bench.sweeps.side_by_side import as_one
+from tui_bench.sweeps.sweep import Sweep
+
+if TYPE_CHECKING:
+    from tui_bench.cli.headless.printer import Printer
+
+
+class _Interrupts:
+    """Counts Ctrl-C instead of raising, which could cut a request in half."""
+
+    count = 0
+
+    def catch(self) -> None:
+        signal.signal(signal.SIGINT, self._note)
+
+    def _note(self, *_signal: object) -> None:
+        self.count += 1
+        if self.count > 2:
+            raise KeyboardInterrupt
 
 
 @click.command(short_help="Run a profile; the word `run` may be left out.")
@@ -18,50 +38,63 @@ from tui_bench.sweeps.sweep import Sweep, as_one
 @click.option("--detach", "-d", is_flag=True, help="Queue the run and return.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only the results and failures.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one a line.")
-def run(detach: bool, quiet: bool, as_json: bool, **choices: Any) -> int:
+def run(
+    client: Client, profile_name: str, spread: bool, detach: bool, quiet: bool, as_json: bool, **flags: Any
+) -> int:
     """Run a profile's default target, or those named, and print the results.
 
     Ctrl-C cancels the run. Closing the terminal does not, and the same command attaches to it again.
     """
     live = is_terminal() and not (detach or quiet or as_json)
-    sweep = _planned(choices, waits=not detach, foresees=live)
-
-    from tui_bench.cli.headless.follow import Interrupts, follow
-    from tui_bench.cli.headless.printer import Printer
-
-    interrupts = Interrupts()
-    sweep.submit()
+    sweep = client.plan(profile_name, *read_choices(**flags), spread=spread)
+    interrupts = _Interrupts()
+    with_forecast = live and not sweep.is_large  # A large run's first jobs soon tell the time left.
+    client.submit(sweep, will_wait=not detach, with_forecast=with_forecast, before_queuing=interrupts.catch)
     if sweep.problems:
         complain(f"{as_one(sweep.problems.values())}\nGoing on without {' and '.join(sweep.problems)}.")
     if detach and not interrupts.count:
         _say_queued(sweep, quiet, as_json)
         return max((problem.exit_code for problem in sweep.problems.values()), default=0)
-    printer: Printer
+    return _follow(client, sweep, _printer(sweep, live, quiet, as_json), interrupts)
+
+
+def _printer(sweep: Sweep, live: bool, quiet: bool, as_json: bool) -> "Printer":
     if as_json:
         from tui_bench.cli.headless.events import EventPrinter
 
-        printer = EventPrinter(shows_logs=not quiet)
-    elif live:
+        return EventPrinter(shows_logs=not quiet)
+    if live:
         from tui_bench.cli.headless.live import LivePrinter
 
-        printer = LivePrinter(sweep)
-    elif quiet:
-        printer = Printer()
-    else:
-        from tui_bench.cli.headless.lines import LinePrinter
+        return LivePrinter(sweep)
+    if quiet:
+        from tui_bench.cli.headless.printer import Printer
 
-        printer = LinePrinter(sweep)
-    return follow(sweep, printer, interrupts)
+        return Printer()
+    from tui_bench.cli.headless.lines import LinePrinter
+
+    return LinePrinter(sweep)
 
 
-def _planned(choices: dict[str, Any], waits: bool, foresees: bool) -> Sweep:
-    sweep = prepare_sweep(**choices)
-    for prepared in sweep.plans.values() if waits else ():
-        refuse_to_wait_for_oneself(prepared.host)
-    if foresees and not sweep.is_large:  # It gives the time left, which a large run's first jobs soon tell.
-        sweep.foresee()
-    sweep.drop(sweep.unmet())
-    return sweep
+def _follow(client: Client, sweep: Sweep, printer: "Printer", interrupts: _Interrupts) -> int:
+    """Returns the command's exit code."""
+    client.use_prompter(TerminalPrompter(printer))
+    try:
+        end = client.follow(sweep, printer, lambda: interrupts.count)
+    finally:
+        with printer.lock:
+            client.use_prompter(TerminalPrompter())
+            printer.close()
+    for error in end.errors:
+        complain(str(error))
+    for share in end.not_cancelled:
+        later = command_for(share.host.flags, "cancel", share.run_id)
+        complain(f"{share.host.name} is unreachable, so its run goes on. Later: {later}")
+    code = max((problem.exit_code for problem in (*sweep.problems.values(), *end.errors)), default=0)
+    code = INTERRUPTED if interrupts.count else code or exit_code_of(end.jobs, end.runs)
+    if end.runs:
+        printer.finish(end, code)
+    return code
 
 
 def _say_queued(sweep: Sweep, quiet: bool, as_json: bool) -> None:
@@ -75,6 +108,6 @@ def _say_queued(sweep: Sweep, quiet: bool, as_json: bool) -> None:
         else:
             verb = "is already queued" if share.attached else "queued"
             say(f"Run {share.run_id} {verb} on {share.host.name}: {counted(share.jobs, 'job')}.")
-            say(f"Follow it: {command_for(share.host.name, 'logs', '-f', share.run_id)}")
+            say(f"Follow it: {command_for(share.host.flags, 'logs', '-f', share.run_id)}")
     if sweep.needs_a_client and not (as_json or quiet):
         say("Some jobs wait for another host's. They start only while this command runs without --detach.")

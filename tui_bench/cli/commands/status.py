@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import json_option, selection_options
 from tui_bench.cli.output import aligned, count_states, paint, say, say_json, tally
 from tui_bench.core.record import JobRecord, RunRecord
 from tui_bench.core.states import DONE, FAILED, QUEUED, RUNNING
-from tui_bench.hosts.host import open_host
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import printable, shortened
 from tui_bench.sweeps.selection import Selection
@@ -23,10 +23,10 @@ _MOST_JOBS = 30
 @click.option("--all", "everything", is_flag=True, help="Every run and every job.")
 @json_option
 def status(
-    words: tuple[str, ...], states: tuple[str, ...], host_name: str | None, everything: bool, as_json: bool
+    words: tuple[str, ...], states: tuple[str, ...], client: Client, everything: bool, as_json: bool
 ) -> None:
     """Show the unfinished runs and the last ten, newest last."""
-    host = open_host(host_name)
+    host = client.host()
     selection = Selection(host, words, states)
     recent = {run["id"] for run in selection.runs[-_RECENT_RUNS:]}
     listed = [run for run in selection.runs if everything or run["id"] in recent or not run["ended"]]
@@ -56,7 +56,7 @@ def status(
         if run in brief or run["id"] in by_run:
             say(_heading(run, own))
         if own and (chosen or not run["ended"] or run is selection.runs[-1]):
-            say(*_job_lines(host.name, own, len(own) if chosen else _MOST_JOBS))
+            say(*_job_lines(host.flags, own, len(own) if chosen else _MOST_JOBS))
     if not by_run:
         say(
             "No job matches."
@@ -66,7 +66,7 @@ def status(
     if mirror.cooling > 0:
         say(paint(f"A job's cooldown keeps its slot for another {duration(mirror.cooling)}.", "dim"))
     if mirror.paused:
-        say(paint(f"The queue is paused. To go on: {command_for(host.name, 'resume')}", "warning"))
+        say(paint(f"The queue is paused. To go on: {command_for(host.flags, 'resume')}", "warning"))
 
 
 def _heading(run: RunRecord, jobs: Sequence[JobRecord]) -> str:
@@ -76,7 +76,7 @@ def _heading(run: RunRecord, jobs: Sequence[JobRecord]) -> str:
     return "  ".join([paint(run["id"], "header"), paint(queued, "dim"), summary])
 
 
-def _job_lines(host: str, jobs: Sequence[JobRecord], most: int) -> Iterator[str]:
+def _job_lines(host_flags: Sequence[str], jobs: Sequence[JobRecord], most: int) -> Iterator[str]:
     urgency = {RUNNING: 0, FAILED: 1, QUEUED: 2}
     shown = sorted(
         sorted(jobs, key=lambda job: urgency.get(job["state"], 3))[:most], key=lambda job: job["position"]
@@ -87,7 +87,7 @@ def _job_lines(host: str, jobs: Sequence[JobRecord], most: int) -> Iterator[str]
     ]
     yield from aligned(rows, indent="  ")
     if len(jobs) > most:
-        yield f"  … and {len(jobs) - most:,} more: {command_for(host, 'status', jobs[0]['run'])}"
+        yield f"  … and {len(jobs) - most:,} more: {command_for(host_flags, 'status', jobs[0]['run'])}"
 
 
 def _note(job: JobRecord) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from tui_bench.cli.options import profile_option, sweep_choices
+from tui_bench.api import Client
+from tui_bench.cli.options import profile_option, read_choices, sweep_choices
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.host import LOCAL, open_host
 
 
 @click.command(short_help="Open the TUI, as `tui-bench` alone does.")
@@ -16,29 +16,22 @@ from tui_bench.hosts.host import LOCAL, open_host
 @click.option(
     "--tui", is_flag=True, expose_value=False, help="With --profile: queue it, and watch it in the TUI."
 )
-def tui(**choices: Any) -> int:
+def tui(client: Client, profile_name: str | None, spread: bool, **flags: Any) -> int:
     """Launch, watch and steer sweeps on one screen. Closing it stops nothing."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError(
             "the TUI needs a terminal. Over SSH, use `ssh -t`; in a script, use `tui-bench status`."
         )
     sweep = None
-    if choices["profile_name"]:
-        from tui_bench.cli.prepare import prepare_sweep
-
-        sweep = prepare_sweep(**choices)
-        sweep.foresee()
-        sweep.drop(sweep.unmet())
-        sweep.submit()
-        hosts = [share.host for share in sweep.shares]
-    else:
-        if any(value not in (None, False, ()) for name, value in choices.items() if name != "host_names"):
-            raise UserError("targets and flags such as --set belong to a profile. Name it with --profile.")
-        hosts = [open_host(name) for name in choices["host_names"] or [LOCAL]]
+    if profile_name:
+        sweep = client.plan(profile_name, *read_choices(**flags), spread=spread)
+        client.submit(sweep, with_forecast=True)
+    elif spread or any(value not in (None, False, ()) for value in flags.values()):
+        raise UserError("targets and flags such as --set belong to a profile. Name it with --profile.")
 
     from tui_bench.ui.app import BenchApp
 
-    app = BenchApp(hosts, sweep)
+    app = BenchApp(client, sweep)
     app.run()
     for line in app.farewell():
         print(line)

@@ -4,18 +4,21 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.printer import Printer
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import count_states, say_json
 from tui_bench.core.record import JobRecord, RunRecord
 from tui_bench.core.states import RUNNING
 from tui_bench.core.text import plain
 from tui_bench.hosts.access import LinkState
+from tui_bench.sweeps.follow import SweepEnd
+from tui_bench.sweeps.listener import Scene
 from tui_bench.sweeps.sweep import Share
 
 
 class EventPrinter(Printer):
     def __init__(self, shows_logs: bool) -> None:
+        super().__init__()
         self.shows_logs = shows_logs
         self._reasons = Reasons()
 
@@ -45,10 +48,8 @@ class EventPrinter(Printer):
     def tick(self, scenes: Sequence[Scene]) -> None:
         sys.stdout.flush()
 
-    def finish(
-        self, shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord], exit_code: int
-    ) -> None:
-        _emit("finish", run=runs[0]["id"], counts=count_states(jobs), exit_code=exit_code)
+    def finish(self, end: SweepEnd, exit_code: int) -> None:
+        _emit("finish", run=end.runs[0]["id"], counts=count_states(end.jobs), exit_code=exit_code)
 
 
 def announce(share: Share) -> None:

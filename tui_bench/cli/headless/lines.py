@@ -4,7 +4,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tui_bench.cli.headless.printer import Printer, Scene
+from tui_bench.cli.headless.printer import Printer
 from tui_bench.cli.headless.summary import MOST_ROWS
 from tui_bench.cli.headless.waiting import Reasons
 from tui_bench.cli.output import paint
@@ -13,6 +13,7 @@ from tui_bench.core.states import CANCELLED, DONE, KEPT, QUEUED, RUNNING
 from tui_bench.core.text import plain
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import counted, printable
+from tui_bench.sweeps.listener import Scene
 from tui_bench.sweeps.sweep import Share, Sweep
 
 
@@ -20,6 +21,7 @@ class LinePrinter(Printer):
     shows_logs = True
 
     def __init__(self, sweep: Sweep) -> None:
+        super().__init__()
         self.pending: list[str] = []
         self.counts: Counter[str] = Counter()  # of the finished jobs, by state
         self._states: defaultdict[str, dict[int, str]] = defaultdict(dict)  # theirs, by run and position
@@ -61,13 +63,12 @@ class LinePrinter(Printer):
         self._uncount(job)
         self._states[job["run"]][job["position"]] = job["state"]
         self.counts[job["state"]] += 1
-        if job["state"] == CANCELLED and not job["attempts"]:  # The first speaks for the rest.
+        if job["state"] == CANCELLED and not job["attempts"]:  # One line for all with this reason.
             if self._is_new(f"{job['run']} cancelled", job["reason"]):
                 self._state_line(CANCELLED, job, job["reason"])
             return
-        if (
-            job["state"] == KEPT and job["reason_kind"] == "unchanged"
-        ):  # Many would bury the jobs that do run.
+        # Many would bury the jobs that do run.
+        if job["state"] == KEPT and job["reason_kind"] == "unchanged":
             self._unchanged += 1
             if self._unchanged == MOST_ROWS + 1:
                 self.pending.append(paint("More jobs that are kept unchanged go unlisted.", "dim"))
@@ -77,14 +78,17 @@ class LinePrinter(Printer):
             job["state"], job, duration(job["seconds"]) if job["state"] == DONE else job["reason"]
         )
 
-    def notice(self, text: str) -> None:
+    def cancelling(self, times: int) -> None:
+        self._notice("Cancelling. Ctrl-C again kills at once." if times == 1 else "Killing.")
+
+    def _notice(self, text: str) -> None:
         self.pending.append(paint(text, "warning"))
 
     def tick(self, scenes: Sequence[Scene]) -> None:
         for scene in scenes:
-            hindrance = self._hindrance_of(scene)
-            if self._is_new(scene.share.run_id, hindrance) and hindrance:
-                self.notice(hindrance)
+            why = self._why_idle(scene)
+            if self._is_new(scene.share.run_id, why) and why:
+                self._notice(why)
         self.flush()
 
     def clear(self) -> None:
@@ -124,12 +128,12 @@ class LinePrinter(Printer):
         name = paint(self.name_of(job), "header" if state == RUNNING else "")
         self.pending.append(f"{count} {paint(f'{state:7}', state)} {name}  {paint(printable(note), 'dim')}")
 
-    def _hindrance_of(self, scene: Scene) -> str:
+    def _why_idle(self, scene: Scene) -> str:
         if scene.running:
             return ""
-        host = scene.share.host.name
+        flags = scene.share.host.flags
         if scene.paused:
-            return f"The queue is paused. To go on: {command_for(host, 'resume')}"
+            return f"The queue is paused. To go on: {command_for(flags, 'resume')}"
         own = {share.run_id for share in self._shares}
         ahead = next((run_id for run_id in scene.ahead if run_id not in own), None)
-        return f"Waiting behind run {ahead}. See: {command_for(host, 'status')}" if ahead else ""
+        return f"Waiting behind run {ahead}. See: {command_for(flags, 'status')}" if ahead else ""

@@ -6,20 +6,19 @@ import time
 from collections.abc import Sequence
 
 from tui_bench.cli.headless.lines import LinePrinter
-from tui_bench.cli.headless.printer import Scene
 from tui_bench.cli.output import columns, paint, tally, wants_colour
-from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.record import Forecast, JobRecord, RunRecord
 from tui_bench.core.text import plain
 from tui_bench.hosts.access import UNREACHABLE
-from tui_bench.hosts.host import Forecast
 from tui_bench.results.formatting.phrases import clock, duration
 from tui_bench.results.formatting.text import printable, shortened, width_of
 from tui_bench.results.time_left import TimeLeft
+from tui_bench.sweeps.listener import Scene
 from tui_bench.sweeps.sweep import Share, Sweep
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;:]*m)")
 _MOST_RUNNING_LINES = 6
-_UNFORESEEN = Forecast("run", "", "no_result", None)
+_UNKNOWN = Forecast("run", "", "no_result", None)
 
 
 class LivePrinter(LinePrinter):
@@ -35,7 +34,7 @@ class LivePrinter(LinePrinter):
 
     def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         super().begin(share, run, jobs)
-        forecast = [share.forecast.get(job["id"], _UNFORESEEN) for job in jobs]
+        forecast = [share.forecast.get(job["id"], _UNKNOWN) for job in jobs]
         self._time_left[run["id"]] = TimeLeft(run["limit"], (job["step"] for job in jobs), forecast)
         for job in (job for job in jobs if job["elsewhere"]):
             self._time_left[run["id"]].ended(job)

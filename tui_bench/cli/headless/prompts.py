@@ -4,29 +4,19 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tui_bench.hosts.access import CONNECTED, LinkState, Prompter, access
+from tui_bench.hosts.access import CONNECTED, LinkState, Prompter
 
 if TYPE_CHECKING:
     from tui_bench.cli.headless.printer import Printer
 
 
 class TerminalPrompter(Prompter):
-    def __init__(self) -> None:
-        self.screen = threading.RLock()  # Hosts are reached side by side, and take turns to write.
-        self._printer: Printer | None = None
-
-    @contextlib.contextmanager
-    def shared_with(self, printer: "Printer") -> Iterator[None]:
+    def __init__(self, printer: "Printer | None" = None) -> None:
+        """It shares the terminal with the printer, if there is one."""
         self._printer = printer
-        try:
-            yield
-        finally:
-            with self.screen:
-                self._printer = None
-                printer.close()
+        self._lock = printer.lock if printer else threading.RLock()  # Hosts' threads take turns to write.
 
     def can_ask(self) -> bool:
         """A pipe may take the output, but someone must be at the keys."""
@@ -46,7 +36,7 @@ class TerminalPrompter(Prompter):
 
     def link_changed(self, link: LinkState) -> None:
         why = "" if link.state == CONNECTED else f" ({link.reason.rstrip('.')}). Its jobs go on."
-        with self.screen:
+        with self._lock:
             self._tell(f"{link.host}: {link.state}{why}")
             if self._printer:
                 self._printer.link_changed(link)
@@ -54,7 +44,7 @@ class TerminalPrompter(Prompter):
     def _tell(self, line: str) -> None:
         from tui_bench.results.formatting.text import printable
 
-        with self.screen:
+        with self._lock:
             self._make_room()
             print(printable(line), file=sys.stderr, flush=True)
 
@@ -68,7 +58,7 @@ class TerminalPrompter(Prompter):
 
         from tui_bench.core.text import plain
 
-        with self.screen, open("/dev/tty", "r+b", buffering=0) as terminal:
+        with self._lock, open("/dev/tty", "r+b", buffering=0) as terminal:
             self._make_room()
             usual, asking = termios.tcgetattr(0), termios.tcgetattr(0)
 
@@ -84,10 +74,3 @@ class TerminalPrompter(Prompter):
             restore()
             terminal.write(b"" if echo and line else b"\n")
         return os.fsdecode(line).rstrip("\n") if line else None
-
-
-terminal = TerminalPrompter()
-
-
-def use_terminal() -> None:
-    access.prompter, access.on_link = terminal, terminal.link_changed

@@ -1,6 +1,6 @@
 """The end of a headless run: the results, then each failure with its cause and last lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tui_bench.cli.output import columns, count_states, paint, tally
 from tui_bench.core.record import JobRecord, RunRecord
@@ -24,7 +24,7 @@ def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[J
     shown = jobs if any(job["metrics"] for job in jobs) else jobs[:MOST_ROWS]
     table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS, with_warnings=False)
     yield table + (paint(f"… and {len(jobs) - len(shown):,} more\n", "dim") if len(shown) < len(jobs) else "")
-    yield from _warnings(jobs, len(hosts) > 1)
+    yield from _warnings(jobs, hosts)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
     took = f" in {duration(_seconds(shares, runs))}" if any(job["attempts"] for job in jobs) else ""
@@ -34,7 +34,7 @@ def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[J
 
 
 def every_row(share: Share) -> str:
-    return paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
+    return paint(f"Every row: {command_for(share.host.flags, 'report', share.run_id)}", "dim")
 
 
 def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) -> Iterator[str]:
@@ -45,29 +45,29 @@ def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) ->
         )
         if lines := _last_lines(host, job["log"]):
             yield from lines
-            yield f"  Whole log: {command_for(host.name, 'logs', job['run'], job['id'])}"
+            yield f"  Whole log: {command_for(host.flags, 'logs', job['run'], job['id'])}"
         elif job["seconds"] is not None:
             yield f"  It printed nothing. Its command: {shortened(printable(job['command'].strip()), 400)}"
         if lines := _last_lines(host, job["service_log"]):
             yield from ("  Its service said:", *lines)
         yield ""
     if len(failed) > _MOST_LISTED:
-        rest = command_for(host.name, "status", failed[-1]["run"], "--state", "failed")
+        rest = command_for(host.flags, "status", failed[-1]["run"], "--state", "failed")
         yield f"… and {counted(len(failed) - _MOST_LISTED, 'more failure')}: {rest}\n"
 
 
-def _warnings(jobs: Sequence[JobRecord], names_hosts: bool) -> Iterator[str]:
+def _warnings(jobs: Sequence[JobRecord], hosts: Mapping[str, Host]) -> Iterator[str]:
     by_text: dict[str, list[JobRecord]] = {}
     for job in jobs:
         for warning in job["warnings"]:
             by_text.setdefault(warning, []).append(job)
     for number, (warning, (first, *rest)) in enumerate(by_text.items()):
         if number == _MOST_LISTED:
-            command = command_for(first["host"], "status", first["run"])
+            command = command_for(hosts[first["host"]].flags, "status", first["run"])
             yield f"… and {counted(len(by_text) - _MOST_LISTED, 'more warning')}: {command}"
             break
         others = f" and {counted(len(rest), 'other')}" if rest else ""
-        yield paint("warning ", "warning") + printable(f"{_name(first, names_hosts)}{others}: {warning}")
+        yield paint("warning ", "warning") + printable(f"{_name(first, len(hosts) > 1)}{others}: {warning}")
     if by_text:
         yield ""
 

@@ -1,7 +1,7 @@
 """The same words for a failed login, whichever program carried it."""
 
 from tui_bench.core.errors import HostError
-from tui_bench.hosts.access import UnreachableError, access
+from tui_bench.hosts.access import UnreachableError
 from tui_bench.hosts.ssh.wire import RefusedError
 
 
@@ -17,10 +17,10 @@ def unknown_name(host: str) -> UnreachableError:
     )
 
 
-def refused(host: str, cause: str = "") -> RefusedError:
+def refused(host: str, can_ask: bool, cause: str = "") -> RefusedError:
     way_out = (
         f"Check the user and the key: `ssh -v {for_ssh(host)}` shows what is tried."
-        if access.prompter.can_ask()
+        if can_ask
         else "With no terminal, no passphrase or password can be asked for: load your key with ssh-add, "
         f"and check that `ssh {for_ssh(host)}` works."
     )

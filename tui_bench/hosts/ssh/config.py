@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.hosts.access import access
+from tui_bench.hosts.access import Access
 from tui_bench.hosts.ssh.wire import CONNECT_SECONDS, UnsupportedError
 
 # Options that asyncssh ignores, with their values when they ask for nothing.
@@ -25,7 +25,8 @@ _IGNORED = {
 class SshConfig:
     """For `[user@]host[:port]`. With no `ssh` on this machine, it knows no options."""
 
-    def __init__(self, destination: str) -> None:
+    def __init__(self, destination: str, access: Access) -> None:
+        self.access = access
         self.destination = destination
         self.user, _, address = destination.removeprefix("ssh://").rpartition("@")
         self.host, _, self.port = address.rpartition(":")
@@ -34,8 +35,8 @@ class SshConfig:
         self.host = self.host.strip("[]")
         if not self.host or destination.startswith("-") or self.host.startswith("-") or " " in self.host:
             raise UserError(f"'{destination}' is not a host. Give what you give to ssh: [USER@]HOST[:PORT].")
-        self.file = _chosen_file()
-        self.program = shutil.which("ssh")
+        self.file = access.ssh_config or _file_in_home()
+        self.program = shutil.which("ssh", path=access.env.get("PATH"))
         self._options = self._resolve() if self.program else {}
 
     def command(self, *flags: str) -> list[str]:
@@ -74,6 +75,7 @@ class SshConfig:
         try:
             done = subprocess.run(
                 self.command("-G", "-T"),
+                env=self.access.env,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=CONNECT_SECONDS,
@@ -93,10 +95,8 @@ class SshConfig:
         return options
 
 
-def _chosen_file() -> str | None:
+def _file_in_home() -> str | None:
     """OpenSSH finds the home in the user database, where every other program believes $HOME."""
-    if access.ssh_config:
-        return access.ssh_config
     own = os.path.expanduser("~/.ssh/config")
     try:
         is_usual = os.path.samefile(os.path.expanduser("~"), pwd.getpwuid(os.getuid()).pw_dir)

@@ -8,7 +8,6 @@ from typing import Any
 import asyncssh
 
 from tui_bench.core.errors import HostError
-from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.known_hosts import KnownKeys
@@ -34,7 +33,7 @@ class Credentials(asyncssh.SSHClient):
         self._wire = wire
         self._config = config
         self._login = f"{options.username}@{config.host}"
-        self._may_ask = access.prompter.can_ask() and config.get("batchmode") != "yes"
+        self._may_ask = config.access.prompter.can_ask() and config.get("batchmode") != "yes"
         self._key_files = paths("IdentityFile", _USUAL_KEYS)
         self._passwords = self._challenges = _TRIES
         self._problem: HostError | None = None
@@ -43,7 +42,7 @@ class Credentials(asyncssh.SSHClient):
         if self._problem:
             return self._problem
         if isinstance(error, asyncssh.PermissionDenied):
-            return advice.refused(self._config.destination)
+            return advice.refused(self._config.destination, self._config.access.prompter.can_ask())
         return HostError(f"the host key of {self._config.host} was refused: {error}.")
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:

@@ -89,7 +89,7 @@ class LibraryWire(Wire):
                 )
             # Left to itself, asyncssh would ask nothing on the way, and check other known_hosts files.
             for hop in str(options.tunnel).split(","):
-                tunnel = await self._connect(SshConfig(hop), tunnel, depth + 1)
+                tunnel = await self._connect(SshConfig(hop, config.access), tunnel, depth + 1)
         credentials = Credentials(self, config, options)
         try:
             connection = await asyncssh.connect(

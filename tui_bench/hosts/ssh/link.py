@@ -41,7 +41,8 @@ class Link:
         self._reader.feed(first_bytes)
         self.greeting = LinkStream(self, b"0")
         self._streams = {b"0": self.greeting}
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def open(self) -> LinkStream:
         number = b"%d" % next(self._numbers)
@@ -58,9 +59,13 @@ class Link:
         if self._streams.pop(number, None) and number != b"0":
             self.send(number, b"")
 
+    def close(self) -> None:
+        self._wire.events.put(Ended(None))
+        self._listener.join()
+
     def _listen(self) -> None:
         try:
-            cause = self._share_out()
+            cause = self._dispatch()
         except ProtocolError as error:
             cause = f"something else wrote into the channel ({error})"
         self.failure = f"the link to {self._host} was lost: {cause}."
@@ -68,7 +73,7 @@ class Link:
         for stream in list(self._streams.values()):
             stream.arrivals.put(None)
 
-    def _share_out(self) -> str:
+    def _dispatch(self) -> str:
         silent = 0  # Counted in waits and not by the clock, which runs on while this process is stopped.
         while silent < _SILENT_SECONDS:
             for number, data in self._reader:

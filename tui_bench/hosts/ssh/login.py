@@ -14,7 +14,7 @@ from queue import Empty
 from typing import TYPE_CHECKING
 
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.hosts.access import LackError, UnreachableError, access
+from tui_bench.hosts.access import LackError, Prompter, UnreachableError
 from tui_bench.hosts.bundle import agent_files, digest_of
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.wire import Ended, Question, Wire
@@ -53,12 +53,15 @@ class LoginFilesError(HostError):
 
 
 class Login:
-    def __init__(self, wire: Wire, settings: "HostSettings", passphrases: dict[str, str]) -> None:
+    def __init__(
+        self, wire: Wire, settings: "HostSettings", prompter: Prompter, passphrases: dict[str, str]
+    ) -> None:
         self.setup_failure = ""
         self.has_asked = False
         self._wire = wire
         self._settings = settings
         self._name = settings.name
+        self._prompter = prompter
         self._passphrases = passphrases
         self._asked: set[str] = set()
         self._stage = "connecting"
@@ -106,10 +109,10 @@ class Login:
         text, answer = question.text, None
         try:
             if not question.is_secret:
-                answer = "yes" if access.prompter.confirm(self._name, text) else "no"
+                answer = "yes" if self._prompter.confirm(self._name, text) else "no"
             elif text in self._passphrases and text not in self._asked:  # A reconnect need not ask again.
                 answer = self._passphrases[text]
-            elif (answer := access.prompter.secret(self._name, text)) is None:
+            elif (answer := self._prompter.secret(self._name, text)) is None:
                 raise HostError(f"the login to {self._name} was given up.")
             elif text.startswith("Enter passphrase"):
                 self._passphrases[text] = answer

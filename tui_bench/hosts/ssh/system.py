@@ -14,7 +14,6 @@ from functools import partial
 from queue import SimpleQueue
 
 from tui_bench.core.errors import HostError
-from tui_bench.hosts.access import access
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.wire import FAST_CIPHER, Ended, Wire
@@ -54,7 +53,7 @@ class SystemWire(Wire):
         if FAST_CIPHER in (ciphers := config.get("ciphers").split(",")):
             options.append(f"Ciphers={','.join(sorted(ciphers, key=FAST_CIPHER.__ne__))}")
         env = self._environment()
-        if access.prompter.can_ask():
+        if config.access.prompter.can_ask():
             env.update(SSH_ASKPASS=self._answer_prompts(), SSH_ASKPASS_REQUIRE="force")
             env.setdefault("DISPLAY", "none")  # What makes OpenSSH before 8.4 use it.
         elif "SSH_ASKPASS" not in env:
@@ -87,7 +86,7 @@ class SystemWire(Wire):
         patterns = self._config.all("sendenv")
         return {
             name: value
-            for name, value in os.environ.items()
+            for name, value in self._config.access.env.items()
             if name in _NEEDED_BY_SSH or not any(fnmatch.fnmatchcase(name, p) for p in patterns)
         }
 
@@ -151,7 +150,8 @@ class SystemWire(Wire):
         if "Host key verification failed" in said:
             return advice.unknown_key(host)
         if found := re.search(r"Permission denied \((.*)\)|Too many authentication failures", said):
-            return advice.refused(host, f"it takes: {found[1]}" if found[1] else "too many keys were tried")
+            cause = f"it takes: {found[1]}" if found[1] else "too many keys were tried"
+            return advice.refused(host, self._config.access.prompter.can_ask(), cause)
         if "Could not resolve hostname" in said:
             return advice.unknown_name(host)
         return advice.unreachable(host, "; ".join(self.last_words(2)).removeprefix("ssh: ") or "ssh ended")

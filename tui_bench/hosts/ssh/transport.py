@@ -2,12 +2,12 @@
 
 import contextlib
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, cast
 
 from tui_bench.core.context import Context
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.core.protocol import Message, ProtocolError, decode
-from tui_bench.hosts.access import LinkState, UnreachableError, access
+from tui_bench.core.protocol import ProtocolError, decode
+from tui_bench.hosts.access import Access, LinkState, UnreachableError
 from tui_bench.hosts.ssh.config import SshConfig
 from tui_bench.hosts.ssh.link import Link, LinkStream
 from tui_bench.hosts.ssh.login import COMMAND, Login, LoginFilesError
@@ -17,10 +17,17 @@ if TYPE_CHECKING:
     from tui_bench.profile.planning.host_settings import HostSettings
 
 
+class _Greeting(TypedDict):
+    home: str
+    python: str
+    context: Context
+
+
 class SshTransport:
-    def __init__(self, settings: "HostSettings") -> None:
+    def __init__(self, settings: "HostSettings", access: Access) -> None:
+        self.access = access
         self.settings = settings
-        self.link = LinkState(settings.name)
+        self.link = LinkState(settings.name, access)
         self.carrier = access.ssh  # becomes "system" where asyncssh will not do
         self._with_login_files = True
         self._passphrases: dict[str, str] = {}
@@ -28,38 +35,44 @@ class SshTransport:
         self._turn = threading.Lock()
         self._current: Link | None = None
         self._last_failure: UserError | None = None
-        self._greeting: Message = {}
+        self._greeting: _Greeting | None = None
         self._setup_failure = ""
         self._has_asked = False
+        self._is_closed = False
 
-    def prepare(self) -> None:
-        """A login may ask questions, so it waits for `open`."""
+    def close(self) -> None:
+        """For good: a thread that still follows the host must not log in again."""
+        self._is_closed = True
+        if self._current:
+            self._current.close()
 
     def open(self) -> LinkStream:
         return self._reach().open()
 
     def context(self) -> Context:
-        context: Context = self._greeted()["context"]
+        context = self._greeted()["context"]
         if self._setup_failure:
             name = self.settings.name
             raise UserError(f"the `setup` of [hosts.{name}] failed on the host: {self._setup_failure}")
         return context
 
     def home(self) -> str:
-        return str(self._greeted()["home"])
+        return self._greeted()["home"]
 
     def python(self) -> str:
-        return str(self._greeted()["python"])
+        return self._greeted()["python"]
 
     def default_workdir(self) -> str:
         return self.home()
 
-    def _greeted(self) -> Message:
-        if not self._greeting:
+    def _greeted(self) -> _Greeting:
+        while self._greeting is None:
             self._reach()
         return self._greeting
 
     def _reach(self) -> Link:
+        if self._is_closed:
+            raise HostError(f"the client has closed its link to {self.settings.name}.")
         earlier = self._last_failure
         with self._turn:
             if self._current and not self._current.failure:
@@ -67,7 +80,7 @@ class SshTransport:
             if self._last_failure and self._last_failure is not earlier:  # Another thread has just tried.
                 raise self._last_failure
             try:
-                self._current = self._connect(SshConfig(self.settings.ssh or self.settings.name))
+                self._current = self._connect(SshConfig(self.settings.ssh or self.settings.name, self.access))
             except UserError as error:
                 self._last_failure = error
                 raise
@@ -111,7 +124,7 @@ class SshTransport:
 
     def _log_in(self, config: SshConfig, carrier: str) -> Link:
         wire = _open_wire(config, carrier)
-        login = Login(wire, self.settings, self._passphrases)
+        login = Login(wire, self.settings, self.access.prompter, self._passphrases)
         try:
             link = Link(
                 self.settings.name, wire, login.finish(config.connect_seconds, self._with_login_files)
@@ -123,11 +136,10 @@ class SshTransport:
             raise
         finally:
             self._has_asked = login.has_asked
-        access.reached.add(self.settings.name)
         self._setup_failure = login.setup_failure and "\n  ".join([login.setup_failure, *wire.last_words(3)])
         return link
 
-    def _read_greeting(self, link: Link) -> Message:
+    def _read_greeting(self, link: Link) -> _Greeting:
         with contextlib.suppress(ProtocolError):
             match decode(link.greeting.recv(0)):
                 case {
@@ -135,7 +147,7 @@ class SshTransport:
                     "python": str(),
                     "context": {"env": dict(), "settings": dict()},
                 } as found:
-                    return found
+                    return cast(_Greeting, found)
         raise HostError(
             f"what answers on {self.settings.name} is not tui-bench's agent: its greeting is wrong."
         )
@@ -143,7 +155,7 @@ class SshTransport:
     def _tell(self, text: str) -> None:
         if text not in self._told:
             self._told.add(text)
-            access.prompter.notice(self.settings.name, text)
+            self.access.prompter.notice(self.settings.name, text)
 
 
 def _open_wire(config: SshConfig, carrier: str) -> Wire:

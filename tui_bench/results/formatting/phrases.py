@@ -1,8 +1,8 @@
 """How the command line and the TUI both write a length of time, or a command to paste."""
 
 import shlex
+from collections.abc import Sequence
 
-from tui_bench.hosts.access import access
 from tui_bench.results.formatting.text import printable
 
 
@@ -29,12 +29,6 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
-def command_for(host: str, *words: str) -> str:
+def command_for(host_flags: Sequence[str], *words: str) -> str:
     """A tui-bench command that the user can paste."""
-    given = {
-        "--host": host,
-        "--ssh": access.ssh != "asyncssh" and access.ssh,
-        "--ssh-config": access.ssh_config,
-    }
-    flags = [word for flag, value in given.items() if value and host != "local" for word in (flag, value)]
-    return printable(shlex.join(["tui-bench", *words, *flags]))
+    return printable(shlex.join(["tui-bench", *words, *host_flags]))

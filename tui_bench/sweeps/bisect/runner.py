@@ -19,7 +19,8 @@ from tui_bench.core.protocol import to_json
 from tui_bench.core.record import JobRecord
 from tui_bench.core.states import CANCELLED, FAILED, KEPT
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.results.bisect.state import RunResult
+from tui_bench.results.bisect.state import Point, RunResult
+from tui_bench.results.bisect.summary import SearchedMetric
 from tui_bench.sweeps.bisect.points import TrespassError, Values, outputs_of, sources_of
 from tui_bench.sweeps.bisect.target import Reading, Tests
 from tui_bench.sweeps.host_plan import Prepared
@@ -28,9 +29,11 @@ _TICK_SECONDS = 0.1
 _OUTSIDE_SIGNALS = (129, 130, 143)  # HUP, INT and TERM, as exit codes. KILL may be the lack of memory.
 
 
-class Listener(Protocol):
+class BisectListener(Protocol):
     def waiting(self, name: str, mirror: Mirror) -> None:
         """Called often while a point runs."""
+
+    def judged(self, point: Point, subject: SearchedMetric | None) -> None: ...
 
     def warn(self, message: str) -> None: ...
 
@@ -50,7 +53,7 @@ class Runner:
     target: Tests
     search: str  # runs that were made in turns serve only searches that are alike in this
     force: bool
-    listener: Listener
+    listener: BisectListener
     made: int = 0
     reused: int = 0
     troubles: dict[str, UserError | JobRecord] = field(default_factory=dict)  # why a point gave no result

@@ -3,8 +3,8 @@
 import posixpath
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Protocol
 
 from tui_bench.core import requests
 from tui_bench.core.errors import HostError, UserError
@@ -13,33 +13,34 @@ from tui_bench.core.record import JobRecord
 from tui_bench.core.result import Result
 from tui_bench.core.states import BLOCKED, CANCELLED, DONE, FAILED, KEPT, QUEUED, SKIPPED, SUCCEEDED
 from tui_bench.core.status import Finished
-from tui_bench.hosts.access import CONNECTED, UnreachableError, distrusting_replies
+from tui_bench.hosts.access import CONNECTED, UnreachableError
 from tui_bench.hosts.copying import Delivery, Parcel
-from tui_bench.hosts.host import Host
+from tui_bench.hosts.host import Host, distrusting_replies
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.sweeps.joint.progress import Board
+from tui_bench.sweeps.joint.division import Bundle
+from tui_bench.sweeps.joint.shared_state import Board
 from tui_bench.sweeps.selection import positions_by_run
-
-if TYPE_CHECKING:
-    from tui_bench.sweeps.joint.sweep import JointSweep
 
 _TICK_SECONDS = 0.1
 # What a gatherer is told of a job that ran on another host, beside its result.
 _ORIGINAL = (
-    *(
-        "host",
-        "reason",
-        "reason_kind",
-        "why_run",
-        "command",
-        "env",
-        "warnings",
-        "spoiled",
-        "repeats",
-        "attempts",
-    ),
-    *("started", "ended", "cpu_seconds", "peak_memory_mib", "slurm_id", "elsewhere"),
+    *("host", "reason", "reason_kind", "why_run", "command", "env", "warnings", "spoiled", "repeats"),
+    *("attempts", "started", "ended", "cpu_seconds", "peak_memory_mib", "slurm_id", "elsewhere"),
 )
+
+
+class DividedSweep(Protocol):
+    """What a coordinator needs of its sweep."""
+
+    def adopt(self, host: Host, were_counted: bool = False) -> Mirror: ...
+
+    def movable(self, host: str) -> list[Bundle]: ...
+
+    def with_common(self, bundles: Iterable[Bundle]) -> set[str]: ...
+
+    def next_run_id(self) -> str: ...
+
+    def queue(self, host: Host, own: Collection[str], run_id: str, taken_over: int = 0) -> None: ...
 
 
 class Steward(threading.Thread):
@@ -49,7 +50,7 @@ class Steward(threading.Thread):
         others: Mapping[str, Host],
         run_ids: Sequence[str],
         board: Board,
-        sweep: "JointSweep",
+        sweep: DividedSweep,
         takes_work: bool,
     ) -> None:
         super().__init__(daemon=True)
@@ -80,7 +81,7 @@ class Steward(threading.Thread):
     def _turn(self) -> None:
         board, name, mirror = self._board, self._host.name, self._mirror
         self._adopt_expected()
-        if mirror.finished:  # Its answer would come at once.
+        if mirror.finished:  # The update would not wait, and this loop would spin.
             time.sleep(_TICK_SECONDS)
         changed = mirror.update(_TICK_SECONDS)
         with board.lock:
@@ -98,7 +99,7 @@ class Steward(threading.Thread):
             (board.busy.add if has_fetched or not mirror.finished else board.busy.discard)(name)
 
     def _adopt_expected(self) -> None:
-        """Another client may be moving work too."""
+        """Follow the runs that another client has moved work to."""
         board, name = self._board, self._host.name
         with board.lock:
             expected = board.expected[name].keys() - self._run_ids
@@ -192,7 +193,7 @@ class Steward(threading.Thread):
         parcels = [
             _parcels(placeholder, job) if job["state"] in SUCCEEDED else [] for placeholder, job in pairs
         ]
-        with distrusting_replies():
+        with distrusting_replies(source, self._host):
             delivery = Delivery(source, self._host, [parcel for own in parcels for parcel in own])
             delivery.deliver()
         ends = []
@@ -218,7 +219,7 @@ def _parcels(placeholder: JobRecord, job: JobRecord) -> list[Parcel]:
 
 
 def _lost(placeholder: JobRecord, why: str) -> tuple[JobRecord, Finished]:
-    """It shows as a failure of this host."""
+    """Fails the placeholder, so that the jobs that wait for it are blocked."""
     reason: Reason = {"kind": "not_copied", "detail": why}
     return placeholder, {"state": FAILED, "cause": "lost", "reason": reason, "result": {}}
 

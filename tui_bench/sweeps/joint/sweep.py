@@ -7,16 +7,16 @@ from tui_bench.core import requests
 from tui_bench.core.digests import digest_text
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Job, Options
-from tui_bench.core.record import JobRecord, RunKind
+from tui_bench.core.record import Forecast, JobRecord, RunKind
 from tui_bench.core.wording import sentence
 from tui_bench.hosts.connection import dump
-from tui_bench.hosts.host import Forecast, Host, new_run_id
+from tui_bench.hosts.host import Host, new_run_id
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.sweeps.host_plan import Prepared, check_requirements
 from tui_bench.sweeps.joint.coordinator import Steward
 from tui_bench.sweeps.joint.disks import find_clash
 from tui_bench.sweeps.joint.division import Bundle, Links, common_jobs, cut, deal
-from tui_bench.sweeps.joint.progress import Board
+from tui_bench.sweeps.joint.shared_state import Board
 from tui_bench.sweeps.sweep import Share, Sweep
 
 _Part = tuple[str, set[str]]  # a host, and the jobs of one run there
@@ -54,7 +54,7 @@ class JointSweep(Sweep):
             ((n, job) for n, jobs in self._parts() for job in jobs), key=lambda e: self._places.get(e[1], 0)
         )
         listing = [(name, *everything[name, job]) for name, job in own]
-        # A host foresees the whole plan, and expects to run the jobs that another host keeps.
+        # A host's dry run covers the whole plan, so it expects to run the jobs that another host keeps.
         to_run = {job.id for _, job, told in listing if told.action == "run" and not _only_follows(told)}
         changing = self._links.with_dependants(to_run & self._links.jobs.keys())
         kept = Forecast("keep", sentence({"kind": "unchanged"}), "unchanged", None)
@@ -215,7 +215,7 @@ class JointSweep(Sweep):
         return [job for job in self.plans[host].plan.jobs if job.id in ids]
 
     def _kept(self, host: str) -> set[str]:
-        """With those of which it has some repeats."""
+        """The jobs that this host has finished, or of which it has some repeats."""
         forecast = self._forecasts.get(host, {}).items()
         return {job for job, told in forecast if told.action == "keep" or told.reason_kind == "repeats"}
 

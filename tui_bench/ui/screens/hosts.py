@@ -1,15 +1,13 @@
 """The dialog that connects to hosts."""
 
-import os
 from typing import ClassVar
 
 from textual.app import ComposeResult
 
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.host import open_host
 from tui_bench.profile.planning.host_settings import host_names
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.bars import link_state
 from tui_bench.ui.widgets.dialogs import Dialog, Fields
 from tui_bench.ui.widgets.line import Line, aligned, fitted, folded
@@ -23,7 +21,7 @@ class HostList(Rows):
         super().__init__()
         self._fleet = fleet
         try:
-            configured = host_names(None, os.environ)
+            configured = host_names(None, fleet.client.env)
         except UserError as error:
             fleet.complain(error)
             configured = []
@@ -51,7 +49,7 @@ class HostList(Rows):
         def connect(name: str) -> None:
             if not name.strip():
                 raise UserError("Give a name.")
-            self._fleet.connect(open_host(name.strip()))
+            self._fleet.connect(self._fleet.client.host(name.strip()))
 
         name = self._names[self.cursor]
         self.screen.dismiss()

@@ -6,8 +6,8 @@ from textual.app import App
 
 from tui_bench.core.errors import UserError, suggest
 from tui_bench.hosts.host import Host
-from tui_bench.sweeps.one_off import folder_on, plan_of
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.sweeps.one_off import OneOff
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.dialogs import Fields
 
 
@@ -21,8 +21,7 @@ async def ask_for_command(app: App[Any], fleet: Fleet) -> None:
             raise UserError(f"'{host_name}' is not connected. {suggest(host_name, fleet.links)}")
 
         def submit(host: Host) -> tuple[Host, str]:
-            plan = plan_of(command, folder_on(host), int(gpus.strip() or 0))
-            return host, host.submit(plan, {}, alone=True)[0]
+            return host, fleet.client.add(OneOff([command], gpus=int(gpus.strip() or 0)), host)
 
         async def show(queued: tuple[Host, str]) -> None:
             fleet.launched(*queued, {})

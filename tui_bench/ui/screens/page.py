@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.bars import Hints, Masthead
 from tui_bench.ui.widgets.pane import Pane
 

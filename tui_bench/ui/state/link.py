@@ -37,7 +37,7 @@ class News(NamedTuple):
     loaded: frozenset[str]
 
 
-class Listener(Protocol):
+class LinkListener(Protocol):
     def take(self, link: "Link", news: News) -> None: ...
 
     def changed(self) -> None: ...
@@ -46,15 +46,15 @@ class Listener(Protocol):
 
 
 class Link:
-    def __init__(self, host: Host, post: Post, listener: Listener) -> None:
-        self.name = host.name
+    def __init__(self, host: Host, post: Post, listener: LinkListener) -> None:
+        self.name, self.flags = host.name, host.flags
         self.state = CONNECTING
         self.trouble = ""  # why it is not connected
         self.paused = False
         self.gauges: deque[Gauges] = deque(maxlen=_GAUGE_HISTORY)
         self._host, self._post, self._listener = host, post, listener
-        self._errands, self._labours = Lane(post), Lane(post)
-        self._errand_host = host.twin(patient=False)
+        self._quick_worker, self._slow_worker = Lane(post), Lane(post)
+        self._quick_host = host.twin(patient=False)
         self._wanted: deque[str] = deque()
         self._wake = threading.Event()
         self._closed = False
@@ -65,7 +65,7 @@ class Link:
     def close(self) -> None:
         self._closed = True
         self.wake()
-        self._errands.run(self._errand_host.close, _ignore, _ignore)
+        self._quick_worker.run(self._quick_host.close, _ignore, _ignore)
 
     def wake(self) -> None:
         """Look at the queue now. After a refused login, only this tries again."""
@@ -83,9 +83,9 @@ class Link:
         topic: str = "",
     ) -> None:
         """For what the host answers at once."""
-        self._run(self._errands, partial(work, self._errand_host), done, failed, topic)
+        self._run(self._quick_worker, partial(work, self._quick_host), done, failed, topic)
 
-    def labour(
+    def ask_slow(
         self,
         work: Callable[[Host], _T],
         done: Callable[[_T], Any],
@@ -98,7 +98,7 @@ class Link:
             with closing(self._host.twin(patient=False)) as host:
                 return work(host)
 
-        self._run(self._labours, on_own_connection, done, failed, topic)
+        self._run(self._slow_worker, on_own_connection, done, failed, topic)
 
     def _run(
         self, lane: Lane, work: Callable[[], _T], done: Callable[[_T], Any], failed: Failed | None, topic: str
@@ -159,8 +159,8 @@ class _Watcher:
         self._mirror: Mirror | None = None
         self._history: dict[str, RunRecord] = {}
         self._told: News | None = None
-        self._gauged = 0.0
-        self._stirred = 0.0  # when a job last changed or printed
+        self._last_gauges = 0.0
+        self._last_change = 0.0  # when a job last changed or printed
         self._printed = 0
         self.pace = _BUSY_SECONDS
 
@@ -178,8 +178,8 @@ class _Watcher:
         changed = mirror.update()
         printed, self._printed = self._printed, sum(job["log_bytes"] or 0 for job in mirror.running)
         if changed or printed != self._printed:
-            self._stirred = time.monotonic()
-        is_busy = time.monotonic() - self._stirred < _QUIET_AFTER_SECONDS
+            self._last_change = time.monotonic()
+        is_busy = time.monotonic() - self._last_change < _QUIET_AFTER_SECONDS
         self.pace = _BUSY_SECONDS if is_busy else _QUIET_SECONDS if mirror.running else _IDLE_SECONDS
         runs = self._history | mirror.runs
         news = News(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
@@ -188,9 +188,9 @@ class _Watcher:
 
     def gauges(self) -> Gauges | None:
         interval = _IDLE_GAUGE_SECONDS if self.pace == _IDLE_SECONDS else _BUSY_GAUGE_SECONDS
-        if time.monotonic() - self._gauged < interval:
+        if time.monotonic() - self._last_gauges < interval:
             return None
-        self._gauged = time.monotonic()
+        self._last_gauges = time.monotonic()
         try:
             return self._host.gauges()
         except HostError:

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.record import Forecast, JobRecord, RunRecord
 from tui_bench.core.states import FAILED, UNFINISHED
-from tui_bench.hosts.host import Forecast
 from tui_bench.results.time_left import TimeLeft
 from tui_bench.ui.state.link import Link
 from tui_bench.ui.wording import shown_state

@@ -13,7 +13,7 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.job.facts import facts
 from tui_bench.ui.screens.job.traces import Series, traces
 from tui_bench.ui.screens.steering import SteeringPage
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.log.pane import LogPane
 from tui_bench.ui.widgets.pane import Sheet

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.host import LOCAL
+from tui_bench.hosts.transport import LOCAL
 from tui_bench.profile.reading.catalog import Listing, list_profiles
 from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
@@ -18,7 +18,7 @@ from tui_bench.ui.screens.launch.form import Form
 from tui_bench.ui.screens.launch.plan import PlanPane
 from tui_bench.ui.screens.launch.preview import Menu, Outlook, launch, menu_of, outlook_of
 from tui_bench.ui.screens.page import Page
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.state.worker import Lane
 from tui_bench.ui.widgets.line import Line, aligned, fitted
 from tui_bench.ui.widgets.pane import Rows
@@ -126,7 +126,7 @@ class LaunchPage(Page):
 
         async def queued(sweep: Sweep) -> None:
             self._is_launching = False
-            self.fleet.tend(sweep)
+            self.fleet.follow(sweep)
             if self.is_active:
                 await self.app.run_action("page('queue')")
 
@@ -134,7 +134,7 @@ class LaunchPage(Page):
             self._is_launching = False
             self._plan.show(draft.command(), Outlook(problems=str(error)), "Nothing was queued.")
 
-        self._lanes[tuple(draft.hosts)].run(lambda: launch(draft), queued, failed)
+        self._lanes[tuple(draft.hosts)].run(lambda: launch(self.fleet.client, draft), queued, failed)
 
     def _chosen(self) -> Draft | None:
         if not (listing := self._profiles.chosen):
@@ -152,7 +152,7 @@ class LaunchPage(Page):
         self._request += 1
         request, frozen = self._request, copy.deepcopy(draft)
         try:
-            menu = menu_of(draft)
+            menu = menu_of(self.fleet.client, draft)
         except UserError as error:
             self._form.show(draft, None)
             self._plan.show(draft.command(), Outlook(problems=str(error)))
@@ -170,7 +170,7 @@ class LaunchPage(Page):
         else:
             self._plan.show(draft.command(), None if draft is before else Outlook(), "Planning…")
             self._lanes[tuple(draft.hosts)].run(
-                lambda: outlook_of(frozen, menu),
+                lambda: outlook_of(self.fleet.client, frozen, menu),
                 planned,
                 lambda error: planned(Outlook(problems=str(error))),
                 "plan",

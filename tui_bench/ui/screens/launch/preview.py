@@ -1,6 +1,5 @@
 """What a draft offers to choose from, and what it would do."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,16 +7,17 @@ from functools import reduce
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from tui_bench.api import Client
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Job
-from tui_bench.hosts.host import LOCAL, Forecast
+from tui_bench.core.record import Forecast
+from tui_bench.hosts.transport import LOCAL
 from tui_bench.profile.load.axes import read_axis
 from tui_bench.profile.load.loader import Profile, load_profile
 from tui_bench.profile.planning.host_settings import default_host, host_names
 from tui_bench.profile.reading.document import TomlValue, merge, read_layers
 from tui_bench.results.job import spelled
 from tui_bench.results.time_left import TimeLeft
-from tui_bench.sweeps.preparation import Planner
 from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.screens.launch.draft import Draft
 
@@ -39,7 +39,7 @@ class Outlook(NamedTuple):
     problems: str = ""
 
 
-def menu_of(draft: Draft) -> Menu:
+def menu_of(client: Client, draft: Draft) -> Menu:
     profile = load_profile(draft.listing.path)
     written = reduce(merge, read_layers(profile.path)).table("vars")
     axes = {
@@ -48,23 +48,22 @@ def menu_of(draft: Draft) -> Menu:
     }
     host = LOCAL
     with suppress(UserError):  # Planning says what is wrong.
-        host = default_host(profile, os.environ, draft.choices())
+        host = default_host(profile, client.env, draft.choices())
     targets = list(dict.fromkeys([*profile.targets, *profile.steps]))
     texts = {name: _as_written(entry) for name, entry in written.items()}
-    return Menu(profile, host_names(profile, os.environ), host, targets, axes, texts)
+    return Menu(profile, host_names(profile, client.env), host, targets, axes, texts)
 
 
-def _planned(draft: Draft, menu: Menu) -> Sweep:
+def _planned(client: Client, draft: Draft, menu: Menu) -> Sweep:
     hosts = draft.hosts or [menu.default_host]
     if "spread" in draft.flags and len(hosts) < 2:
         raise UserError("spread shares a sweep among hosts. Tick two or more.")
-    sweep = Planner(menu.profile, draft.choices(), draft.options()).sweep(hosts, "spread" in draft.flags)
-    sweep.foresee()
-    return sweep
+    spread = "spread" in draft.flags
+    return client.plan(menu.profile, draft.choices(), draft.options(), hosts=hosts, spread=spread)
 
 
-def outlook_of(draft: Draft, menu: Menu) -> Outlook:
-    sweep = _planned(draft, menu)
+def outlook_of(client: Client, draft: Draft, menu: Menu) -> Outlook:
+    sweep = _planned(client, draft, menu)
     try:
         jobs = sweep.listing()
         problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened else {})}
@@ -86,11 +85,10 @@ def outlook_of(draft: Draft, menu: Menu) -> Outlook:
     return Outlook(jobs, counts, seconds, axes, "\n".join(map(str, problems.values())))
 
 
-def launch(draft: Draft) -> Sweep:
+def launch(client: Client, draft: Draft) -> Sweep:
     """Plans afresh, since the profile or its inputs may have changed since the last look."""
-    sweep = _planned(draft, menu_of(draft))
-    sweep.drop(sweep.unmet())
-    sweep.submit()
+    sweep = _planned(client, draft, menu_of(client, draft))
+    client.submit(sweep, with_forecast=True)
     return sweep
 
 

@@ -8,8 +8,8 @@ from textual.geometry import Size
 
 from tui_bench.core.replies import Gauges as HostGauges
 from tui_bench.core.replies import Gpu
-from tui_bench.ui.state.fleet import Fleet
 from tui_bench.ui.state.link import Link
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.area import area
 from tui_bench.ui.widgets.line import GAP, Line, aligned, bar, fitted, joined, width_of
 from tui_bench.ui.widgets.pane import Sheet

@@ -12,7 +12,7 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.queue.gauges import Gauges
 from tui_bench.ui.screens.queue.table import JobTable
 from tui_bench.ui.screens.steering import SteeringPage
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.widgets.log.pane import LogPane
 
 

@@ -8,8 +8,8 @@ from tui_bench.results.formatting.text import counted
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.queue.columns import Columns, run_line
 from tui_bench.ui.screens.queue.outline import Outline
-from tui_bench.ui.state.fleet import Fleet
 from tui_bench.ui.state.job_filter import EXAMPLE
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.state.run import Run
 from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.pane import Rows

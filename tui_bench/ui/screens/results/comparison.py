@@ -9,7 +9,7 @@ from tui_bench.results.compare.comparison import Comparison, compare
 from tui_bench.results.compare.summary import as_text
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.results.reported import reported
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.state.run import Run
 from tui_bench.ui.state.worker import Lane
 from tui_bench.ui.widgets.dialogs import Reader

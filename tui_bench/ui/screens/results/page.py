@@ -16,8 +16,8 @@ from tui_bench.ui.screens.results.comparison import one_each, show_comparison, s
 from tui_bench.ui.screens.results.export import ask_where_to_export
 from tui_bench.ui.screens.results.pictures import Pictures
 from tui_bench.ui.screens.results.table import ResultTable, Shape, shapes
-from tui_bench.ui.state.fleet import Fleet
 from tui_bench.ui.state.job_filter import EXAMPLE, job_filter
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.state.run import Run
 from tui_bench.ui.state.worker import Lane
 from tui_bench.ui.widgets.dialogs import Search

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tui_bench.core.record import JobRecord
-from tui_bench.sweeps.stored import complete
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 
 
 def reported(
@@ -18,7 +17,7 @@ def reported(
     reachable = {name for name, link in fleet.links.items() if not link.trouble}
 
     def completed() -> list[JobRecord]:
-        complete([job for job in copies if job["host"] in reachable], series=series)
+        fleet.client.add_details([job for job in copies if job["host"] in reachable], series=series)
         return copies
 
     return completed

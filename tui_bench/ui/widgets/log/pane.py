@@ -13,7 +13,7 @@ from tui_bench.core.record import JobRecord
 from tui_bench.core.states import DONE, RUNNING
 from tui_bench.results.formatting.units import amount
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.fleet import Fleet
+from tui_bench.ui.state.model import Fleet
 from tui_bench.ui.theme import ink_of
 from tui_bench.ui.widgets.line import Line, folded
 from tui_bench.ui.widgets.log import window as windows
@@ -153,7 +153,7 @@ class LogPane(Pane):
             def wanted() -> bool:
                 return self._searches and (self._source, self._sought) == ((host, name), sought)
 
-            self._fleet.links[host].labour(
+            self._fleet.links[host].ask_slow(
                 lambda host: windows.find(partial(host.read_log, name), sought, offset, forward, wanted),
                 lambda found: self._found(found) if wanted() else None,
                 topic="search",

@@ -1,23 +1,21 @@
 """Plans a profile on each host that it will run on."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 
 from tui_bench.core.errors import UserError
 from tui_bench.core.plan import Options
-from tui_bench.hosts.host import LOCAL, Host, open_host
+from tui_bench.hosts.directory import Directory
+from tui_bench.hosts.host import Host
 from tui_bench.profile import Choices, Profile, build_plan
-from tui_bench.profile.planning.host_settings import host_settings
 from tui_bench.sweeps.host_plan import AgentFacts, Prepared
-from tui_bench.sweeps.sweep import Sweep, as_one, side_by_side
+from tui_bench.sweeps.side_by_side import as_one, side_by_side
+from tui_bench.sweeps.sweep import Sweep
 
 
 class Planner:
-    def __init__(
-        self, profile: Profile, choices: Choices, options: Options, local: Host | None = None
-    ) -> None:
+    def __init__(self, directory: Directory, profile: Profile, choices: Choices, options: Options) -> None:
         self._profile, self._choices, self._options = profile, choices, options
-        self._local = local
+        self._directory = directory
         self._reached: dict[str, tuple[Host, AgentFacts]] = {}
         self._problems: dict[str, UserError] = {}
 
@@ -51,19 +49,9 @@ class Planner:
         return side_by_side(own_steps, lambda name: self._plan(name, own_steps[name]), self._problems)
 
     def _plan(self, name: str, own_steps: Collection[str] | None) -> Prepared:
-        """`own_steps` is None when all are."""
+        """`own_steps` are those that run on this host; None is all of them."""
         if name not in self._reached:
-            host = (name == LOCAL and self._local) or open_host(name, self._profile, self._choices)
-            if host.is_local and (
-                setup := host_settings(name, self._profile, os.environ, self._choices).setup
-            ):
-                from tui_bench.hosts.local_setup import SetUpTransport
-
-                host.transport = SetUpTransport(setup)
-            elif not host.is_local:
-                from tui_bench.hosts.directory import remember
-
-                remember(name)
+            host = self._directory.open_to_run(name, self._profile, self._choices)
             self._reached[name] = host, AgentFacts(host)
         host, facts = self._reached[name]
         profile = self._profile
@@ -71,5 +59,5 @@ class Planner:
             from tui_bench.sweeps.joint.probes import tolerant
 
             profile = tolerant(profile, own_steps)
-        planned = build_plan(profile, self._choices, facts, os.environ)
-        return Prepared(host, planned.plan, self._options, planned.requirements)
+        built = build_plan(profile, self._choices, facts, self._directory.access.env)
+        return Prepared(host, built.plan, self._options, built.requirements)

@@ -7,11 +7,12 @@ from typing import Any
 
 from textual.app import App
 
+from tui_bench.api import Client
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobRecord, RunRecord
+from tui_bench.core.record import Forecast, JobRecord, RunRecord
 from tui_bench.core.states import FAILED
 from tui_bench.hosts.access import CONNECTED
-from tui_bench.hosts.host import Forecast, Host
+from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import duration
 from tui_bench.results.formatting.text import counted
 from tui_bench.sweeps.sweep import Sweep
@@ -23,7 +24,8 @@ _MANY_JOBS = 5000
 
 
 class Fleet:
-    def __init__(self, app: App[Any], changed: Callable[[], None]) -> None:
+    def __init__(self, app: App[Any], client: Client, changed: Callable[[], None]) -> None:
+        self.client = client
         self.changed = changed
         self.links: dict[str, Link] = {}
         self.runs: list[Run] = []  # newest first
@@ -77,7 +79,7 @@ class Fleet:
         self.run, self.job, self.follows = self.run_of(job), job, False
         self.changed()
 
-    def tend(self, sweep: Sweep) -> None:
+    def follow(self, sweep: Sweep) -> None:
         """Follow a sweep that has just been queued, and move its work between hosts if it needs that."""
         sweep.tend()
         self.sweeps.append(sweep)

@@ -1,47 +1,53 @@
-"""Follows a sweep to its end, for a printer. Each run has a thread, so that no host holds up another."""
+"""Follows a sweep to its end. Each run has a thread, so that no host holds up another."""
 
 import math
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple, TypeVarTuple
 
-from tui_bench.cli.exit_code import INTERRUPTED, exit_code_of
-from tui_bench.cli.headless.log_lines import LogLines, read_ahead
-from tui_bench.cli.headless.printer import Printer, Scene
-from tui_bench.cli.headless.prompts import terminal
-from tui_bench.cli.output import complain
 from tui_bench.core.errors import UserError
-from tui_bench.core.record import JobRecord, attempt_log
+from tui_bench.core.record import JobRecord, RunRecord, attempt_log
 from tui_bench.core.states import QUEUED, RUNNING
 from tui_bench.hosts.access import UNREACHABLE
+from tui_bench.hosts.log_lines import LogLines, read_ahead
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.results.formatting.phrases import command_for
+from tui_bench.sweeps.listener import Scene, SweepListener
 from tui_bench.sweeps.sweep import Share, Sweep
 
+_Ts = TypeVarTuple("_Ts")
+
 _TICK_SECONDS = 0.1
-_GRACE_SECONDS = 3  # after Ctrl-C, for a lost link to come back
+_GRACE_SECONDS = 3  # after a cancel, for a lost link to come back
 _RECENT_BYTES = 4096
 _BATCH_BYTES = 1 << 22
 
 
-class Interrupts:
-    """Counts Ctrl-C instead of raising, which could cut a request in half."""
+class SweepEnd(NamedTuple):
+    shares: list[Share]  # those that were followed to their end
+    runs: list[RunRecord]  # one for each of them
+    jobs: list[JobRecord]  # theirs, in plan order
+    errors: list[UserError]  # for each run that could not be followed
+    not_cancelled: list[Share]  # Their hosts were out of reach, so they go on.
 
-    def __init__(self) -> None:
-        self.count = 0
-        signal.signal(signal.SIGINT, self._note)
 
-    def _note(self, *_signal: Any) -> None:
-        self.count += 1
-        if self.count > 2:
-            raise KeyboardInterrupt
+def follow(sweep: Sweep, listener: SweepListener, cancels: Callable[[], int]) -> SweepEnd:
+    followers: list[_Follower] = []
+    sweep.tend()
+    _watch(sweep, followers, listener, cancels)
+    whole = [follower for follower in followers if follower.is_over and not follower.error]
+    return SweepEnd(
+        [follower.share for follower in whole],
+        [follower.mirror.runs[follower.share.run_id] for follower in whole],
+        sweep.in_order([job for follower in whole for job in follower.mirror.jobs() if not job["elsewhere"]]),
+        [follower.error for follower in followers if isinstance(follower.error, UserError)],
+        [follower.share for follower in followers if not (follower.is_over or follower.error)],
+    )
 
 
 class _Follower(threading.Thread):
     def __init__(
-        self, share: Share, printer: Printer, interrupts: Interrupts, ended: threading.Event
+        self, share: Share, listener: SweepListener, cancels: Callable[[], int], ended: threading.Event
     ) -> None:
         super().__init__(daemon=True)
         self.share = share
@@ -49,8 +55,8 @@ class _Follower(threading.Thread):
         self.scene: Scene | None = None
         self.error: Exception | None = None
         self.is_over = False
-        self._printer = printer
-        self._interrupts = interrupts
+        self._listener = listener
+        self._cancels = cancels
         self._ended = ended
         self._attempts: dict[int, int] = {}  # the last one seen of each job
         self._logs: dict[int, LogLines] = {}
@@ -68,13 +74,13 @@ class _Follower(threading.Thread):
     def _follow(self) -> None:
         share, mirror, cancelled = self.share, self.mirror, 0
         changed = mirror.update()
-        self._tell(self._printer.begin, share, mirror.runs[share.run_id], mirror.jobs())
+        self._tell(self._listener.begin, share, mirror.runs[share.run_id], mirror.jobs())
         (self._catch_up if share.attached else self._show)(changed)
         while not mirror.finished:
             running = [job.copy() for job in mirror.running]
             self.scene = Scene(share, running, self._show_logs(), mirror.paused, mirror.ahead)
-            if self._interrupts.count > cancelled:
-                cancelled = self._interrupts.count
+            if self._cancels() > cancelled:
+                cancelled = self._cancels()
                 share.host.cancel(share.run_id)
             self._show(mirror.update(_TICK_SECONDS))
 
@@ -109,7 +115,7 @@ class _Follower(threading.Thread):
             self._close_log(job)
             if attempt == job["attempts"] and position in begun:
                 self._start(job, begun[position])
-            elif job["log"] or job["state"] == QUEUED:  # It came and went between two looks.
+            elif job["log"] or job["state"] == QUEUED:  # It began and ended between two updates.
                 missed: JobRecord = {**job, "attempts": attempt, "state": RUNNING}
                 self._start(missed, self._open_log(missed, 0))
         self._attempts[position] = job["attempts"]
@@ -119,16 +125,16 @@ class _Follower(threading.Thread):
         if position in self._pending:
             self._pending.remove(position)
             if job["state"] == RUNNING and position not in begun:
-                self._tell(self._printer.started, job)
+                self._tell(self._listener.started, job)
         if job["state"] != RUNNING:
             self._close_log(job)
 
     def _show_state(self, job: JobRecord) -> None:
         if not job["elsewhere"]:
-            self._tell(self._printer.waits if job["state"] == QUEUED else self._printer.ended, job)
+            self._tell(self._listener.waits if job["state"] == QUEUED else self._listener.ended, job)
         elif job["moved_to"] and job["position"] not in self._moved:
             self._moved.add(job["position"])
-            self._tell(self._printer.moved, job)
+            self._tell(self._listener.moved, job)
 
     def _show_logs(self) -> dict[str, str]:
         """Returns each running job's unfinished last line."""
@@ -136,19 +142,19 @@ class _Follower(threading.Thread):
         grown = [(job, log) for job, log in logs if job["log_bytes"] != log.offset]
         read_ahead([log for _, log in grown])
         for job, log in grown:
-            self._tell(self._printer.logged, job, log.read())
+            self._tell(self._listener.logged, job, log.read())
         return {job["id"]: log.partial for job, log in logs}
 
     def _open_log(self, job: JobRecord, offset: int) -> LogLines | None:
-        printer = self._printer
+        listener = self._listener
         return (
-            LogLines(self.share.host, attempt_log(job, job["attempts"]), offset, printer.skips_floods)
-            if printer.shows_logs
+            LogLines(self.share.host, attempt_log(job, job["attempts"]), offset, listener.skips_floods)
+            if listener.shows_logs
             else None
         )
 
     def _start(self, job: JobRecord, log: LogLines | None) -> None:
-        self._tell(self._printer.started, job)
+        self._tell(self._listener.started, job)
         if log:
             self._logs[job["position"]] = log
 
@@ -156,47 +162,22 @@ class _Follower(threading.Thread):
         log = self._logs.pop(job["position"], None)
         if log is None or (log.name == job["log"] and job["log_bytes"] == 0):
             return
-        while not log.at_end_after(lambda lines: self._tell(self._printer.logged, job, lines)):
-            log.skips_floods |= self._interrupts.count > 0
+        while not log.at_end_after(lambda lines: self._tell(self._listener.logged, job, lines)):
+            log.skips_floods |= self._cancels() > 0
 
-    @staticmethod
-    def _tell(method: Callable[..., None], *arguments: Any) -> None:
-        with terminal.screen:
+    def _tell(self, method: Callable[[*_Ts], None], *arguments: *_Ts) -> None:
+        with self._listener.lock:
             method(*arguments)
 
 
-def follow(sweep: Sweep, printer: Printer, interrupts: Interrupts) -> int:
-    """Returns the command's exit code."""
-    followers: list[_Follower] = []
-    with terminal.shared_with(printer):
-        sweep.tend()
-        _watch(sweep, followers, printer, interrupts)
-    problems = list(sweep.problems.values())
-    for follower in followers:
-        if isinstance(follower.error, UserError):
-            complain(str(follower.error))
-            problems.append(follower.error)
-        elif not follower.is_over:
-            host, run_id = follower.share.host.name, follower.share.run_id
-            complain(
-                f"{host} is unreachable, so its run goes on. Later: {command_for(host, 'cancel', run_id)}"
-            )
-    whole = [follower for follower in followers if follower.is_over and not follower.error]
-    runs = [follower.mirror.runs[follower.share.run_id] for follower in whole]
-    jobs = [job for follower in whole for job in follower.mirror.jobs() if not job["elsewhere"]]
-    code = max((problem.exit_code for problem in problems), default=0) or exit_code_of(jobs, runs)
-    code = INTERRUPTED if interrupts.count else code
-    if whole:
-        printer.finish([follower.share for follower in whole], runs, sweep.in_order(jobs), code)
-    return code
-
-
-def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupts: Interrupts) -> None:
+def _watch(
+    sweep: Sweep, followers: list[_Follower], listener: SweepListener, cancels: Callable[[], int]
+) -> None:
     ended, answered, give_up_at = threading.Event(), 0, math.inf
     while True:
         is_complete = sweep.is_complete
         for share in sweep.shares[len(followers) :]:
-            followers.append(_Follower(share, printer, interrupts, ended))
+            followers.append(_Follower(share, listener, cancels, ended))
             followers[-1].start()
         for follower in followers:
             if follower.error and not isinstance(follower.error, UserError):
@@ -205,12 +186,12 @@ def _watch(sweep: Sweep, followers: list[_Follower], printer: Printer, interrupt
         awaited = (f for f in followers if not (gives_up and f.share.host.link.state == UNREACHABLE))
         if is_complete and all(follower.is_over for follower in awaited):
             return
-        with terminal.screen:
-            if interrupts.count > answered:
-                answered, give_up_at = interrupts.count, min(give_up_at, time.monotonic() + _GRACE_SECONDS)
+        with listener.lock:
+            if cancels() > answered:
+                answered, give_up_at = cancels(), min(give_up_at, time.monotonic() + _GRACE_SECONDS)
                 sweep.stop()
-                printer.notice("Cancelling. Ctrl-C again kills at once." if answered == 1 else "Killing.")
-            printer.tick([scene for follower in followers if (scene := follower.scene)])
+                listener.cancelling(answered)
+            listener.tick([scene for follower in followers if (scene := follower.scene)])
         ended.wait(_TICK_SECONDS)
         ended.clear()
 
