@@ -126,8 +126,8 @@ def key_to_paint(rounds: int, jobs: int, log_bytes: int) -> None:
     """The cursor leaves the running job and comes back, which also swaps the log."""
     loaded = f"{jobs:,} jobs, {log_bytes / 1e9:g} GB of log, a flood"
     seconds: dict[str, list[float]] = {loaded: [], "10 quiet jobs": []}
-    for name, scene in zip(seconds, ((jobs, log_bytes, FLOOD), (10, 0, QUIET)), strict=True):
-        with queue(*scene) as folder, watching(folder) as terminal:
+    for name, load in zip(seconds, ((jobs, log_bytes, FLOOD), (10, 0, QUIET)), strict=True):
+        with queue(*load) as folder, watching(folder) as terminal:
             for turn in range(4 * rounds):
                 for key, title in (("j", "Log · later[i=0]"), ("k", "Log · first")):
                     seconds[name].append(terminal.seconds_until(title, key))

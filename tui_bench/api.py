@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from tui_bench.core.plan import Options
     from tui_bench.core.record import JobRecord
     from tui_bench.core.replies import Measurement
-    from tui_bench.hosts.checkup import Finding
+    from tui_bench.hosts.checkup import CheckResult
     from tui_bench.profile import Choices, Profile
     from tui_bench.sweeps.bisect.bisection import Bisection
     from tui_bench.sweeps.follow import SweepEnd
-    from tui_bench.sweeps.host_plan import Prepared
+    from tui_bench.sweeps.host_plan import HostPlan
     from tui_bench.sweeps.latest import Results
     from tui_bench.sweeps.listener import SweepListener
     from tui_bench.sweeps.one_off import OneOff
@@ -85,7 +85,7 @@ class Client:
         opened = (self._directory.open(name, profile or self._profile) for name in wanted)
         return {host.name: host for host in opened}
 
-    def examine(self, profile: str | None, problems: dict[str, UserError]) -> "dict[str, list[Finding]]":
+    def examine(self, profile: str | None, problems: dict[str, UserError]) -> "dict[str, list[CheckResult]]":
         """Whether each host is fit to run on. One that could not be examined goes into `problems`."""
         from tui_bench.hosts.checkup import examine
         from tui_bench.sweeps.side_by_side import side_by_side
@@ -116,10 +116,10 @@ class Client:
 
         from tui_bench.profile import Choices
         from tui_bench.profile.planning.host_settings import default_host
-        from tui_bench.sweeps.sweep_planner import Planner
+        from tui_bench.sweeps.sweep_planner import SweepPlanner
 
         loaded, choices = _load(profile) if isinstance(profile, str) else profile, choices or Choices()
-        planner = Planner(self._directory, loaded, choices, options)
+        planner = SweepPlanner(self._directory, loaded, choices, options)
         return planner.sweep(hosts or [default_host(loaded, self.env, choices)], spread)
 
     def submit(
@@ -131,10 +131,10 @@ class Client:
         before_queuing: Callable[[], None] = lambda: None,
     ) -> None:
         """Queues it on the hosts that meet its requirements. The forecast is what gives a time left."""
-        for prepared in sweep.plans.values() if will_wait else ():
-            self.refuse_to_wait_for_own_job(prepared.host)
+        for host_plan in sweep.plans.values() if will_wait else ():
+            self.refuse_to_wait_for_own_job(host_plan.host)
         if with_forecast:
-            sweep.foresee()
+            sweep.dry_run()
         sweep.drop(sweep.unmet())
         before_queuing()
         sweep.submit()
@@ -187,7 +187,7 @@ class Client:
             raise UserError("--keep-existing would let one point's build pass for another's. Leave it out.")
         loaded = _load(profile)
 
-        def plan_point(chosen: "Choices") -> "Prepared":
+        def plan_point(chosen: "Choices") -> "HostPlan":
             first, *others = self.plan(profile, chosen, {**options, "force": False}).plans.values()
             if others:
                 raise UserError(

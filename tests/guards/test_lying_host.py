@@ -14,7 +14,7 @@ from tests.support.ssh import liar
 from tui_bench.core.digests import digest_text
 from tui_bench.core.errors import UserError
 from tui_bench.core.protocol import frame
-from tui_bench.hosts.copying import Delivery, Parcel
+from tui_bench.hosts.copying import CopyItem, FileCopy
 
 HUGE = struct.pack("!II", 2, 1 << 30).hex()
 DIGEST = hashlib.sha256(b"x").hexdigest()[:32]
@@ -93,12 +93,12 @@ def test_a_carried_output_cannot_reach_the_files_beside_it(host):
         assert (job["state"], words in "".join(reasons), host.read("mine")) == ("blocked", True, "precious")
 
 
-def deliver(root, listing, data=b"x"):
+def copy_files(root, listing, data=b"x"):
     def exchange(request, body):
         return ({"found": [[DIGEST, listing]]}, b"") if request.op == "files.survey" else ({}, data)
 
     source = SimpleNamespace(name="box", is_local=False, exchange=exchange)
-    Delivery(source, SimpleNamespace(is_local=True), [Parcel("/there/out", str(root), "out")]).deliver()
+    FileCopy(source, SimpleNamespace(is_local=True), [CopyItem("/there/out", str(root), "out")]).copy_files()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def deliver(root, listing, data=b"x"):
 def test_no_listing_writes_outside(tmp_path, listing):
     (tmp_path / "outside").mkdir()
     with pytest.raises((UserError, ValueError)):
-        deliver(tmp_path / "to", listing)
+        copy_files(tmp_path / "to", listing)
     assert {path.name for path in tmp_path.iterdir()} <= {"outside", "to"}
     assert list((tmp_path / "outside").iterdir()) == []
 
@@ -129,19 +129,19 @@ def test_no_listing_writes_outside(tmp_path, listing):
 def test_a_file_replaces_a_link_and_not_what_it_leads_to(tmp_path):
     precious = tmp_path / "precious"
     precious.write_text("mine")
-    deliver(tmp_path / "to", [link("x", precious), file("x")])
+    copy_files(tmp_path / "to", [link("x", precious), file("x")])
     assert (precious.read_text(), (tmp_path / "to/out/x").read_text()) == ("mine", "x")
 
 
 def test_a_file_does_not_push_a_folder_aside(tmp_path):
     (tmp_path / "out/source").mkdir(parents=True)
     with pytest.raises(UserError, match="is a folder"):
-        deliver(tmp_path, [file("source")])
+        copy_files(tmp_path, [file("source")])
     assert (tmp_path / "out/source").is_dir()
 
 
 def test_no_copy_is_set_uid_or_writable_by_others(tmp_path):
-    deliver(tmp_path, [file("x", mode=0o6777)])
+    copy_files(tmp_path, [file("x", mode=0o6777)])
     assert (tmp_path / "out/x").stat().st_mode & 0o7777 == 0o755
 
 

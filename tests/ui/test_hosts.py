@@ -64,7 +64,7 @@ async def test_a_frozen_host_freezes_nothing_and_a_lost_one_comes_back(remote):
         relay.drop()
         relay.thaw()
         await viewer.sees("box ✗ unreachable", "▶ running", "local ●")
-        assert "when it was last reached" in viewer.app.farewell()[0]
+        assert "when it was last reached" in viewer.app.exit_summary()[0]
         remote.write("go", "")
         relay.refuses = False
         await viewer.sees("│ after", "✓ done")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.style import Style
 
 from tests.ui.viewer import SMALL, viewing
-from tui_bench.hosts.host import LogPiece
+from tui_bench.hosts.host import LogChunk
 from tui_bench.ui.widgets.log import window as windows
 from tui_bench.ui.widgets.log.colours import styled
 
@@ -32,7 +32,7 @@ class Log:
     def __call__(self, offset, most):
         piece = self.data[offset : offset + most]
         self.bytes_read += len(piece)
-        return LogPiece(offset, piece, len(self.data))
+        return LogChunk(offset, piece, len(self.data))
 
 
 def texts(window):

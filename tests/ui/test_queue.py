@@ -82,10 +82,10 @@ async def test_pause_holds_the_queue_and_leaving_says_what_remains(local):
         local.write("go", "")
         await viewer.sees("✓ done")
         assert states(local) == ["done", "queued", "queued", "queued"]
-        assert "paused: 0 jobs running, 3 queued" in viewer.app.farewell()[0]
+        assert "paused: 0 jobs running, 3 queued" in viewer.app.exit_summary()[0]
         await viewer.press("p")
         await viewer.sees("4 done")
-        assert viewer.app.farewell() == ["Nothing is running."]
+        assert viewer.app.exit_summary() == ["Nothing is running."]
 
 
 async def test_a_filter_keeps_up_with_the_jobs_and_a_failure_is_announced(local):

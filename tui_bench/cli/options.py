@@ -161,7 +161,7 @@ sweep_choices = _together(
     _choice_options,
     hosts_option,
     click.option(
-        "--spread", is_flag=True, help="Share one sweep among the hosts, instead of running it on each."
+        "--spread", is_flag=True, help="QueuedRun one sweep among the hosts, instead of running it on each."
     ),
 )
 

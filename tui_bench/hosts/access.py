@@ -12,7 +12,7 @@ class UnreachableError(HostError):
     """The link failed in a way that may pass, unlike a refused login or a changed host key."""
 
 
-class LackError(HostError):
+class MissingPartError(HostError):
     """The login worked, but the agent cannot start for want of `what`: python, bash or state."""
 
     def __init__(self, what: str, message: str) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tui_bench.core import requests
 from tui_bench.core.errors import UserError
 from tui_bench.core.replies import Disk
-from tui_bench.hosts.access import LackError
+from tui_bench.hosts.access import MissingPartError
 from tui_bench.hosts.host import Host
 from tui_bench.profile import Profile
 from tui_bench.profile.planning.host_settings import host_settings
@@ -18,42 +18,42 @@ OK, WARNING, FAILED = "ok", "warning", "failed"
 _LITTLE_BYTES = 1 << 30
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     check: str
     state: str
     detail: str
     hint: str | None = None
 
 
-def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
+def examine(host: Host, profile: Profile | None) -> Iterator[CheckResult]:
     """It ends early at a fault that keeps the agent from answering."""
     try:
         home = host.transport.home()
-    except LackError as error:
-        yield Finding("login", OK, "it lets you in")
-        yield Finding(error.what, FAILED, str(error))
+    except MissingPartError as error:
+        yield CheckResult("login", OK, "it lets you in")
+        yield CheckResult(error.what, FAILED, str(error))
         return
     except UserError as error:
-        yield Finding("login", FAILED, str(error))
+        yield CheckResult("login", FAILED, str(error))
         return
     try:
         env, setup = host.transport.context()["env"], None
     except UserError as error:
-        env, setup = {}, Finding("setup", FAILED, str(error))
+        env, setup = {}, CheckResult("setup", FAILED, str(error))
     workdir = host_settings(host.name, profile, host.transport.access.env).workdir
     folder = f"{home}{workdir[1:]}" if workdir and workdir.startswith("~") else workdir
     folder = posixpath.join(host.transport.default_workdir(), folder or "")
     try:
         facts = host.ask(requests.examine(posixpath.normpath(folder), env.get("PATH", "")))
     except UserError as error:
-        yield Finding("state", FAILED, str(error))
+        yield CheckResult("state", FAILED, str(error))
         return
-    yield Finding("login", OK, f"{facts['user']} on {facts['system']}{', this machine' * host.is_local}")
+    yield CheckResult("login", OK, f"{facts['user']} on {facts['system']}{', this machine' * host.is_local}")
     yield from filter(None, [setup])
-    yield Finding("python", OK, f"{facts['python_version']} at {facts['python']}")
+    yield CheckResult("python", OK, f"{facts['python_version']} at {facts['python']}")
     if not facts["bash"]:
-        yield Finding("bash", FAILED, "there is none, and jobs run under it", "Install bash.")
-    yield Finding("state", OK, facts["state"]["path"])
+        yield CheckResult("bash", FAILED, "there is none, and jobs run under it", "Install bash.")
+    yield CheckResult("state", OK, facts["state"]["path"])
     move_state = "set TUI_BENCH_HOME" if host.is_local else f"set `state_dir` in [hosts.{host.name}]"
     yield _disk("logs", facts["state"], f"Run `tui-bench gc`, or {move_state} to a folder on a larger disk.")
     yield _disk("outputs", facts["workdir"], "Give --workdir, or `workdir` in the profile, on another disk.")
@@ -61,24 +61,24 @@ def examine(host: Host, profile: Profile | None) -> Iterator[Finding]:
     yield _logind(facts["logind"], facts["user"])
 
 
-def _disk(holds: str, folder: Disk, hint: str) -> Finding:
+def _disk(holds: str, folder: Disk, hint: str) -> CheckResult:
     free = f"{folder['free_bytes'] / (1 << 30):,.1f} GiB free for {holds} in {folder['path']}"
     if not folder["writable"]:
-        return Finding("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", hint)
+        return CheckResult("disk", WARNING, f"{folder['path']} is read-only, so it can hold no {holds}", hint)
     return (
-        Finding("disk", WARNING, free, hint)
+        CheckResult("disk", WARNING, free, hint)
         if folder["free_bytes"] < _LITTLE_BYTES
-        else Finding("disk", OK, free)
+        else CheckResult("disk", OK, free)
     )
 
 
-def _gpus(host: Host, env: dict[str, str]) -> Finding:
+def _gpus(host: Host, env: dict[str, str]) -> CheckResult:
     found = host.ask(requests.gauges(env))
     if not found["gpus"]:
         if not found["failures"]:
-            return Finding("gpus", OK, "none: no vendor's driver or tool is in sight")
+            return CheckResult("gpus", OK, "none: no vendor's driver or tool is in sight")
         hint = "Mend the driver, or have `setup` put the vendor's tool on the PATH."
-        return Finding("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), hint)
+        return CheckResult("gpus", WARNING, "\n".join(["none can be read", *found["failures"]]), hint)
     kinds = Counter(gpu["name"] or gpu["vendor"] for gpu in found["gpus"])
     listed = (
         f"{', '.join(f'{count} × {name}' for name, count in kinds.items())}, read through {found['source']}"
@@ -87,16 +87,16 @@ def _gpus(host: Host, env: dict[str, str]) -> Finding:
         hint = (
             "Unset the variable that hides them, such as CUDA_VISIBLE_DEVICES, in the login files or `setup`."
         )
-        return Finding("gpus", WARNING, f"{listed}; jobs may use none of them", hint)
-    return Finding("gpus", OK, listed)
+        return CheckResult("gpus", WARNING, f"{listed}; jobs may use none of them", hint)
+    return CheckResult("gpus", OK, listed)
 
 
-def _logind(kills: bool | None, user: str) -> Finding:
+def _logind(kills: bool | None, user: str) -> CheckResult:
     if kills is None:
-        return Finding("logind", OK, "there is no systemd, so KillUserProcesses does not apply")
+        return CheckResult("logind", OK, "there is no systemd, so KillUserProcesses does not apply")
     if not kills:
-        return Finding("logind", OK, "KillUserProcesses spares you, so jobs outlive a logout")
-    return Finding(
+        return CheckResult("logind", OK, "KillUserProcesses spares you, so jobs outlive a logout")
+    return CheckResult(
         "logind",
         WARNING,
         "KillUserProcesses is on, so a sweep is killed when its login ends",

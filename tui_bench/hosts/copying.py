@@ -19,7 +19,7 @@ _BATCH_BYTES = 1 << 22
 _BATCH_PIECES = 2000
 
 
-class Parcel(NamedTuple):
+class CopyItem(NamedTuple):
     """A file or a folder."""
 
     path: str  # at the source
@@ -27,26 +27,26 @@ class Parcel(NamedTuple):
     name: str  # below that
 
 
-class Delivery:
-    def __init__(self, source: Host | None, target: Host | None, parcels: Sequence[Parcel]) -> None:
+class FileCopy:
+    def __init__(self, source: Host | None, target: Host | None, items: Sequence[CopyItem]) -> None:
         """Lists the source's files, and copies nothing yet. None stands for this machine."""
         self._source, self._target = source, target
         self._source_name = source.name if source else LOCAL
-        found = _call(source, requests.survey([parcel.path for parcel in parcels]))[0]["found"]
-        present = {parcel: about for parcel, about in zip(parcels, found, strict=True) if about}
-        self.digests: dict[Parcel, str] = {parcel: digest for parcel, (digest, _) in present.items()}
-        self.contents = {parcel: _listed(parcel, files) for parcel, (_, files) in present.items()}
-        self.missing = [parcel for parcel in parcels if parcel not in self.contents]
+        found = _call(source, requests.survey([item.path for item in items]))[0]["found"]
+        present = {item: about for item, about in zip(items, found, strict=True) if about}
+        self.digests: dict[CopyItem, str] = {item: digest for item, (digest, _) in present.items()}
+        self.contents = {item: _listed(item, files) for item, (_, files) in present.items()}
+        self.missing = [item for item in items if item not in self.contents]
         self.copied: list[str] = []
         self.copied_bytes = 0
         self.skipped: list[str] = []
         self.set_aside: list[str] = []
 
-    def deliver(self, *, keeps_old: bool = False) -> None:
+    def copy_files(self, *, keeps_old: bool = False) -> None:
         """A file that differs is set aside; without `keeps_old`, only if no earlier copy wrote it."""
         files = [
-            (_below(parcel.path, file), parcel.root, _below(parcel.name, file), file)
-            for parcel, inside in self.contents.items()
+            (_below(item.path, file), item.root, _below(item.name, file), file)
+            for item, inside in self.contents.items()
             for file in inside
         ]
         places = [(root, name, file.digest) for _, root, name, file in files]
@@ -70,12 +70,12 @@ class Delivery:
 
 def ship_files(host: Host, folder: Path, names: Sequence[str]) -> str:
     """Returns the copy's folder. Its name follows the content, so no edit reaches a run that is under way."""
-    parcels = [Parcel(str((folder / name).resolve()), "", name) for name in names]
-    delivery = Delivery(None, host, parcels)
-    digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in delivery.contents.items()]))
+    items = [CopyItem(str((folder / name).resolve()), "", name) for name in names]
+    copy = FileCopy(None, host, items)
+    digest = digest_text(repr([(p.name, f.digest, f.mode & 0o100) for p, (f,) in copy.contents.items()]))
     root = posixpath.join(host.ask(requests.shipping_folder())["folder"], SHIPPED_PREFIX + digest[:16])
-    delivery.contents = {parcel._replace(root=root): files for parcel, files in delivery.contents.items()}
-    delivery.deliver()
+    copy.contents = {item._replace(root=root): files for item, files in copy.contents.items()}
+    copy.copy_files()
     return root
 
 
@@ -83,16 +83,16 @@ def _call(host: Host | None, request: Request[_R], body: bytes = b"") -> tuple[_
     return perform(request, body) if host is None or host.is_local else host.exchange(request, body)
 
 
-def _listed(parcel: Parcel, listing: Sequence[FileRow]) -> list[File]:
+def _listed(item: CopyItem, listing: Sequence[FileRow]) -> list[File]:
     """Checks the source's listing, so that a false one writes nothing at the target."""
     files = [File(*fields) for fields in listing]
-    check_name(parcel.root, parcel.name)
+    check_name(item.root, item.name)
     for file in files:
         is_typed = list(map(type, file)) == [str, str, int, int, int, str]
         # Only a folder holds links, and they have no size.
         if not is_typed or file.size < 0 or (file.link and (file.size or not file.name)):
             raise ValueError(f"no file is like {file}")
-        check_name(parcel.root, _below(parcel.name, file))
+        check_name(item.root, _below(item.name, file))
     return files
 
 

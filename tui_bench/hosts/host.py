@@ -29,7 +29,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
-class LogPiece(NamedTuple):
+class LogChunk(NamedTuple):
     start: int
     data: bytes
     size: int  # of the whole log
@@ -132,7 +132,7 @@ class Host:
         """Oldest first."""
         return self.ask(requests.runs())["runs"]
 
-    def read_log(self, name: str, offset: int, most: int = 1 << 20) -> LogPiece:
+    def read_log(self, name: str, offset: int, most: int = 1 << 20) -> LogChunk:
         """A negative offset counts from the end."""
         goes_on = most > 0 and self._log_position == (name, offset)
         reply, data = self.exchange(requests.log(name, offset, most))
@@ -140,14 +140,14 @@ class Host:
         if goes_on and self._connection and not self.is_local:  # Keep the link full while the caller works.
             for later in range(offset + most, reply["size"] - most, most)[:_PIECES_AHEAD]:
                 self._connection.send_ahead(requests.log(name, later, most).message())
-        return LogPiece(reply["start"], data, reply["size"])
+        return LogChunk(reply["start"], data, reply["size"])
 
-    def read_logs(self, ranges: Sequence[tuple[str, int, int]]) -> list[LogPiece]:
+    def read_logs(self, ranges: Sequence[tuple[str, int, int]]) -> list[LogChunk]:
         """`read_log` for each (name, offset, most), in one round trip."""
         reply, data = self.exchange(requests.logs(ranges))
         pieces, at = [], 0
         for size, start, length in reply["pieces"]:
-            pieces.append(LogPiece(start, data[at : at + length], size))
+            pieces.append(LogChunk(start, data[at : at + length], size))
             at += length
         return pieces
 

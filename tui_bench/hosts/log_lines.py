@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Callable, Sequence
 
-from tui_bench.hosts.host import Host, LogPiece
+from tui_bench.hosts.host import Host, LogChunk
 
 _FLOOD_BYTES = 1 << 16
 _FLOOD_EDGE_BYTES = 1 << 11
@@ -19,7 +19,7 @@ class LogLines:
         self.partial = ""  # the last line, until it ends
         self.skips_floods = skips_floods
         self.host = host
-        self.ahead: LogPiece | None = None  # what `read` would ask for next
+        self.ahead: LogChunk | None = None  # what `read` would ask for next
         self._size = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -50,7 +50,7 @@ class LogLines:
         show([*lines, self.partial] if at_end and self.partial else lines)
         return at_end
 
-    def _skip_flood(self, first: LogPiece) -> tuple[list[str], LogPiece]:
+    def _skip_flood(self, first: LogChunk) -> tuple[list[str], LogChunk]:
         """Its first few lines and a note, and the piece at its end to go on from."""
         head = first.data[: first.data.rfind(b"\n", 0, _FLOOD_EDGE_BYTES) + 1]
         lines = (self.partial + self._decoder.decode(head)).split("\n")[:-1]
@@ -60,7 +60,7 @@ class LogLines:
             lines.append(f"… {last.start + cut - self.offset - len(head):,} bytes not shown")
         self.partial = ""
         self._decoder.reset()
-        return lines, LogPiece(last.start + cut, last.data[cut:], last.size)
+        return lines, LogChunk(last.start + cut, last.data[cut:], last.size)
 
 
 def read_ahead(logs: Sequence[LogLines]) -> None:

@@ -12,7 +12,7 @@ from tui_bench.hosts.host import Host
 
 class Mirror:
     def __init__(self, host: Host, run_ids: Iterable[str], follows_queue: bool = False) -> None:
-        """One that `follows_queue` takes on every run that is queued later, and never stops lingering."""
+        """One that `follows_queue` takes on every run that is queued later, and `update` always waits."""
         self.host = host
         self.runs: dict[str, RunRecord] = {}
         self.running: list[JobRecord] = []

@@ -16,16 +16,18 @@ class _Step:
 
 
 class TimeLeft:
-    def __init__(self, limit: int, steps: Iterable[str], forecast: Sequence[Forecast]) -> None:
-        """`steps` and `forecast` have an entry for each job, in plan order."""
+    def __init__(self, limit: int, steps: Iterable[str], forecasts: Sequence[Forecast]) -> None:
+        """`steps` and `forecasts` have an entry for each job, in plan order."""
         self._limit = limit
-        self._expected = {place: told.seconds for place, told in enumerate(forecast) if told.action == "run"}
+        self._expected = {
+            place: forecast.seconds for place, forecast in enumerate(forecasts) if forecast.action == "run"
+        }
         self._known = sum(filter(None, self._expected.values()))
         self._steps: defaultdict[str, _Step] = defaultdict(_Step)
-        for step, told in zip(steps, forecast, strict=True):
-            if told.seconds is not None:
-                self._time(step, told.seconds)
-            elif told.action == "run":
+        for step, forecast in zip(steps, forecasts, strict=True):
+            if forecast.seconds is not None:
+                self._time(step, forecast.seconds)
+            elif forecast.action == "run":
                 self._steps[step].untimed += 1
 
     def ended(self, job: JobRecord) -> None:

@@ -12,8 +12,8 @@ from tui_bench.core.states import QUEUED, RUNNING
 from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.hosts.log_lines import LogLines, read_ahead
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.sweeps.listener import Scene, SweepListener
-from tui_bench.sweeps.sweep import Share, Sweep
+from tui_bench.sweeps.listener import RunSnapshot, SweepListener
+from tui_bench.sweeps.sweep import QueuedRun, Sweep
 
 _Ts = TypeVarTuple("_Ts")
 
@@ -24,35 +24,35 @@ _BATCH_BYTES = 1 << 22
 
 
 class SweepEnd(NamedTuple):
-    shares: list[Share]  # those that were followed to their end
+    queued_runs: list[QueuedRun]  # those that were followed to their end
     runs: list[RunRecord]  # one for each of them
     jobs: list[JobRecord]  # theirs, in plan order
     errors: list[UserError]  # for each run that could not be followed
-    not_cancelled: list[Share]  # Their hosts were out of reach, so they go on.
+    not_cancelled: list[QueuedRun]  # Their hosts were out of reach, so they go on.
 
 
 def follow(sweep: Sweep, listener: SweepListener, cancels: Callable[[], int]) -> SweepEnd:
     followers: list[_Follower] = []
-    sweep.tend()
+    sweep.start_coordinating()
     _watch(sweep, followers, listener, cancels)
     whole = [follower for follower in followers if follower.is_over and not follower.error]
     return SweepEnd(
-        [follower.share for follower in whole],
-        [follower.mirror.runs[follower.share.run_id] for follower in whole],
+        [follower.queued for follower in whole],
+        [follower.mirror.runs[follower.queued.run_id] for follower in whole],
         sweep.in_order([job for follower in whole for job in follower.mirror.jobs() if not job["elsewhere"]]),
         [follower.error for follower in followers if isinstance(follower.error, UserError)],
-        [follower.share for follower in followers if not (follower.is_over or follower.error)],
+        [follower.queued for follower in followers if not (follower.is_over or follower.error)],
     )
 
 
 class _Follower(threading.Thread):
     def __init__(
-        self, share: Share, listener: SweepListener, cancels: Callable[[], int], ended: threading.Event
+        self, queued: QueuedRun, listener: SweepListener, cancels: Callable[[], int], ended: threading.Event
     ) -> None:
         super().__init__(daemon=True)
-        self.share = share
-        self.mirror = Mirror(share.host, [share.run_id])
-        self.scene: Scene | None = None
+        self.queued = queued
+        self.mirror = Mirror(queued.host, [queued.run_id])
+        self.snapshot: RunSnapshot | None = None
         self.error: Exception | None = None
         self.is_over = False
         self._listener = listener
@@ -68,20 +68,20 @@ class _Follower(threading.Thread):
             self._follow()
         except Exception as error:
             self.error = error
-        self.scene, self.is_over = None, True
+        self.snapshot, self.is_over = None, True
         self._ended.set()
 
     def _follow(self) -> None:
-        share, mirror, cancelled = self.share, self.mirror, 0
+        queued, mirror, cancelled = self.queued, self.mirror, 0
         changed = mirror.update()
-        self._tell(self._listener.begin, share, mirror.runs[share.run_id], mirror.jobs())
-        (self._catch_up if share.attached else self._show)(changed)
+        self._tell(self._listener.begin, queued, mirror.runs[queued.run_id], mirror.jobs())
+        (self._catch_up if queued.attached else self._show)(changed)
         while not mirror.finished:
             running = [job.copy() for job in mirror.running]
-            self.scene = Scene(share, running, self._show_logs(), mirror.paused, mirror.ahead)
+            self.snapshot = RunSnapshot(queued, running, self._show_logs(), mirror.paused, mirror.ahead)
             if self._cancels() > cancelled:
                 cancelled = self._cancels()
-                share.host.cancel(share.run_id)
+                queued.host.cancel(queued.run_id)
             self._show(mirror.update(_TICK_SECONDS))
 
     def _catch_up(self, jobs: Iterable[JobRecord]) -> None:
@@ -148,7 +148,7 @@ class _Follower(threading.Thread):
     def _open_log(self, job: JobRecord, offset: int) -> LogLines | None:
         listener = self._listener
         return (
-            LogLines(self.share.host, attempt_log(job, job["attempts"]), offset, listener.skips_floods)
+            LogLines(self.queued.host, attempt_log(job, job["attempts"]), offset, listener.skips_floods)
             if listener.shows_logs
             else None
         )
@@ -176,14 +176,14 @@ def _watch(
     ended, answered, give_up_at = threading.Event(), 0, math.inf
     while True:
         is_complete = sweep.is_complete
-        for share in sweep.shares[len(followers) :]:
-            followers.append(_Follower(share, listener, cancels, ended))
+        for queued in sweep.queued_runs[len(followers) :]:
+            followers.append(_Follower(queued, listener, cancels, ended))
             followers[-1].start()
         for follower in followers:
             if follower.error and not isinstance(follower.error, UserError):
                 raise follower.error
         gives_up = time.monotonic() > give_up_at
-        awaited = (f for f in followers if not (gives_up and f.share.host.link.state == UNREACHABLE))
+        awaited = (f for f in followers if not (gives_up and f.queued.host.link.state == UNREACHABLE))
         if is_complete and all(follower.is_over for follower in awaited):
             return
         with listener.lock:
@@ -191,7 +191,7 @@ def _watch(
                 answered, give_up_at = cancels(), min(give_up_at, time.monotonic() + _GRACE_SECONDS)
                 sweep.stop()
                 listener.cancelling(answered)
-            listener.tick([scene for follower in followers if (scene := follower.scene)])
+            listener.tick([snapshot for follower in followers if (snapshot := follower.snapshot)])
         ended.wait(_TICK_SECONDS)
         ended.clear()
 

@@ -53,7 +53,7 @@ class AgentFacts:
         return ship_files(self._host, folder, files)
 
 
-class Prepared(NamedTuple):
+class HostPlan(NamedTuple):
     """A profile, planned for one host."""
 
     host: Host
@@ -61,12 +61,16 @@ class Prepared(NamedTuple):
     options: Options
     requirements: Sequence[Requirement]
 
-    def forecast(self) -> list[Forecast]:
+    def dry_run(self) -> list[Forecast]:
         return self.host.dry_run(self.plan, self.options)
 
-    def check_requirements(self, forecast: Sequence[Forecast]) -> None:
+    def check_requirements(self, forecasts: Sequence[Forecast]) -> None:
         """A step's own count only if one of its jobs is to run."""
-        to_run = {job.id for job, told in zip(self.plan.jobs, forecast, strict=False) if told.action == "run"}
+        to_run = {
+            job.id
+            for job, forecast in zip(self.plan.jobs, forecasts, strict=False)
+            if forecast.action == "run"
+        }
         check_requirements(
             self.host, [r for r in self.requirements if r.jobs is None or not to_run.isdisjoint(r.jobs)]
         )

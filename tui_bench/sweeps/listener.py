@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tui_bench.core.record import JobRecord, RunRecord
-from tui_bench.sweeps.sweep import Share
+from tui_bench.sweeps.sweep import QueuedRun
 
 
-class Scene(NamedTuple):
+class RunSnapshot(NamedTuple):
     """An unfinished run just now."""
 
-    share: Share
+    queued: QueuedRun
     running: Sequence[JobRecord]
     partial_lines: Mapping[str, str]  # by job id
     paused: bool
@@ -27,7 +27,7 @@ class SweepListener:
     def __init__(self) -> None:
         self.lock = threading.RLock()  # Each run has a thread, which holds this for every call.
 
-    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
+    def begin(self, queued: QueuedRun, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
         """Called for each run."""
 
     def waits(self, job: JobRecord) -> None:
@@ -48,5 +48,5 @@ class SweepListener:
     def cancelling(self, times: int) -> None:
         """The first time, jobs get some seconds to end. From the second, they are killed."""
 
-    def tick(self, scenes: Sequence[Scene]) -> None:
+    def tick(self, snapshots: Sequence[RunSnapshot]) -> None:
         """Called several times a second."""

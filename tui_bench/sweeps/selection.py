@@ -60,7 +60,7 @@ class Selection:
             )
         seen: set[str] = set()
         for run in self.runs[-1:] if self.named_runs else reversed(self.runs):
-            if run["digest"] not in seen or self._states:  # The same plan has the same names.
+            if run["digest"] not in seen or self._states:  # An older run of the same plan has the same jobs.
                 seen.add(run["digest"])
                 mirror, jobs = self.among([r["id"] for r in self.runs if r["sweep"] == run["sweep"]])
                 if jobs or not self.narrows or (any_state and any(map(self._is_named, mirror.jobs()))):

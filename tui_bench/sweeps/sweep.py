@@ -11,60 +11,63 @@ from tui_bench.sweeps.side_by_side import as_one, side_by_side
 
 if TYPE_CHECKING:
     from tui_bench.core.plan import Job
-    from tui_bench.sweeps.host_plan import Prepared
+    from tui_bench.sweeps.host_plan import HostPlan
 
 _T = TypeVar("_T")
 
 
-class Share(NamedTuple):
+class QueuedRun(NamedTuple):
     """One of a sweep's runs."""
 
     host: Host  # for whoever follows it
     run_id: str
     attached: bool
     jobs: int  # without placeholders for other hosts' jobs
-    forecast: Mapping[str, Forecast]  # by job id; empty unless it was asked for
+    forecasts: Mapping[str, Forecast]  # by job id; empty unless it was asked for
     taken_over: int = 0  # of its jobs, those that an earlier run counted too
 
 
 class Sweep:
     """Each host runs its whole plan, and none knows of another."""
 
-    needs_a_client = False  # to carry outputs between hosts
+    needs_a_client = False  # to copy outputs between hosts
 
-    def __init__(self, plans: Mapping[str, "Prepared"], problems: dict[str, UserError]) -> None:
+    def __init__(self, plans: Mapping[str, "HostPlan"], problems: dict[str, UserError]) -> None:
         self.plans = dict(plans)
         self.problems = problems  # of the hosts that have dropped out
-        self.shares: list[Share] = []  # It grows when work moves.
+        self.queued_runs: list[QueuedRun] = []  # It grows when work moves.
         self._forecasts: dict[str, dict[str, Forecast]] = {}
 
     @property
     def is_large(self) -> bool:
         from tui_bench.core.plan import MANY_JOBS
 
-        return sum(len(prepared.plan.jobs) for prepared in self.plans.values()) > MANY_JOBS
+        return sum(len(host_plan.plan.jobs) for host_plan in self.plans.values()) > MANY_JOBS
 
-    def foresee(self) -> None:
+    def dry_run(self) -> None:
         """Ask each host, once, what each job would do."""
 
-        def ask(prepared: "Prepared") -> dict[str, Forecast]:
-            return {job.id: told for job, told in zip(prepared.plan.jobs, prepared.forecast(), strict=True)}
+        def ask(host_plan: "HostPlan") -> dict[str, Forecast]:
+            return {
+                job.id: forecast
+                for job, forecast in zip(host_plan.plan.jobs, host_plan.dry_run(), strict=True)
+            }
 
         self._forecasts = self._forecasts or self._on_each(ask)
 
     def listing(self) -> list[tuple[str, "Job", Forecast]]:
         """Each job with its host, and what it would do there."""
-        self.foresee()
+        self.dry_run()
         return [
             (name, job, self._forecasts[name][job.id])
-            for name, prepared in self.plans.items()
-            for job in prepared.plan.jobs
+            for name, host_plan in self.plans.items()
+            for job in host_plan.plan.jobs
         ]
 
     def unmet(self) -> dict[str, UserError]:
         """By host, what it lacks of the profile's requirements."""
-        if any(each.jobs for prepared in self.plans.values() for each in prepared.requirements):
-            self.foresee()
+        if any(each.jobs for host_plan in self.plans.values() for each in host_plan.requirements):
+            self.dry_run()
         lacking: dict[str, UserError] = {}
         side_by_side(self.plans, self._check, lacking)
         return lacking
@@ -72,25 +75,25 @@ class Sweep:
     def drop(self, problems: Mapping[str, UserError]) -> None:
         """Go on without these hosts. Raises when no other is left."""
         self.problems.update(problems)
-        self.plans = {name: prepared for name, prepared in self.plans.items() if name not in problems}
+        self.plans = {name: host_plan for name, host_plan in self.plans.items() if name not in problems}
         if not self.plans:
             raise as_one(self.problems.values())
 
     def submit(self) -> None:
-        def queue(prepared: "Prepared") -> Share:
-            host, plan = prepared.host, prepared.plan
-            forecast = self._forecasts.get(host.name, {})
-            return Share(
-                host, *host.submit(plan, prepared.options), len(plan.jobs) - len(plan.dormant()), forecast
+        def queue(host_plan: "HostPlan") -> QueuedRun:
+            host, plan = host_plan.host, host_plan.plan
+            forecasts = self._forecasts.get(host.name, {})
+            return QueuedRun(
+                host, *host.submit(plan, host_plan.options), len(plan.jobs) - len(plan.dormant()), forecasts
             )
 
-        self.shares += self._on_each(queue).values()
+        self.queued_runs += self._on_each(queue).values()
 
-    def tend(self) -> None:
+    def start_coordinating(self) -> None:
         """Start moving jobs and outputs between hosts. Here none moves, so it frees the plans' jobs."""
         is_large = self.is_large
-        for prepared in self.plans.values():
-            prepared.plan.jobs.clear()
+        for host_plan in self.plans.values():
+            host_plan.plan.jobs.clear()
         if is_large:
             gc.collect()  # The planner's closures hold them in cycles.
 
@@ -99,7 +102,7 @@ class Sweep:
 
     @property
     def is_complete(self) -> bool:
-        """Whether `shares` will grow no more."""
+        """Whether `queued_runs` will grow no more."""
         return True
 
     def in_order(self, jobs: list[JobRecord]) -> list[JobRecord]:
@@ -109,7 +112,7 @@ class Sweep:
     def _check(self, name: str) -> None:
         self.plans[name].check_requirements(list(self._forecasts.get(name, {}).values()))
 
-    def _on_each(self, work: Callable[["Prepared"], _T]) -> dict[str, _T]:
+    def _on_each(self, work: Callable[["HostPlan"], _T]) -> dict[str, _T]:
         problems: dict[str, UserError] = {}
         results = side_by_side(self.plans, lambda name: work(self.plans[name]), problems)
         self.drop(problems)

@@ -7,12 +7,12 @@ from tui_bench.core.plan import Options
 from tui_bench.hosts.directory import Directory
 from tui_bench.hosts.host import Host
 from tui_bench.profile import Choices, Profile, build_plan
-from tui_bench.sweeps.host_plan import AgentFacts, Prepared
+from tui_bench.sweeps.host_plan import AgentFacts, HostPlan
 from tui_bench.sweeps.side_by_side import as_one, side_by_side
 from tui_bench.sweeps.sweep import Sweep
 
 
-class Planner:
+class SweepPlanner:
     def __init__(self, directory: Directory, profile: Profile, choices: Choices, options: Options) -> None:
         self._profile, self._choices, self._options = profile, choices, options
         self._directory = directory
@@ -25,8 +25,8 @@ class Planner:
         plans = self._plan_on(dict.fromkeys(names, () if places_steps else None))
         if places_steps:  # Only now is it known which steps run where.
             steps: dict[str, set[str]] = {name: set() for name in plans}
-            for name, prepared in plans.items():
-                for job in prepared.plan.jobs:
+            for name, host_plan in plans.items():
+                for job in host_plan.plan.jobs:
                     steps.setdefault(job.on or name, set()).add(job.step)
             plans = self._plan_on(steps)
         pinned = (
@@ -45,10 +45,10 @@ class Planner:
                 raise clash.error()
         return Sweep(plans, self._problems)
 
-    def _plan_on(self, own_steps: Mapping[str, Collection[str] | None]) -> dict[str, Prepared]:
+    def _plan_on(self, own_steps: Mapping[str, Collection[str] | None]) -> dict[str, HostPlan]:
         return side_by_side(own_steps, lambda name: self._plan(name, own_steps[name]), self._problems)
 
-    def _plan(self, name: str, own_steps: Collection[str] | None) -> Prepared:
+    def _plan(self, name: str, own_steps: Collection[str] | None) -> HostPlan:
         """`own_steps` are those that run on this host; None is all of them."""
         if name not in self._reached:
             host = self._directory.open_to_run(name, self._profile, self._choices)
@@ -60,4 +60,4 @@ class Planner:
 
             profile = tolerant(profile, own_steps)
         built = build_plan(profile, self._choices, facts, self._directory.access.env)
-        return Prepared(host, built.plan, self._options, built.requirements)
+        return HostPlan(host, built.plan, self._options, built.requirements)

@@ -19,7 +19,7 @@ from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.prompter import AppPrompter
-from tui_bench.ui.state.model import Fleet
+from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.theme import THEMES
 from tui_bench.ui.widgets.bars import PAGES
 
@@ -45,7 +45,7 @@ class BenchApp(App[None], inherit_bindings=False):
     def __init__(self, client: Client, sweep: Sweep | None = None) -> None:
         """`sweep` is one that the command line has just queued."""
         super().__init__()
-        self.fleet = Fleet(self, client, self._catch_up)
+        self.model = AppModel(self, client, self._catch_up)
         self._sweep = sweep
         self._hosts = [] if sweep else list(client.hosts().values())  # Here, a bad name is a plain error.
         self._may_open_launch = sweep is None
@@ -62,11 +62,11 @@ class BenchApp(App[None], inherit_bindings=False):
         for page in PAGES:
             self.add_mode(page, partial(self._page, page))
 
-    def farewell(self) -> list[str]:
+    def exit_summary(self) -> list[str]:
         """What goes on without the app, and the way back."""
         lines = []
-        for link in self.fleet.links.values():
-            runs = [run for run in self.fleet.runs if run.link is link]
+        for link in self.model.links.values():
+            runs = [run for run in self.model.runs if run.link is link]
             running, queued = (sum(run.counts[state] for run in runs) for state in (RUNNING, QUEUED))
             if running or queued:
                 when = " when it was last reached" * bool(link.trouble) + ", paused" * link.paused
@@ -74,9 +74,9 @@ class BenchApp(App[None], inherit_bindings=False):
                     f"On {printable(link.name)}{when}: {counted(running, 'job')} running, {queued:,} queued."
                 )
                 lines.append(f"  They go on. To come back: {command_for(link.flags)}")
-        if any(sweep.needs_a_client and not sweep.is_complete for sweep in self.fleet.sweeps):
+        if any(sweep.needs_a_client and not sweep.is_complete for sweep in self.model.sweeps):
             lines.append("No job or output moves between hosts until you launch the same sweep again.")
-        return ["Nothing is running."] if not lines and self.fleet.is_connected else lines
+        return ["Nothing is running."] if not lines and self.model.is_connected else lines
 
     def notify(
         self,
@@ -106,23 +106,23 @@ class BenchApp(App[None], inherit_bindings=False):
         )
 
     def on_mount(self) -> None:
-        self.fleet.client.use_prompter(AppPrompter(self))
+        self.model.client.use_prompter(AppPrompter(self))
         for host in self._hosts:
-            self.fleet.connect(host)
+            self.model.connect(host)
         if self._sweep:
-            self.fleet.follow(self._sweep)
+            self.model.follow(self._sweep)
         self.theme_changed_signal.subscribe(self, lambda _: self._repaint())
 
     def on_unmount(self) -> None:
-        for link in self.fleet.links.values():
+        for link in self.model.links.values():
             link.close()
-        for sweep in self.fleet.sweeps:
+        for sweep in self.model.sweeps:
             sweep.stop()
 
     async def action_page(self, name: str) -> None:
         self._may_open_launch = False
         if name == "job" and self.current_mode != "job":
-            self.fleet.came_from = self.current_mode
+            self.model.came_from = self.current_mode
         await self.switch_mode(name)
 
     def action_toggle_theme(self) -> None:
@@ -136,27 +136,27 @@ class BenchApp(App[None], inherit_bindings=False):
     async def action_hosts(self) -> None:
         from tui_bench.ui.screens.hosts import HostsDialog
 
-        await self.push_screen(HostsDialog(self.fleet))
+        await self.push_screen(HostsDialog(self.model))
 
     async def action_add(self) -> None:
         from tui_bench.ui.screens.one_off import ask_for_command
 
-        await ask_for_command(self, self.fleet)
+        await ask_for_command(self, self.model)
 
     def _page(self, name: str) -> Page:
         """A screen's code is imported when it is first shown."""
         module = importlib.import_module(f"tui_bench.ui.screens.{name}.page")
-        page: Callable[[Fleet], Page] = getattr(module, f"{name.title()}Page")
-        return page(self.fleet)
+        page: Callable[[AppModel], Page] = getattr(module, f"{name.title()}Page")
+        return page(self.model)
 
     def _catch_up(self) -> None:
         if not self.is_running or not self.screen_stack:
             return
         if isinstance(page := self.screen_stack[0], Page):
             page.catch_up()
-        if self._may_open_launch and self.fleet.is_connected:
+        if self._may_open_launch and self.model.is_connected:
             self._may_open_launch = False
-            ends = (run.about["ended"] or time.time() for run in self.fleet.runs)
+            ends = (run.about["ended"] or time.time() for run in self.model.runs)
             if time.time() - max(ends, default=0) > _STALE_SECONDS and self.screen is page:
                 self.switch_mode("launch")
 

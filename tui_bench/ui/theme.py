@@ -57,8 +57,8 @@ _COLOUR_OF = {
 }
 
 
-class Ink(dict[str, Style]):
-    """Also has every combination of roles, such as "bold failed"."""
+class ThemeStyles(dict[str, Style]):
+    """A theme's style for each role, and for each combination of roles, such as "bold failed"."""
 
     def __init__(self, variables: dict[str, str]) -> None:
         colours = {
@@ -71,7 +71,7 @@ class Ink(dict[str, Style]):
         super().__init__({role: Style(color=colour.rich_color) for role, colour in colours.items()})
         grounds = {
             "page": paper,
-            "band": colours["panel"],
+            "bar": colours["panel"],
             "resting": colours["panel"],
             "cursor": paper.blend(colours["primary"], 0.22),
         }
@@ -99,10 +99,10 @@ class Ink(dict[str, Style]):
         return Strip(segments).adjust_cell_length(width, self[ground])
 
 
-_INKS: dict[str, Ink] = {}
+_STYLES: dict[str, ThemeStyles] = {}
 
 
-def ink_of(app: App[object] | App[str]) -> Ink:
-    if app.theme not in _INKS:
-        _INKS[app.theme] = Ink(app.current_theme.to_color_system().generate())
-    return _INKS[app.theme]
+def styles_of(app: App[object] | App[str]) -> ThemeStyles:
+    if app.theme not in _STYLES:
+        _STYLES[app.theme] = ThemeStyles(app.current_theme.to_color_system().generate())
+    return _STYLES[app.theme]

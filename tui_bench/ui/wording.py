@@ -10,12 +10,12 @@ from tui_bench.results.formatting.phrases import duration, elapsed
 from tui_bench.results.job import SPOILED, metrics_of
 from tui_bench.ui.widgets.line import Line, Piece, joined
 
-STANDS_IN = "elsewhere"  # shown as the state of an entry whose job runs on another host
-SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {SPOILED: "!", STANDS_IN: "→"}
+PLACEHOLDER = "elsewhere"  # shown as the state of a placeholder for another host's job
+SIGNS = dict(zip(STATES, "·▶✓=»⊘✗■", strict=True)) | {SPOILED: "!", PLACEHOLDER: "→"}
 
 
 def shown_state(job: JobRecord) -> str:
-    return STANDS_IN if job["elsewhere"] else job["state"]
+    return PLACEHOLDER if job["elsewhere"] else job["state"]
 
 
 def state_of(state: str) -> Piece:

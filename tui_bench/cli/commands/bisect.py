@@ -8,7 +8,7 @@ import click
 
 from tui_bench.api import Client
 from tui_bench.cli.exit_code import INTERRUPTED
-from tui_bench.cli.headless.bisecting import Progress
+from tui_bench.cli.headless.bisecting import BisectProgress
 from tui_bench.cli.options import json_option, plan_options, read_choices
 from tui_bench.cli.output import columns, paint, say, say_json
 from tui_bench.core.errors import UserError
@@ -59,7 +59,7 @@ def bisect(
     bisection = client.bisect(
         profile_name, choices, options, over=over, repo=repo, metric=metric, max_repeats=max_repeats
     )
-    progress = Progress(bisection.points, metric, quiet)
+    progress = BisectProgress(bisection.points, metric, quiet)
     try:
         finding = bisection.run(progress)
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from tui_bench.api import Client
 from tui_bench.cli.options import hosts_option, json_option, profile_option
 from tui_bench.cli.output import paint, say, say_json
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.hosts.checkup import FAILED, OK, WARNING, Finding
+from tui_bench.hosts.checkup import FAILED, OK, WARNING, CheckResult
 from tui_bench.results.formatting.text import printable
 from tui_bench.sweeps.side_by_side import as_one
 
@@ -35,7 +35,7 @@ def doctor(profile_name: str | None, client: Client, as_json: bool) -> int:
     return HostError.exit_code if has_failed else 0
 
 
-def _lines(finding: Finding) -> list[str]:
+def _lines(finding: CheckResult) -> list[str]:
     first, *rest = map(printable, filter(None, [*finding.detail.split("\n"), finding.hint]))
     head = f"  {paint(f'{finding.state:7}', _ROLES[finding.state])}  {finding.check:6}  {first}"
     return [head, *(" " * 19 + line for line in rest)]

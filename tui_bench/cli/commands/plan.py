@@ -39,23 +39,28 @@ def plan(client: Client, profile_name: str, spread: bool, as_json: bool, command
     code = max((problem.exit_code for problem in sweep.problems.values()), default=0)
     if as_json:
         jobs = [
-            {**{name: getattr(job, name) for name in _FIELDS}, "host": host, **told._asdict()}
-            for host, job, told in listing
+            {**{name: getattr(job, name) for name in _FIELDS}, "host": host, **forecast._asdict()}
+            for host, job, forecast in listing
         ]
         say_json({"jobs": jobs, "unmet": unmet})
         return code
     lines = aligned(
         [
-            [(told.action, _ROLES[told.action]), (host * several, ""), (job.id, ""), (told.reason, "dim")]
-            for host, job, told in listing
+            [
+                (forecast.action, _ROLES[forecast.action]),
+                (host * several, ""),
+                (job.id, ""),
+                (forecast.reason, "dim"),
+            ]
+            for host, job, forecast in listing
         ]
     )
     for line, (_, job, _) in zip(lines, listing, strict=True):
         say(line, *(_commands(job) if commands else ()))
     say("")
-    for name, prepared in sweep.plans.items():
-        place = prepared.plan.workdir if prepared.host.is_local else f"{name}:{prepared.plan.workdir}"
-        say(_totals(printable(place), [told for host, _, told in listing if host == name]))
+    for name, host_plan in sweep.plans.items():
+        place = host_plan.plan.workdir if host_plan.host.is_local else f"{name}:{host_plan.plan.workdir}"
+        say(_totals(printable(place), [forecast for host, _, forecast in listing if host == name]))
     if unmet:
         say("", paint("It cannot run until this is mended:", "warning"), *map(printable, unmet))
     return code
@@ -67,10 +72,10 @@ def _commands(job: Job) -> list[str]:
     return [f"      {printable(line)}" for line in f"{service}{job.command.strip()}{final}".split("\n")]
 
 
-def _totals(place: str, forecast: Sequence[Forecast]) -> str:
-    counts: Counter[str] = Counter(told.action for told in forecast)
+def _totals(place: str, forecasts: Sequence[Forecast]) -> str:
+    counts: Counter[str] = Counter(forecast.action for forecast in forecasts)
     summary = ", ".join(f"{counts[action]:,} to {action}" for action in _ROLES if counts[action])
-    past = [told.seconds for told in forecast if told.action == "run"]
+    past = [forecast.seconds for forecast in forecasts if forecast.action == "run"]
     if past and None not in past:
         summary += f"; they took {duration(sum(filter(None, past)))} last time"
-    return f"{counted(len(forecast), 'job')} in {place}: {summary}".rstrip(": ")
+    return f"{counted(len(forecasts), 'job')} in {place}: {summary}".rstrip(": ")

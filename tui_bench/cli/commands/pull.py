@@ -11,7 +11,7 @@ from tui_bench.cli.options import hosts_option, job_options, json_option, profil
 from tui_bench.cli.output import complain, say, say_json
 from tui_bench.core import requests
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.copying import Delivery, Parcel
+from tui_bench.hosts.copying import CopyItem, FileCopy
 from tui_bench.hosts.host import Host, distrusting_replies
 from tui_bench.results.formatting.text import counted, printable
 from tui_bench.sweeps.latest import chosen_jobs
@@ -52,18 +52,20 @@ def pull(
             if host.is_local and not client.host_names:
                 raise UserError("say which host to copy from, with --host.")
             with distrusting_replies(host):
-                delivery = Delivery(host, None, _parcels(host, profile_name, words, states, workdir, folder))
-                delivery.deliver(keeps_old=True)
+                copy = FileCopy(
+                    host, None, _items_to_copy(host, profile_name, words, states, workdir, folder)
+                )
+                copy.copy_files(keeps_old=True)
         except UserError as error:
             problems.append(error)
             continue
-        lists = {"copied": delivery.copied, "skipped": delivery.skipped, "set_aside": delivery.set_aside}
-        missing = [parcel.name for parcel in delivery.missing]
+        lists = {"copied": copy.copied, "skipped": copy.skipped, "set_aside": copy.set_aside}
+        missing = [item.name for item in copy.missing]
         pulls.append(
-            {"host": host.name, "to": folder, **lists, "missing": missing, "bytes": delivery.copied_bytes}
+            {"host": host.name, "to": folder, **lists, "missing": missing, "bytes": copy.copied_bytes}
         )
         if not as_json:
-            _tell(host, folder, delivery)
+            _tell(host, folder, copy)
     if as_json and pulls:
         say_json({"pulls": pulls})
     if problems:
@@ -71,31 +73,28 @@ def pull(
     return max((problem.exit_code for problem in problems), default=0)
 
 
-def _parcels(
+def _items_to_copy(
     host: Host, profile: str | None, words: Sequence[str], states: Sequence[str], workdir: str | None, to: str
-) -> list[Parcel]:
+) -> list[CopyItem]:
     jobs, runs = chosen_jobs(host, profile, words, states, workdir)
     paths = host.ask(requests.written(positions_by_run(jobs)))["paths"]
     root = posixpath.join(runs[-1]["workdir"], "")
     return [
-        Parcel(path, to, path.removeprefix(root) if path.startswith(root) else _OUTSIDE + path)
+        CopyItem(path, to, path.removeprefix(root) if path.startswith(root) else _OUTSIDE + path)
         for path in paths
     ]
 
 
-def _tell(host: Host, folder: str, delivery: Delivery) -> None:
+def _tell(host: Host, folder: str, copy: FileCopy) -> None:
     notes = [
-        *(f"{name} differed, and the old one is in {_replaced_folder(name)}" for name in delivery.set_aside),
-        *(
-            f"{parcel.name} is not on {host.name}, or no job has finished writing it"
-            for parcel in delivery.missing
-        ),
+        *(f"{name} differed, and the old one is in {_replaced_folder(name)}" for name in copy.set_aside),
+        *(f"{item.name} is not on {host.name}, or no job has finished writing it" for item in copy.missing),
     ]
     say(*map(printable, notes[:_MOST_LISTED]))
     if len(notes) > _MOST_LISTED:
         say(f"… and {len(notes) - _MOST_LISTED:,} more; --json lists them all.")
-    copied = f"{counted(len(delivery.copied), 'file')} ({delivery.copied_bytes / 1e6:,.1f} MB)"
-    had = f"; {len(delivery.skipped):,} already here" if delivery.skipped else ""
+    copied = f"{counted(len(copy.copied), 'file')} ({copy.copied_bytes / 1e6:,.1f} MB)"
+    had = f"; {len(copy.skipped):,} already here" if copy.skipped else ""
     say(printable(f"Copied {copied} from {host.name} to {folder}{had}."))
 
 

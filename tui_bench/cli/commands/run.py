@@ -87,9 +87,9 @@ def _follow(client: Client, sweep: Sweep, printer: "Printer", interrupts: _Inter
             printer.close()
     for error in end.errors:
         complain(str(error))
-    for share in end.not_cancelled:
-        later = command_for(share.host.flags, "cancel", share.run_id)
-        complain(f"{share.host.name} is unreachable, so its run goes on. Later: {later}")
+    for queued in end.not_cancelled:
+        later = command_for(queued.host.flags, "cancel", queued.run_id)
+        complain(f"{queued.host.name} is unreachable, so its run goes on. Later: {later}")
     code = max((problem.exit_code for problem in (*sweep.problems.values(), *end.errors)), default=0)
     code = INTERRUPTED if interrupts.count else code or exit_code_of(end.jobs, end.runs)
     if end.runs:
@@ -98,16 +98,16 @@ def _follow(client: Client, sweep: Sweep, printer: "Printer", interrupts: _Inter
 
 
 def _say_queued(sweep: Sweep, quiet: bool, as_json: bool) -> None:
-    for share in sweep.shares:
+    for queued in sweep.queued_runs:
         if as_json:
             from tui_bench.cli.headless.events import announce
 
-            announce(share)
+            announce(queued)
         elif quiet:
-            say(share.run_id)
+            say(queued.run_id)
         else:
-            verb = "is already queued" if share.attached else "queued"
-            say(f"Run {share.run_id} {verb} on {share.host.name}: {counted(share.jobs, 'job')}.")
-            say(f"Follow it: {command_for(share.host.flags, 'logs', '-f', share.run_id)}")
+            verb = "is already queued" if queued.attached else "queued"
+            say(f"Run {queued.run_id} {verb} on {queued.host.name}: {counted(queued.jobs, 'job')}.")
+            say(f"Follow it: {command_for(queued.host.flags, 'logs', '-f', queued.run_id)}")
     if sweep.needs_a_client and not (as_json or quiet):
         say("Some jobs wait for another host's. They start only while this command runs without --detach.")

@@ -33,6 +33,6 @@ def tui(client: Client, profile_name: str | None, spread: bool, **flags: Any) ->
 
     app = BenchApp(client, sweep)
     app.run()
-    for line in app.farewell():
+    for line in app.exit_summary():
         print(line)
     return app.return_code or 0

@@ -12,13 +12,13 @@ from tui_bench.results.bisect.summary import ROLES, SearchedMetric
 from tui_bench.results.formatting.phrases import elapsed
 from tui_bench.results.formatting.text import counted, padded, printable, shortened, width_of
 from tui_bench.results.formatting.units import amount
-from tui_bench.sweeps.bisect.points import Values
+from tui_bench.sweeps.bisect.points import ValuePoints
 
 _MARKS = {"good": "✓", "bad": "✗", "skipped": "?"}
 
 
-class Progress:
-    def __init__(self, points: Values, metric: str | None, quiet: bool) -> None:
+class BisectProgress:
+    def __init__(self, points: ValuePoints, metric: str | None, quiet: bool) -> None:
         self._points = points
         self._quiet = quiet
         self._is_live = is_terminal(sys.stderr) and not quiet

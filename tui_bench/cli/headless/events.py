@@ -12,8 +12,8 @@ from tui_bench.core.states import RUNNING
 from tui_bench.core.text import plain
 from tui_bench.hosts.access import LinkState
 from tui_bench.sweeps.follow import SweepEnd
-from tui_bench.sweeps.listener import Scene
-from tui_bench.sweeps.sweep import Share
+from tui_bench.sweeps.listener import RunSnapshot
+from tui_bench.sweeps.sweep import QueuedRun
 
 
 class EventPrinter(Printer):
@@ -22,8 +22,8 @@ class EventPrinter(Printer):
         self.shows_logs = shows_logs
         self._reasons = Reasons()
 
-    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
-        announce(share)
+    def begin(self, queued: QueuedRun, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
+        announce(queued)
 
     def waits(self, job: JobRecord) -> None:
         if self._reasons.is_news(job):
@@ -45,15 +45,15 @@ class EventPrinter(Printer):
     def link_changed(self, link: LinkState) -> None:
         _emit("host", host=link.host, state=link.state, reason=link.reason or None)
 
-    def tick(self, scenes: Sequence[Scene]) -> None:
+    def tick(self, snapshots: Sequence[RunSnapshot]) -> None:
         sys.stdout.flush()
 
     def finish(self, end: SweepEnd, exit_code: int) -> None:
         _emit("finish", run=end.runs[0]["id"], counts=count_states(end.jobs), exit_code=exit_code)
 
 
-def announce(share: Share) -> None:
-    _emit("run", run=share.run_id, host=share.host.name, jobs=share.jobs, attached=share.attached)
+def announce(queued: QueuedRun) -> None:
+    _emit("run", run=queued.run_id, host=queued.host.name, jobs=queued.jobs, attached=queued.attached)
 
 
 def _emit(event: str, job: JobRecord | None = None, /, **fields: Any) -> None:

@@ -13,8 +13,8 @@ from tui_bench.core.states import CANCELLED, DONE, KEPT, QUEUED, RUNNING
 from tui_bench.core.text import plain
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import counted, printable
-from tui_bench.sweeps.listener import Scene
-from tui_bench.sweeps.sweep import Share, Sweep
+from tui_bench.sweeps.listener import RunSnapshot
+from tui_bench.sweeps.sweep import QueuedRun, Sweep
 
 
 class LinePrinter(Printer):
@@ -25,7 +25,7 @@ class LinePrinter(Printer):
         self.pending: list[str] = []
         self.counts: Counter[str] = Counter()  # of the finished jobs, by state
         self._states: defaultdict[str, dict[int, str]] = defaultdict(dict)  # theirs, by run and position
-        self._shares = sweep.shares
+        self._queued_runs = sweep.queued_runs
         self._names_hosts = len(sweep.plans) > 1
         self._names_lines = self._names_hosts or any(each.plan.limit > 1 for each in sweep.plans.values())
         self._reasons = Reasons()
@@ -34,12 +34,12 @@ class LinePrinter(Printer):
 
     @property
     def total(self) -> int:
-        return sum(share.jobs - share.taken_over for share in self._shares)
+        return sum(queued.jobs - queued.taken_over for queued in self._queued_runs)
 
-    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
-        where = f"{counted(share.jobs, 'job')} on {printable(share.host.name)}, run {run['id']}"
-        note = " (attached: it was already under way)" if share.attached else ""
-        note = " (taken over from a busier host)" if share.taken_over else note
+    def begin(self, queued: QueuedRun, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
+        where = f"{counted(queued.jobs, 'job')} on {printable(queued.host.name)}, run {run['id']}"
+        note = " (attached: it was already under way)" if queued.attached else ""
+        note = " (taken over from a busier host)" if queued.taken_over else note
         self.pending.append(f"{paint(printable(run['profile']), 'header')}: {where}{note}")
 
     def waits(self, job: JobRecord) -> None:
@@ -84,10 +84,10 @@ class LinePrinter(Printer):
     def _notice(self, text: str) -> None:
         self.pending.append(paint(text, "warning"))
 
-    def tick(self, scenes: Sequence[Scene]) -> None:
-        for scene in scenes:
-            why = self._why_idle(scene)
-            if self._is_new(scene.share.run_id, why) and why:
+    def tick(self, snapshots: Sequence[RunSnapshot]) -> None:
+        for snapshot in snapshots:
+            why = self._why_idle(snapshot)
+            if self._is_new(snapshot.queued.run_id, why) and why:
                 self._notice(why)
         self.flush()
 
@@ -128,12 +128,12 @@ class LinePrinter(Printer):
         name = paint(self.name_of(job), "header" if state == RUNNING else "")
         self.pending.append(f"{count} {paint(f'{state:7}', state)} {name}  {paint(printable(note), 'dim')}")
 
-    def _why_idle(self, scene: Scene) -> str:
-        if scene.running:
+    def _why_idle(self, snapshot: RunSnapshot) -> str:
+        if snapshot.running:
             return ""
-        flags = scene.share.host.flags
-        if scene.paused:
+        flags = snapshot.queued.host.flags
+        if snapshot.paused:
             return f"The queue is paused. To go on: {command_for(flags, 'resume')}"
-        own = {share.run_id for share in self._shares}
-        ahead = next((run_id for run_id in scene.ahead if run_id not in own), None)
+        own = {queued.run_id for queued in self._queued_runs}
+        ahead = next((run_id for run_id in snapshot.ahead if run_id not in own), None)
         return f"Waiting behind run {ahead}. See: {command_for(flags, 'status')}" if ahead else ""

@@ -13,8 +13,8 @@ from tui_bench.hosts.access import UNREACHABLE
 from tui_bench.results.formatting.phrases import clock, duration
 from tui_bench.results.formatting.text import printable, shortened, width_of
 from tui_bench.results.time_left import TimeLeft
-from tui_bench.sweeps.listener import Scene
-from tui_bench.sweeps.sweep import Share, Sweep
+from tui_bench.sweeps.listener import RunSnapshot
+from tui_bench.sweeps.sweep import QueuedRun, Sweep
 
 _COLOUR_CODE = re.compile(r"(\x1b\[[0-9;:]*m)")
 _MOST_RUNNING_LINES = 6
@@ -32,10 +32,10 @@ class LivePrinter(LinePrinter):
         self._drawn: list[str] = []
         self._began = time.monotonic()
 
-    def begin(self, share: Share, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
-        super().begin(share, run, jobs)
-        forecast = [share.forecast.get(job["id"], _UNKNOWN) for job in jobs]
-        self._time_left[run["id"]] = TimeLeft(run["limit"], (job["step"] for job in jobs), forecast)
+    def begin(self, queued: QueuedRun, run: RunRecord, jobs: Sequence[JobRecord]) -> None:
+        super().begin(queued, run, jobs)
+        forecasts = [queued.forecasts.get(job["id"], _UNKNOWN) for job in jobs]
+        self._time_left[run["id"]] = TimeLeft(run["limit"], (job["step"] for job in jobs), forecasts)
         for job in (job for job in jobs if job["elsewhere"]):
             self._time_left[run["id"]].ended(job)
 
@@ -46,11 +46,15 @@ class LivePrinter(LinePrinter):
     def moved(self, job: JobRecord) -> None:
         self._time_left[job["run"]].ended(job)
 
-    def tick(self, scenes: Sequence[Scene]) -> None:
+    def tick(self, snapshots: Sequence[RunSnapshot]) -> None:
         width = columns() - 1
-        lost = {scene.share.host.name for scene in scenes if scene.share.host.link.state == UNREACHABLE}
-        shown = [(job, scene) for scene in scenes for job in scene.running][:_MOST_RUNNING_LINES]
-        partial = (plain(scene.partial_lines.get(job["id"], "")).expandtabs() for job, scene in shown)
+        lost = {
+            snapshot.queued.host.name
+            for snapshot in snapshots
+            if snapshot.queued.host.link.state == UNREACHABLE
+        }
+        shown = [(job, snapshot) for snapshot in snapshots for job in snapshot.running][:_MOST_RUNNING_LINES]
+        partial = (plain(snapshot.partial_lines.get(job["id"], "")).expandtabs() for job, snapshot in shown)
         self._footer = [*(shortened(line, width) for line in partial if line), ""]
         self._footer += (
             _running_line(job, self.name_of(job), width) for job, _ in shown if job["host"] not in lost
@@ -58,8 +62,8 @@ class LivePrinter(LinePrinter):
         self._footer += (
             paint(f"{printable(host)} is unreachable; trying again", "warning") for host in sorted(lost)
         )
-        self._footer.append(self._bar(scenes, width))
-        super().tick(scenes)
+        self._footer.append(self._bar(snapshots, width))
+        super().tick(snapshots)
 
     def clear(self) -> None:
         self._footer = []
@@ -83,11 +87,13 @@ class LivePrinter(LinePrinter):
         sys.stdout.flush()
         self.pending, self._drawn = [], self._footer
 
-    def _bar(self, scenes: Sequence[Scene], width: int) -> str:
-        started = sum(job["progress"]["fraction"] for s in scenes for job in s.running if job["progress"])
+    def _bar(self, snapshots: Sequence[RunSnapshot], width: int) -> str:
+        started = sum(job["progress"]["fraction"] for s in snapshots for job in s.running if job["progress"])
         finished = self.counts.total()
         fraction = (finished + started) / max(self.total, 1)
-        estimates = (self._time_left[scene.share.run_id].seconds(scene.running) for scene in scenes)
+        estimates = (
+            self._time_left[snapshot.queued.run_id].seconds(snapshot.running) for snapshot in snapshots
+        )
         left = max((seconds for seconds in estimates if seconds is not None), default=None)
         parts = [f"{finished:,}/{self.total:,}", tally(self.counts) if finished else ""]
         parts.append(paint(clock(time.monotonic() - self._began), "dim"))

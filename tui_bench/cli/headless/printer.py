@@ -18,4 +18,4 @@ class Printer(SweepListener):
         """The sweep has ended, or the command is about to."""
 
     def finish(self, end: SweepEnd, exit_code: int) -> None:
-        say(*summary(end.shares, end.runs, end.jobs))
+        say(*summary(end.queued_runs, end.runs, end.jobs))

@@ -9,17 +9,19 @@ from tui_bench.core.text import decode, plain
 from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import counted, printable, shortened
-from tui_bench.sweeps.sweep import Share
+from tui_bench.sweeps.sweep import QueuedRun
 
 MOST_ROWS = 40
 _MOST_LISTED = 10  # failures, and warnings
 _LAST_LINES = 10
 
 
-def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord]) -> Iterator[str]:
+def summary(
+    queued_runs: Sequence[QueuedRun], runs: Sequence[RunRecord], jobs: Sequence[JobRecord]
+) -> Iterator[str]:
     from tui_bench.results.exports import render  # Slow to load, and not every end has a table.
 
-    hosts = {share.host.name: share.host for share in shares}
+    hosts = {queued.host.name: queued.host for queued in queued_runs}
     # With no metrics the table has a row a job, so the rows that are left out need not be made.
     shown = jobs if any(job["metrics"] for job in jobs) else jobs[:MOST_ROWS]
     table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS, with_warnings=False)
@@ -27,14 +29,14 @@ def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[J
     yield from _warnings(jobs, hosts)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
-    took = f" in {duration(_seconds(shares, runs))}" if any(job["attempts"] for job in jobs) else ""
+    took = f" in {duration(_seconds(queued_runs, runs))}" if any(job["attempts"] for job in jobs) else ""
     yield tally(count_states(jobs)) + took
     if len(jobs) > MOST_ROWS:
-        yield from map(every_row, shares)
+        yield from map(every_row, queued_runs)
 
 
-def every_row(share: Share) -> str:
-    return paint(f"Every row: {command_for(share.host.flags, 'report', share.run_id)}", "dim")
+def every_row(queued: QueuedRun) -> str:
+    return paint(f"Every row: {command_for(queued.host.flags, 'report', queued.run_id)}", "dim")
 
 
 def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) -> Iterator[str]:
@@ -72,11 +74,11 @@ def _warnings(jobs: Sequence[JobRecord], hosts: Mapping[str, Host]) -> Iterator[
         yield ""
 
 
-def _seconds(shares: Sequence[Share], runs: Sequence[RunRecord]) -> float:
+def _seconds(queued_runs: Sequence[QueuedRun], runs: Sequence[RunRecord]) -> float:
     """On the host that took longest, since the clocks of two are never compared."""
     times: dict[str, list[float]] = {}
-    for share, run in zip(shares, runs, strict=True):
-        times.setdefault(share.host.name, []).extend((run["queued"], run["ended"] or run["queued"]))
+    for queued, run in zip(queued_runs, runs, strict=True):
+        times.setdefault(queued.host.name, []).extend((run["queued"], run["ended"] or run["queued"]))
     return max(max(own) - min(own) for own in times.values())
 
 

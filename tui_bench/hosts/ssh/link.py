@@ -12,7 +12,7 @@ _SILENT_SECONDS = 10
 
 
 class LinkStream:
-    def __init__(self, link: "Link", number: bytes) -> None:
+    def __init__(self, link: "SshLink", number: bytes) -> None:
         self.arrivals: SimpleQueue[bytes | None] = SimpleQueue()  # None when the link has failed
         self._link = link
         self._number = number
@@ -31,7 +31,7 @@ class LinkStream:
         self._link.forget(self._number)
 
 
-class Link:
+class SshLink:
     def __init__(self, host: str, wire: Wire, first_bytes: bytes) -> None:
         self.failure = ""
         self._host = host

@@ -14,7 +14,7 @@ from queue import Empty
 from typing import TYPE_CHECKING
 
 from tui_bench.core.errors import HostError, UserError
-from tui_bench.hosts.access import LackError, Prompter, UnreachableError
+from tui_bench.hosts.access import MissingPartError, Prompter, UnreachableError
 from tui_bench.hosts.bundle import agent_files, digest_of
 from tui_bench.hosts.ssh import advice
 from tui_bench.hosts.ssh.wire import Ended, Question, Wire
@@ -124,9 +124,11 @@ class Login:
     def _lack(self, detail: str) -> HostError:
         name, table = self._name, f"[hosts.{self._name}]"
         if self._stage == "no-bash":
-            return LackError("bash", f"{name} has no bash on its PATH, and jobs need it. Install it there.")
+            return MissingPartError(
+                "bash", f"{name} has no bash on its PATH, and jobs need it. Install it there."
+            )
         if self._stage == "bad-state":
-            return LackError(
+            return MissingPartError(
                 "state",
                 f"cannot use the state folder on {name}, {detail}. "
                 f"Set `state_dir` in {table} to a folder of your own.",
@@ -134,7 +136,7 @@ class Login:
         given = self._settings.python
         seen = detail or (f"there is no {given}" if given else "none was found")
         failed = self.setup_failure and f" Its `setup` failed too: {self.setup_failure}."
-        return LackError(
+        return MissingPartError(
             "python",
             f"{name} needs Python 3.8 or later, with its sqlite3 module, and {seen}.{failed} "
             f"Install one there, or give its path as `python` in {table}.",

@@ -9,7 +9,7 @@ from tui_bench.core.errors import HostError, UserError
 from tui_bench.core.protocol import ProtocolError, decode
 from tui_bench.hosts.access import Access, LinkState, UnreachableError
 from tui_bench.hosts.ssh.config import SshConfig
-from tui_bench.hosts.ssh.link import Link, LinkStream
+from tui_bench.hosts.ssh.link import LinkStream, SshLink
 from tui_bench.hosts.ssh.login import COMMAND, Login, LoginFilesError
 from tui_bench.hosts.ssh.wire import RefusedError, UnsupportedError, Wire
 
@@ -33,7 +33,7 @@ class SshTransport:
         self._passphrases: dict[str, str] = {}
         self._told: set[str] = set()
         self._turn = threading.Lock()
-        self._current: Link | None = None
+        self._current: SshLink | None = None
         self._last_failure: UserError | None = None
         self._greeting: _Greeting | None = None
         self._setup_failure = ""
@@ -70,7 +70,7 @@ class SshTransport:
             self._reach()
         return self._greeting
 
-    def _reach(self) -> Link:
+    def _reach(self) -> SshLink:
         if self._is_closed:
             raise HostError(f"the client has closed its link to {self.settings.name}.")
         earlier = self._last_failure
@@ -86,7 +86,7 @@ class SshTransport:
                 raise
             return self._current
 
-    def _connect(self, config: SshConfig) -> Link:
+    def _connect(self, config: SshConfig) -> SshLink:
         if config.forgets_keys:
             self._tell(
                 "your SSH configuration keeps no known_hosts for it, so a changed key would go unseen."
@@ -122,11 +122,11 @@ class SshTransport:
                     return link
             raise
 
-    def _log_in(self, config: SshConfig, carrier: str) -> Link:
+    def _log_in(self, config: SshConfig, carrier: str) -> SshLink:
         wire = _open_wire(config, carrier)
         login = Login(wire, self.settings, self.access.prompter, self._passphrases)
         try:
-            link = Link(
+            link = SshLink(
                 self.settings.name, wire, login.finish(config.connect_seconds, self._with_login_files)
             )
             self._greeting = self._read_greeting(link)
@@ -139,7 +139,7 @@ class SshTransport:
         self._setup_failure = login.setup_failure and "\n  ".join([login.setup_failure, *wire.last_words(3)])
         return link
 
-    def _read_greeting(self, link: Link) -> _Greeting:
+    def _read_greeting(self, link: SshLink) -> _Greeting:
         with contextlib.suppress(ProtocolError):
             match decode(link.greeting.recv(0)):
                 case {

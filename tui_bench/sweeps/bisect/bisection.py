@@ -4,16 +4,16 @@ from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord
 from tui_bench.results.bisect import search
 from tui_bench.results.bisect.state import BisectResult
-from tui_bench.sweeps.bisect.points import Values
+from tui_bench.sweeps.bisect.points import ValuePoints
 from tui_bench.sweeps.bisect.runner import BisectListener, Runner
-from tui_bench.sweeps.bisect.target import Metric, Tests
+from tui_bench.sweeps.bisect.target import FailureTarget, MetricTarget
 
 
 class Bisection:
-    def __init__(self, points: Values, metric: str | None, max_repeats: int, force: bool) -> None:
+    def __init__(self, points: ValuePoints, metric: str | None, max_repeats: int, force: bool) -> None:
         """With no metric, it looks for the first point that fails."""
         self.points = points
-        self.target = Metric(metric) if metric else Tests()
+        self.target = MetricTarget(metric) if metric else FailureTarget()
         self.troubles: dict[str, UserError | JobRecord] = {}  # why a point gave no result
         self._metric, self._max_repeats, self._force = metric, max_repeats, force
 

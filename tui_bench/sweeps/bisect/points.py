@@ -11,50 +11,50 @@ from tui_bench.core.plan import Job, Plan
 from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.problems import Problems
 from tui_bench.profile.values import label_text
-from tui_bench.sweeps.host_plan import Prepared
+from tui_bench.sweeps.host_plan import HostPlan
 
-Prepare = Callable[[Choices], Prepared]
+PlanWith = Callable[[Choices], HostPlan]
 
 _SHORT_HASH = 10
 
 
-class Values:
+class ValuePoints:
     """A var's values, in the user's own work folder."""
 
     noun = "point"
 
-    def __init__(self, var: str, names: Sequence[str], prepare: Prepare, choices: Choices) -> None:
+    def __init__(self, var: str, names: Sequence[str], plan_with: PlanWith, choices: Choices) -> None:
         self.var = var
         self.names = names
         self.full_names = {name: name for name in names}
         self.subjects: dict[str, str] = {}
-        self._prepare, self._choices = prepare, choices
+        self._plan, self._choices = plan_with, choices
 
-    def plan(self, name: str) -> Prepared:
+    def plan(self, name: str) -> HostPlan:
         """The var is swept over its one value, so that jobs have the ids that a sweep gives them."""
         choices, value = self._choices, self.full_names[name]
         swept = f"{self.var}={json.dumps([value], ensure_ascii=False)}"
         try:
-            return self._prepare(choices._replace(sweeps=[*choices.sweeps, swept]))
+            return self._plan(choices._replace(sweeps=[*choices.sweeps, swept]))
         except HostError:
             raise
         except UserError:  # A setting such as `workdir` may read a var, but not an axis.
-            return self._prepare(choices._replace(sets=[*choices.sets, f"{self.var}={value}"]))
+            return self._plan(choices._replace(sets=[*choices.sets, f"{self.var}={value}"]))
 
 
-class Commits(Values):
+class CommitPoints(ValuePoints):
     """Each runs in a checkout of its own, if the work folder is in their repository."""
 
     noun = "commit"
 
     def __init__(
-        self, var: str, span: str, repo: str | None, prepare: Prepare, choices: Choices, is_read: bool
+        self, var: str, span: str, repo: str | None, plan_with: PlanWith, choices: Choices, is_read: bool
     ) -> None:
         good, _, bad = span.partition("..")
         if not good or bad.startswith("."):
             raise UserError(f"--over {var}={span}: write GOOD..BAD, such as v1.2..HEAD.")
         bad, self._is_read = bad or "HEAD", is_read
-        super().__init__(var, [], prepare, choices)
+        super().__init__(var, [], plan_with, choices)
         self._host, plan, *_ = self._plan_with(bad, choices.workdir)
         self._env = self._host.transport.context()["env"]
         folder = posixpath.join(plan.workdir, repo or "")
@@ -69,41 +69,41 @@ class Commits(Values):
         for name, (commit, subject) in zip(self.names, found["commits"], strict=True):
             self.full_names[name], self.subjects[name] = commit, subject
 
-    def plan(self, name: str) -> Prepared:
+    def plan(self, name: str) -> HostPlan:
         if self._inside is None:
             return super().plan(name)
         commit = self.full_names[name]
         folder = self._host.ask(requests.checkout(self._top, commit, self._env))["folder"]
-        prepared = self._plan_with(commit, posixpath.normpath(f"{folder}/{self._inside}"))
-        jobs = prepared.plan.jobs
-        required = [posixpath.join(r.cwd, r.value) for r in prepared.requirements if r.kind == "path"]
+        host_plan = self._plan_with(commit, posixpath.normpath(f"{folder}/{self._inside}"))
+        jobs = host_plan.plan.jobs
+        required = [posixpath.join(r.cwd, r.value) for r in host_plan.requirements if r.kind == "path"]
         written = {*outputs_of(jobs), *(job.cwd for job in jobs)}
         reads = [
             path
-            for path in map(posixpath.normpath, (*sources_of(prepared.plan), *required))
+            for path in map(posixpath.normpath, (*sources_of(host_plan.plan), *required))
             if not any(f"{other}/".startswith(f"{path}/") for other in written)
         ]
         if outside := self._host.ask(requests.link_untracked(self._top, folder, reads, sorted(written)))[
             "paths"
         ]:
-            raise TrespassError(
+            raise OutsideCheckoutError(
                 f"a job would run in or write to {outside[0]}, which is in your working tree and not "
                 "in the commit's checkout. Write its `cwd` and `outputs` relative to the work folder."
             )
-        return prepared
+        return host_plan
 
-    def _plan_with(self, commit: str, workdir: str | None) -> Prepared:
+    def _plan_with(self, commit: str, workdir: str | None) -> HostPlan:
         sets = [*self._choices.sets, *[f"{self.var}={commit}"] * self._is_read]
-        return self._prepare(self._choices._replace(sets=sets, workdir=workdir))
+        return self._plan(self._choices._replace(sets=sets, workdir=workdir))
 
 
-class TrespassError(UserError):
-    """Unlike other faults in planning a point, it is no reason to step around it."""
+class OutsideCheckoutError(UserError):
+    """A job would write in the user's working tree. It ends the bisect, where other faults skip a point."""
 
 
 def read_over(
-    over: str, repo: str | None, known: Sequence[str], prepare: Prepare, choices: Choices
-) -> Values:
+    over: str, repo: str | None, known: Sequence[str], plan_with: PlanWith, choices: Choices
+) -> ValuePoints:
     """`known` are the names that the profile lets the command line set."""
     var, _, written = (part.strip() for part in over.partition("="))
     if not var or not written:
@@ -111,7 +111,7 @@ def read_over(
     if any(other.partition("=")[0].strip() == var for other in (*choices.sets, *choices.sweeps)):
         raise UserError(f"'{var}' is what --over varies, so it cannot also have --set or --sweep.")
     if ".." in written and "," not in written:
-        return Commits(var, written, repo, prepare, choices, var in known)
+        return CommitPoints(var, written, repo, plan_with, choices, var in known)
     if repo:
         raise UserError(f"--repo goes with commits, as in --over {var}=GOOD..BAD.")
     problems = Problems()
@@ -125,7 +125,7 @@ def read_over(
         raise UserError(f"--over {over}: a bisect needs at least two values, or GOOD..BAD for git commits.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise UserError(f"--over {over}: '{twice[0]}' is there twice. Give each value once, oldest first.")
-    return Values(var, names, prepare, choices)
+    return ValuePoints(var, names, plan_with, choices)
 
 
 def outputs_of(jobs: Sequence[Job]) -> Iterator[str]:

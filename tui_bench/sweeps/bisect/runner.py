@@ -21,9 +21,9 @@ from tui_bench.core.states import CANCELLED, FAILED, KEPT
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.results.bisect.state import Point, RunResult
 from tui_bench.results.bisect.summary import SearchedMetric
-from tui_bench.sweeps.bisect.points import TrespassError, Values, outputs_of, sources_of
-from tui_bench.sweeps.bisect.target import Reading, Tests
-from tui_bench.sweeps.host_plan import Prepared
+from tui_bench.sweeps.bisect.points import OutsideCheckoutError, ValuePoints, outputs_of, sources_of
+from tui_bench.sweeps.bisect.target import FailureTarget, PointResult
+from tui_bench.sweeps.host_plan import HostPlan
 
 _TICK_SECONDS = 0.1
 _OUTSIDE_SIGNALS = (129, 130, 143)  # HUP, INT and TERM, as exit codes. KILL may be the lack of memory.
@@ -40,7 +40,7 @@ class BisectListener(Protocol):
 
 @dataclass
 class _Point:
-    prepared: Prepared
+    host_plan: HostPlan
     work: str = ""  # all that its results depend on
     runs: int = 0
     is_built: bool = False
@@ -49,8 +49,8 @@ class _Point:
 
 @dataclass
 class Runner:
-    points: Values
-    target: Tests
+    points: ValuePoints
+    target: FailureTarget
     search: str  # runs that were made in turns serve only searches that are alike in this
     force: bool
     listener: BisectListener
@@ -65,13 +65,13 @@ class Runner:
         if not point:
             return "does not build"
         point.work = point.work or self._work_at(point)
-        reading = None
-        while reading is None:
-            reading = self._run(name, point)
-        if isinstance(reading.run, str) and reading.job:
-            self.troubles[name] = reading.job
-        point.is_built |= reading.run != "does not build"
-        return reading.run
+        result = None
+        while result is None:
+            result = self._run(name, point)
+        if isinstance(result.run, str) and result.job:
+            self.troubles[name] = result.job
+        point.is_built |= result.run != "does not build"
+        return result.run
 
     def swept_rounds(self, names: Sequence[str]) -> list[Sequence[float]]:
         """The points' stored repeats, if one run made them all, and so in turns."""
@@ -84,10 +84,10 @@ class Runner:
         self._generation_after(advance=True)
 
     @cached_property
-    def _ends(self) -> list[Prepared]:
+    def _ends(self) -> list[HostPlan]:
         """Those that can be planned. If neither can, the fault is the profile's."""
         names = self.points.names[0], self.points.names[-1]
-        ends = [point.prepared for point in map(self._point, names) if point]
+        ends = [point.host_plan for point in map(self._point, names) if point]
         if not ends:
             raise next(trouble for trouble in self.troubles.values() if isinstance(trouble, UserError))
         if len(ends) == 2 and _work_of(ends[0].plan, ids=False) == _work_of(ends[1].plan, ids=False):
@@ -129,17 +129,17 @@ class Runner:
         """A probe that fails at one point, or a requirement that it lacks, means that it does not build."""
         if name not in self._planned:
             try:
-                prepared = self.points.plan(name)
-                prepared.check_requirements(prepared.forecast() if prepared.requirements else ())
-                self._planned[name] = _Point(prepared)
-            except (HostError, TrespassError):
+                host_plan = self.points.plan(name)
+                host_plan.check_requirements(host_plan.dry_run() if host_plan.requirements else ())
+                self._planned[name] = _Point(host_plan)
+            except (HostError, OutsideCheckoutError):
                 raise
             except UserError as error:
                 self._planned[name], self.troubles[name] = None, error
         return self._planned[name]
 
     def _work_at(self, point: _Point) -> str:
-        host, plan, *_ = point.prepared
+        host, plan, *_ = point.host_plan
         sources = host.ask(requests.digests(sources_of(plan)))["digests"]
         return to_json([self.search, self._generation, _work_of(plan, ids=True), sources])
 
@@ -147,7 +147,7 @@ class Runner:
         digest = hashlib.sha256(f"{number} {point.work}".encode(errors="surrogatepass")).digest()
         return "b" + base64.b32encode(digest).decode().lower()[:9]
 
-    def _run(self, name: str, point: _Point) -> Reading | None:
+    def _run(self, name: str, point: _Point) -> PointResult | None:
         """None if the run says nothing about the point."""
         point.runs += 1
         run_id, plan = self._id_of(point, point.runs), self._plan_for(name, point)
@@ -157,21 +157,21 @@ class Runner:
             if is_new:
                 raise UserError(f"{cut['id']} was cut short: {cut['reason']}. The same command goes on.")
             return None
-        reading = self.target.read(plan, jobs)
+        result = self.target.read(plan, jobs)
         tested = {job.id for job in self.target.tested(plan)}
         kept = [job for job in jobs if job["id"] in tested and job["state"] == KEPT]
-        if any(not job["measured_in"] for job in kept):  # Nobody knows what made an adopted file.
+        if any(not job["measured_in"] for job in kept):  # An adopted output may come from any point.
             return None
-        if kept and reading.job and reading.repeats:
-            point.sweep = reading.job["measured_in"] or "", reading.repeats
+        if kept and result.job and result.repeats:
+            point.sweep = result.job["measured_in"] or "", result.repeats
         if is_new and len(kept) < len(tested):
             self.made += 1
         else:
-            self.reused += max(len(reading.repeats), 1)
-        return reading
+            self.reused += max(len(result.repeats), 1)
+        return result
 
     def _finish(self, name: str, point: _Point, plan: Plan, run_id: str, is_new: bool) -> list[JobRecord]:
-        host, _, options, _ = point.prepared
+        host, _, options, _ = point.host_plan
         try:
             if is_new:
                 force = self.force and not point.is_built
@@ -191,7 +191,7 @@ class Runner:
 
     def _plan_for(self, name: str, point: _Point) -> Plan:
         """Each job runs at most once. A point's first run may be a kept result; its later ones are new."""
-        plan = self.target.narrowed(point.prepared.plan)
+        plan = self.target.narrowed(point.host_plan.plan)
         tested = {job.id for job in self.target.tested(plan)}
         needed = {need for job in plan.jobs for need in job.needs}
         jobs = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tui_bench.core.errors import UserError
-from tui_bench.core.metric import Metric as Measured
+from tui_bench.core.metric import Metric
 from tui_bench.core.plan import Job, Plan
 from tui_bench.core.record import JobRecord
 from tui_bench.core.states import FAILED, SUCCEEDED
@@ -20,13 +20,13 @@ from tui_bench.results.tables.usage import PROCESS_USAGE, USAGE
 _CANNOT_TEST = 125  # the exit code that `git bisect run` knows
 
 
-class Reading(NamedTuple):
+class PointResult(NamedTuple):
     run: RunResult
     job: JobRecord | None = None  # that failed, or that has the metric
     repeats: Sequence[float] = ()  # the metric's value in each of the job's repeats
 
 
-class Tests:
+class FailureTarget:
     """On failure: the jobs that no other waits for."""
 
     subject: SearchedMetric | None = None
@@ -38,22 +38,22 @@ class Tests:
     def narrowed(self, plan: Plan) -> Plan:
         return plan
 
-    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> Reading:
+    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> PointResult:
         tested = {job.id for job in self.tested(plan)}
         own = [job for job in jobs if job["id"] in tested]
         for job in own:
             if job["exit_code"] == _CANNOT_TEST:
-                return Reading("does not build", job)
+                return PointResult("does not build", job)
             if job["state"] == FAILED or (job["repeats"] and job["repeats"]["failed"]):
-                return Reading("failed", job)
+                return PointResult("failed", job)
         if broken := next((job for job in jobs if job["state"] == FAILED), None):
-            return Reading("does not build", broken)
+            return PointResult("does not build", broken)
         if not any(job["state"] in SUCCEEDED for job in own):
-            return Reading("does not build", own[0])
-        return Reading(1.0)
+            return PointResult("does not build", own[0])
+        return PointResult(1.0)
 
 
-class Metric(Tests):
+class MetricTarget(FailureTarget):
     """The one job that has the metric. What a parser will find is not known until it has run."""
 
     def __init__(self, key: str) -> None:
@@ -86,7 +86,7 @@ class Metric(Tests):
         groups = [[name for name in group if name in kept] for group in plan.groups]
         return plan._replace(jobs=[job for job in plan.jobs if job.id in kept], groups=groups)
 
-    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> Reading:
+    def read(self, plan: Plan, jobs: Sequence[JobRecord]) -> PointResult:
         tested = {job.id for job in self.tested(plan)}
         offered = [
             (job, found)
@@ -96,12 +96,12 @@ class Metric(Tests):
         ]
         matches = [(job, found) for job, found in offered if self._fits(job, found)]
         if not matches:
-            reading = super().read(plan, jobs)
-            if isinstance(reading.run, str):
-                return reading
+            result = super().read(plan, jobs)
+            if isinstance(result.run, str):
+                return result
             if not self.subject:
                 raise self._unknown([found["name"] for _, found in offered])
-            return Reading("failed", {**offered[0][0], "reason": f"it gave no {self._key}"})
+            return PointResult("failed", {**offered[0][0], "reason": f"it gave no {self._key}"})
         (job, found), *others = matches
         if others:
             raise self._ambiguous(matches)
@@ -114,9 +114,9 @@ class Metric(Tests):
                 f"{found['unit'] or 'none'} in run {job['run']}. Give it a `unit` in the step's `metrics`."
             )
         repeats = [sample * factor for sample in found["samples"]] if found.get("repeats") else []
-        return Reading((found["value"] or 0) * factor, job, repeats)
+        return PointResult((found["value"] or 0) * factor, job, repeats)
 
-    def _fits(self, job: JobRecord, found: Measured) -> bool:
+    def _fits(self, job: JobRecord, found: Metric) -> bool:
         labels = list(map(spelled, found["labels"].values()))
         tails = ("", *(f".{label}" for label in (*labels, ".".join(labels))))
         return self._key.removeprefix(f"{job['step']}.") in (found["name"] + tail for tail in tails)
@@ -131,7 +131,7 @@ class Metric(Tests):
             "Give each other axis one value, with --set AXIS=VALUE."
         )
 
-    def _ambiguous(self, matches: Sequence[tuple[JobRecord, Measured]]) -> UserError:
+    def _ambiguous(self, matches: Sequence[tuple[JobRecord, Metric]]) -> UserError:
         keys = list(
             dict.fromkeys(
                 ".".join([job["step"], found["name"], *map(spelled, found["labels"].values())])

@@ -1,4 +1,4 @@
-"""What an attached client does for one host of a joint sweep: it carries outputs there, and fetches work."""
+"""What an attached client does for one host of a joint sweep: it copies outputs there, and fetches work."""
 
 import posixpath
 import threading
@@ -14,11 +14,11 @@ from tui_bench.core.result import Result
 from tui_bench.core.states import BLOCKED, CANCELLED, DONE, FAILED, KEPT, QUEUED, SKIPPED, SUCCEEDED
 from tui_bench.core.status import Finished
 from tui_bench.hosts.access import CONNECTED, UnreachableError
-from tui_bench.hosts.copying import Delivery, Parcel
+from tui_bench.hosts.copying import CopyItem, FileCopy
 from tui_bench.hosts.host import Host, distrusting_replies
 from tui_bench.hosts.mirror import Mirror
 from tui_bench.sweeps.joint.division import Bundle
-from tui_bench.sweeps.joint.shared_state import Board
+from tui_bench.sweeps.joint.shared_state import SharedState
 from tui_bench.sweeps.selection import positions_by_run
 
 _TICK_SECONDS = 0.1
@@ -43,177 +43,178 @@ class DividedSweep(Protocol):
     def queue(self, host: Host, own: Collection[str], run_id: str, taken_over: int = 0) -> None: ...
 
 
-class Steward(threading.Thread):
+class Coordinator(threading.Thread):
     def __init__(
         self,
         host: Host,
         others: Mapping[str, Host],
         run_ids: Sequence[str],
-        board: Board,
+        shared: SharedState,
         sweep: DividedSweep,
         takes_work: bool,
     ) -> None:
         super().__init__(daemon=True)
-        self._host, self._others, self._board, self._sweep = host, others, board, sweep
+        self._host, self._others, self._shared, self._sweep = host, others, shared, sweep
         self._takes_work = takes_work
         self._run_ids = set(run_ids)
         self._mirror = Mirror(host, run_ids)
         self._waiting: dict[tuple[str, int], JobRecord] = {}  # placeholders
 
     def run(self) -> None:
-        board, name = self._board, self._host.name
+        shared, name = self._shared, self._host.name
         try:
-            while not board.is_stopped and not board.is_complete():
-                self._turn()
+            while not shared.is_stopped and not shared.is_complete():
+                self._step()
         except UserError as error:  # Whoever follows its runs reports it.
-            with board.lock:
-                board.stranded.update(
+            with shared.lock:
+                shared.stranded.update(
                     (job["id"], str(error)) for job in self._mirror.jobs() if not job["elsewhere"]
                 )
-                board.queued[name] = {}
+                shared.queued[name] = {}
         except Exception as error:
-            board.crash = error
-        with board.lock:
-            board.busy.discard(name)
-            board.fetching.discard(name)
-            board.expected.pop(name)
+            shared.crash = error
+        with shared.lock:
+            shared.busy.discard(name)
+            shared.fetching.discard(name)
+            shared.expected.pop(name)
 
-    def _turn(self) -> None:
-        board, name, mirror = self._board, self._host.name, self._mirror
+    def _step(self) -> None:
+        shared, name, mirror = self._shared, self._host.name, self._mirror
         self._adopt_expected()
         if mirror.finished:  # The update would not wait, and this loop would spin.
             time.sleep(_TICK_SECONDS)
         changed = mirror.update(_TICK_SECONDS)
-        with board.lock:
-            board.post(name, changed)
-            board.occupied[name] = bool(mirror.running or mirror.paused or mirror.ahead)
+        with shared.lock:
+            shared.record(name, changed)
+            shared.occupied[name] = bool(mirror.running or mirror.paused or mirror.ahead)
         self._waiting.update({(job["run"], job["position"]): job for job in changed if job["elsewhere"]})
         self._waiting = {place: job for place, job in self._waiting.items() if job["state"] == QUEUED}
         self._settle_placeholders()
-        if board.fail_fast and board.has_failure:
-            for run_id, unstarted in positions_by_run(board.queued[name].values()).items():
+        if shared.fail_fast and shared.has_failure:
+            for run_id, unstarted in positions_by_run(shared.queued[name].values()).items():
                 self._host.cancel(run_id, unstarted)
         has_fetched = self._takes_work and self._is_idle() and self._fetch_work()
-        with board.lock:
-            board.fetching.discard(name)
-            (board.busy.add if has_fetched or not mirror.finished else board.busy.discard)(name)
+        with shared.lock:
+            shared.fetching.discard(name)
+            (shared.busy.add if has_fetched or not mirror.finished else shared.busy.discard)(name)
 
     def _adopt_expected(self) -> None:
         """Follow the runs that another client has moved work to."""
-        board, name = self._board, self._host.name
-        with board.lock:
-            expected = board.expected[name].keys() - self._run_ids
+        shared, name = self._shared, self._host.name
+        with shared.lock:
+            expected = shared.expected[name].keys() - self._run_ids
         for run_id in self._sweep.adopt(self._host, were_counted=True).runs if expected else ():
             self._follow(run_id)
-        with board.lock:
-            now, waits = time.monotonic(), board.expected[name].items()
-            board.expected[name] = {
+        with shared.lock:
+            now, waits = time.monotonic(), shared.expected[name].items()
+            shared.expected[name] = {
                 run: until for run, until in waits if run not in self._run_ids and until > now
             }
 
     def _follow(self, run_id: str) -> None:
         self._run_ids.add(run_id)
         self._mirror.add(run_id)
-        with self._board.lock:
-            self._board.busy.add(self._host.name)
+        with self._shared.lock:
+            self._shared.busy.add(self._host.name)
 
     def _is_idle(self) -> bool:
         """Jobs that can never move, such as a gatherer, do not count."""
         name = self._host.name
-        if self._board.occupied[name] or any(run["cancelled"] for run in self._mirror.runs.values()):
+        if self._shared.occupied[name] or any(run["cancelled"] for run in self._mirror.runs.values()):
             return False
-        return not any(bundle[0] in self._board.queued[name] for bundle in self._sweep.movable(name))
+        return not any(bundle[0] in self._shared.queued[name] for bundle in self._sweep.movable(name))
 
     def _offer_of(self, other: str) -> list[list[JobRecord]]:
         """The later half of the bundles that it has not started, as far as they are in one run."""
-        queued = self._board.queued[other]
+        queued = self._shared.queued[other]
         if not queued or self._others[other].link.state != CONNECTED:
             return []
         bundles = [[queued[job] for job in b] for b in self._sweep.movable(other) if queued.keys() >= {*b}]
-        # A last bundle that only waits for another host would go back and forth.
-        stay = max(len(bundles) // 2, not self._board.occupied[other])
+        # An idle host keeps one bundle: it waits for another host, and would move back and forth.
+        stay = max(len(bundles) // 2, not self._shared.occupied[other])
         return [bundle for bundle in bundles[stay:] if bundle[0]["run"] == bundles[-1][0]["run"]]
 
     def _fetch_work(self) -> bool:
-        board, name = self._board, self._host.name
-        with board.lock:
-            offers = {other: self._offer_of(other) for other in board.queued if other != name}
+        shared, name = self._shared, self._host.name
+        with shared.lock:
+            offers = {other: self._offer_of(other) for other in shared.queued if other != name}
             busiest = max(offers, key=lambda other: len(offers[other]), default="")
             bundles = offers.get(busiest)
-            if not bundles or board.is_stopped or (board.fail_fast and board.has_failure):
+            if not bundles or shared.is_stopped or (shared.fail_fast and shared.has_failure):
                 return False
-            board.fetching.add(name)
+            shared.fetching.add(name)
         positions = [[job["position"] for job in bundle] for bundle in bundles]
         old_id, new_id = bundles[0][0]["run"], self._sweep.next_run_id()
-        giver = self._others[busiest].twin(patient=True)  # A reply that is lost would lose the jobs.
+        busy_host = self._others[busiest].twin(patient=True)  # A reply that is lost would lose the jobs.
         try:
-            reply = giver.ask(requests.move(old_id, positions, name, new_id))
+            reply = busy_host.ask(requests.move(old_id, positions, name, new_id))
         except HostError:
             return False
         finally:
-            giver.close()
+            busy_host.close()
         ids = [
             [job["id"] for job in bundle] for bundle, was in zip(bundles, reply["taken"], strict=True) if was
         ]
         if ids:
-            with board.lock:
-                own = {job for job in self._sweep.with_common(ids) if name not in board.ended.get(job, ())}
+            with shared.lock:
+                own = {job for job in self._sweep.with_common(ids) if name not in shared.ended.get(job, ())}
             self._sweep.queue(self._host, own, new_id, sum(map(len, ids)))
             self._follow(new_id)
         return bool(ids)
 
     def _settle_placeholders(self) -> None:
-        board = self._board
+        shared = self._shared
         by_source: dict[str, list[tuple[JobRecord, JobRecord]]] = {}
         ends: list[tuple[JobRecord, Finished]] = []
-        with board.lock:
+        with shared.lock:
             for placeholder in self._waiting.values():
-                if found := board.ended.get(placeholder["id"]):
+                if found := shared.ended.get(placeholder["id"]):
                     job = found.get(self._host.name) or next(iter(found.values()))
                     by_source.setdefault(job["host"], []).append((placeholder, job))
-                elif placeholder["id"] in board.stranded:
-                    ends.append(_lost(placeholder, board.stranded[placeholder["id"]]))
+                elif placeholder["id"] in shared.stranded:
+                    ends.append(_lost(placeholder, shared.stranded[placeholder["id"]]))
         for source, pairs in by_source.items():
             try:
-                ends += self._carry(self._others[source], pairs)
+                ends += self._copy_outputs(self._others[source], pairs)
             except UnreachableError:
-                continue  # The next turn tries again.
+                continue  # The next step tries again.
             except UserError as error:
                 ends += (
-                    _lost(placeholder, f"its outputs could not be carried: {error}")
+                    _lost(placeholder, f"its outputs could not be copied: {error}")
                     for placeholder, _ in pairs
                 )
         for run_id in {placeholder["run"] for placeholder, _ in ends}:
             own = [(job["position"], status) for job, status in ends if job["run"] == run_id]
             self._host.ask(requests.settle(run_id, own))
 
-    def _carry(
+    def _copy_outputs(
         self, source: Host, pairs: Sequence[tuple[JobRecord, JobRecord]]
     ) -> list[tuple[JobRecord, Finished]]:
-        parcels = [
-            _parcels(placeholder, job) if job["state"] in SUCCEEDED else [] for placeholder, job in pairs
+        items = [
+            _items_to_copy(placeholder, job) if job["state"] in SUCCEEDED else []
+            for placeholder, job in pairs
         ]
         with distrusting_replies(source, self._host):
-            delivery = Delivery(source, self._host, [parcel for own in parcels for parcel in own])
-            delivery.deliver()
+            copy = FileCopy(source, self._host, [item for own in items for item in own])
+            copy.copy_files()
         ends = []
-        for (placeholder, job), own in zip(pairs, parcels, strict=True):
-            if missing := next((parcel for parcel in own if parcel not in delivery.contents), None):
+        for (placeholder, job), own in zip(pairs, items, strict=True):
+            if missing := next((item for item in own if item not in copy.contents), None):
                 ends.append(_lost(placeholder, f"{missing.path} is no longer on {source.name}"))
                 continue
-            digests = {posixpath.join(p.root, p.name): delivery.digests[p] for p in own}
+            digests = {posixpath.join(p.root, p.name): copy.digests[p] for p in own}
             ends.append((placeholder, _ended_as(job, digests)))
         return ends
 
 
-def _parcels(placeholder: JobRecord, job: JobRecord) -> list[Parcel]:
+def _items_to_copy(placeholder: JobRecord, job: JobRecord) -> list[CopyItem]:
     """Each output goes where the receiving host's own plan has it."""
 
     def paths(view: JobRecord) -> list[str]:
         return [posixpath.normpath(posixpath.join(view["cwd"], name)) for name in view["outputs"]]
 
     return [
-        Parcel(path, *posixpath.split(place))
+        CopyItem(path, *posixpath.split(place))
         for path, place in zip(paths(job), paths(placeholder), strict=False)
     ]
 

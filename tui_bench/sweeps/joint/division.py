@@ -9,7 +9,7 @@ _PLACEHOLDER_COMMAND = "# runs on another host"
 Bundle = list[str]  # ids of jobs that depend on each other, and so stay on one host
 
 
-class Links:
+class Dependencies:
     """Who waits for whom. A group of jobs is one node, so that N jobs after M do not cost N x M."""
 
     def __init__(self, plan: Plan) -> None:
@@ -54,15 +54,15 @@ class Links:
         return {node for node in found if isinstance(node, str)}
 
 
-def common_jobs(links: Links, among: Collection[str]) -> set[str]:
+def common_jobs(graph: Dependencies, among: Collection[str]) -> set[str]:
     """Jobs with no axes that jobs with axes wait for. In a bundle, they would tie the sweep to one host."""
-    swept = [name for name in among if links.jobs[name].params]
-    return links.with_prerequisites(swept, among) - links.with_dependants(swept)
+    swept = [name for name in among if graph.jobs[name].params]
+    return graph.with_prerequisites(swept, among) - graph.with_dependants(swept)
 
 
-def deal(bundles: Sequence[Bundle], kept: Mapping[str, Collection[str]]) -> dict[str, list[Bundle]]:
+def assign(bundles: Sequence[Bundle], kept: Mapping[str, Collection[str]]) -> dict[str, list[Bundle]]:
     """`kept` has each host, with the jobs that it has finished. A bundle goes where most of it is done."""
-    hands: dict[str, list[Bundle]] = {host: [] for host in kept}
+    assigned: dict[str, list[Bundle]] = {host: [] for host in kept}
     load = dict.fromkeys(kept, 0)
     left = [
         {host: sum(name not in done for name in bundle) for host, done in kept.items()} for bundle in bundles
@@ -72,12 +72,12 @@ def deal(bundles: Sequence[Bundle], kept: Mapping[str, Collection[str]]) -> dict
         zip(bundles, left, strict=True), key=lambda pair: len({*pair[1].values()}) == 1
     ):
         host = min(kept, key=lambda host: (work[host], load[host]))
-        hands[host].append(bundle)
+        assigned[host].append(bundle)
         load[host] += work[host]
-    return hands
+    return assigned
 
 
-def cut(plan: Plan, own: Collection[str], hosts: Mapping[str, str]) -> Plan:
+def subplan(plan: Plan, own: Collection[str], hosts: Mapping[str, str]) -> Plan:
     """A plan of these jobs, with a placeholder for each other job that they wait for.
 
     `hosts` says where a job runs, if that is settled.

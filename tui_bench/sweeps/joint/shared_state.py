@@ -10,8 +10,8 @@ from tui_bench.core.states import FAILED, QUEUED, UNFINISHED
 _ARRIVAL_SECONDS = 10  # for a run that work has moved to; its client may have died before queuing it
 
 
-class Board:
-    """What the stewards, a thread each, know together. Hold `lock` to read or write it."""
+class SharedState:
+    """What the coordinators, a thread each, know together. Hold `lock` to read or write it."""
 
     def __init__(self, fail_fast: bool) -> None:
         self.lock = threading.Lock()
@@ -39,7 +39,7 @@ class Board:
             has_work = self.busy or any(self.expected.values())
             return not self.fetching and (self.is_stopped or not has_work)
 
-    def post(self, host: str, changed: Iterable[JobRecord]) -> None:
+    def record(self, host: str, changed: Iterable[JobRecord]) -> None:
         for job in changed:
             self.queued[host].pop(job["id"], None)
             if to := job["moved_to"]:

@@ -12,12 +12,12 @@ from tui_bench.core.wording import sentence
 from tui_bench.hosts.connection import dump
 from tui_bench.hosts.host import Host, new_run_id
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.sweeps.host_plan import Prepared, check_requirements
-from tui_bench.sweeps.joint.coordinator import Steward
+from tui_bench.sweeps.host_plan import HostPlan, check_requirements
+from tui_bench.sweeps.joint.coordinator import Coordinator
 from tui_bench.sweeps.joint.disks import find_clash
-from tui_bench.sweeps.joint.division import Bundle, Links, common_jobs, cut, deal
-from tui_bench.sweeps.joint.shared_state import Board
-from tui_bench.sweeps.sweep import Share, Sweep
+from tui_bench.sweeps.joint.division import Bundle, Dependencies, assign, common_jobs, subplan
+from tui_bench.sweeps.joint.shared_state import SharedState
+from tui_bench.sweeps.sweep import QueuedRun, Sweep
 
 _Part = tuple[str, set[str]]  # a host, and the jobs of one run there
 
@@ -30,7 +30,7 @@ class JointSweep(Sweep):
 
     def __init__(
         self,
-        plans: Mapping[str, Prepared],
+        plans: Mapping[str, HostPlan],
         problems: dict[str, UserError],
         asked: Sequence[str],
         spread: bool,
@@ -39,28 +39,30 @@ class JointSweep(Sweep):
         self._asked = asked
         self._spread = spread
         self._plan = plans[self._chosen[0]].plan
-        self._links = Links(self._plan)
+        self._graph = Dependencies(self._plan)
         self._pinned = {job.id: job.on for job in self._plan.jobs if job.on}
         self._places = {job.id: place for place, job in enumerate(self._plan.jobs)}
         self._sweep_id = ""
-        self._board = Board(self._plan.fail_fast)
-        for name, prepared in plans.items():
+        self._shared = SharedState(self._plan.fail_fast)
+        for name, host_plan in plans.items():
             if name not in asked or spread:
-                self._check_alike(name, {job.id for job in prepared.plan.jobs})
+                self._check_alike(name, {job.id for job in host_plan.plan.jobs})
 
     def listing(self) -> list[tuple[str, Job, Forecast]]:
-        everything = {(name, job.id): (job, told) for name, job, told in super().listing()}
+        everything = {(name, job.id): (job, forecast) for name, job, forecast in super().listing()}
         own = sorted(
             ((n, job) for n, jobs in self._parts() for job in jobs), key=lambda e: self._places.get(e[1], 0)
         )
         listing = [(name, *everything[name, job]) for name, job in own]
         # A host's dry run covers the whole plan, so it expects to run the jobs that another host keeps.
-        to_run = {job.id for _, job, told in listing if told.action == "run" and not _only_follows(told)}
-        changing = self._links.with_dependants(to_run & self._links.jobs.keys())
+        to_run = {
+            job.id for _, job, forecast in listing if forecast.action == "run" and not _only_follows(forecast)
+        }
+        changing = self._graph.with_dependants(to_run & self._graph.jobs.keys())
         kept = Forecast("keep", sentence({"kind": "unchanged"}), "unchanged", None)
         return [
-            (name, job, kept if _only_follows(told) and job.id not in changing else told)
-            for name, job, told in listing
+            (name, job, kept if _only_follows(forecast) and job.id not in changing else forecast)
+            for name, job, forecast in listing
         ]
 
     def drop(self, problems: Mapping[str, UserError]) -> None:
@@ -83,44 +85,46 @@ class JointSweep(Sweep):
                 self.queue(self.plans[name].host, missing, self.next_run_id())
 
     def queue(self, host: Host, own: Collection[str], run_id: str, taken_over: int = 0) -> None:
-        prepared = self.plans[host.name]
-        options: Options = {**prepared.options, "sweep": self._key(prepared)}
+        host_plan = self.plans[host.name]
+        options: Options = {**host_plan.options, "sweep": self._key(host_plan)}
         kind: RunKind = "spread" if self._spread else "profile"
-        plan = cut(prepared.plan, own, self._pinned)
+        plan = subplan(host_plan.plan, own, self._pinned)
         host.submit(plan, options, kind, alone=True, run_id=run_id, sweep=self._sweep_id)
         self.needs_a_client |= len(plan.jobs) > len(own)
         host.ask(requests.explain_waits(run_id))
-        forecast = self._forecasts.get(host.name, {})
-        self.shares.append(Share(host.twin(), run_id, False, len(own), forecast, taken_over))
+        forecasts = self._forecasts.get(host.name, {})
+        self.queued_runs.append(QueuedRun(host.twin(), run_id, False, len(own), forecasts, taken_over))
 
     def next_run_id(self) -> str:
-        return f"{self._sweep_id}-{new_run_id()[1:5]}" if self.shares else self._sweep_id
+        return f"{self._sweep_id}-{new_run_id()[1:5]}" if self.queued_runs else self._sweep_id
 
     def adopt(self, host: Host, were_counted: bool = False) -> Mirror:
         """Take on the runs that another client has queued for this sweep."""
-        known = {share.run_id for share in self.shares}
+        known = {queued.run_id for queued in self.queued_runs}
         run_ids = (run["id"] for run in host.runs() if run["sweep"] == self._sweep_id)
         mirror = Mirror(host, (each for each in run_ids if each not in known))
         mirror.update()
         for run_id in mirror.runs:
             count = sum(not job["elsewhere"] for job in mirror.jobs(run_id))
-            self.shares.append(Share(host.twin(), run_id, True, count, {}, count * were_counted))
+            self.queued_runs.append(QueuedRun(host.twin(), run_id, True, count, {}, count * were_counted))
         return mirror
 
-    def tend(self) -> None:
-        self._board.open(self.plans)
-        for name, prepared in self.plans.items():
-            run_ids = [share.run_id for share in self.shares if share.host.name == name]
+    def start_coordinating(self) -> None:
+        self._shared.open(self.plans)
+        for name, host_plan in self.plans.items():
+            run_ids = [queued.run_id for queued in self.queued_runs if queued.host.name == name]
             hosts = {other: each.host.twin(patient=False) for other, each in self.plans.items()}
             takes_work = self._spread and name in self._asked
-            Steward(prepared.host.twin(patient=True), hosts, run_ids, self._board, self, takes_work).start()
+            Coordinator(
+                host_plan.host.twin(patient=True), hosts, run_ids, self._shared, self, takes_work
+            ).start()
 
     def stop(self) -> None:
-        self._board.is_stopped = True
+        self._shared.is_stopped = True
 
     @property
     def is_complete(self) -> bool:
-        return self._board.is_complete()
+        return self._shared.is_complete()
 
     def in_order(self, jobs: list[JobRecord]) -> list[JobRecord]:
         return sorted(jobs, key=lambda job: self._places.get(job["id"], 0))
@@ -130,7 +134,7 @@ class JointSweep(Sweep):
         return list(filter(self._kept(host).isdisjoint, self._bundles))
 
     def with_common(self, bundles: Iterable[Bundle]) -> set[str]:
-        return self._links.with_prerequisites((job for bundle in bundles for job in bundle), self._copied)
+        return self._graph.with_prerequisites((job for bundle in bundles for job in bundle), self._copied)
 
     @property
     def _chosen(self) -> list[str]:
@@ -140,11 +144,11 @@ class JointSweep(Sweep):
     def _gathering(self) -> set[str]:
         """Jobs that wait for results from every host. They run on the first."""
         gatherers = (job.id for job in self._plan.jobs if job.gather)
-        return self._links.with_dependants(gatherers) - self._pinned.keys()
+        return self._graph.with_dependants(gatherers) - self._pinned.keys()
 
     @cached_property
     def _common(self) -> set[str]:
-        return common_jobs(self._links, self._links.jobs.keys() - self._pinned.keys() - self._gathering)
+        return common_jobs(self._graph, self._graph.jobs.keys() - self._pinned.keys() - self._gathering)
 
     @cached_property
     def _copied(self) -> set[str]:
@@ -155,7 +159,7 @@ class JointSweep(Sweep):
     @cached_property
     def _bundles(self) -> list[Bundle]:
         fixed = self._pinned.keys() | self._gathering | self._common
-        return self._links.bundles(self._links.jobs.keys() - fixed)
+        return self._graph.bundles(self._graph.jobs.keys() - fixed)
 
     def _parts(self) -> list[_Part]:
         first = self._chosen[0]
@@ -164,33 +168,33 @@ class JointSweep(Sweep):
             for name in self._chosen:
                 own[name] |= {job.id for job in self.plans[name].plan.jobs if not job.on}
             return [part for part in own.items() if part[1]]
-        self.foresee()
-        # Work moves out of these runs, so whatever must stay, or must see it end, has a run of its own.
+        self.dry_run()
+        # Work moves out of the bundles' runs, so jobs that must stay, or wait for it, get their own run.
         own[first] |= self._gathering | (self._common - self._copied)
-        hands = deal(self._bundles, {name: self._kept(name) for name in self._chosen})
-        dealt = [(name, self.with_common(hand)) for name, hand in hands.items()]
-        return [part for part in (*dealt, *own.items()) if part[1]]
+        assigned = assign(self._bundles, {name: self._kept(name) for name in self._chosen})
+        parts = [(name, self.with_common(bundles)) for name, bundles in assigned.items()]
+        return [part for part in (*parts, *own.items()) if part[1]]
 
     def _attach(self) -> set[tuple[str, str]]:
         """Returns each job that is queued somewhere: with its host, and with none."""
-        mirrors = [self.adopt(prepared.host) for prepared in self.plans.values()]
+        mirrors = [self.adopt(host_plan.host) for host_plan in self.plans.values()]
         jobs = (job for mirror in mirrors for job in mirror.jobs() if not job["elsewhere"])
         return {(host, job["id"]) for job in jobs for host in (job["host"], "")}
 
     def _check(self, name: str) -> None:
-        forecast = self._forecasts.get(name, {})
+        forecasts = self._forecasts.get(name, {})
         is_chosen = name in self._asked
         may_run = {
             job
-            for job, told in forecast.items()
-            if told.action == "run" and self._pinned.get(job, name if is_chosen else None) == name
+            for job, forecast in forecasts.items()
+            if forecast.action == "run" and self._pinned.get(job, name if is_chosen else None) == name
         }
-        prepared = self.plans[name]
-        wanted = [r for r in prepared.requirements if (is_chosen if r.jobs is None else may_run & {*r.jobs})]
-        check_requirements(prepared.host, wanted)
+        host_plan = self.plans[name]
+        wanted = [r for r in host_plan.requirements if (is_chosen if r.jobs is None else may_run & {*r.jobs})]
+        check_requirements(host_plan.host, wanted)
 
     def _check_alike(self, name: str, ids: set[str]) -> None:
-        if odd := ids ^ self._links.jobs.keys():
+        if odd := ids ^ self._graph.jobs.keys():
             raise UserError(
                 f"{self._chosen[0]} and {name} plan different jobs, such as {min(odd)}, so they cannot share "
                 "a sweep. Give the axes the same values on both, as with --sweep."
@@ -200,7 +204,7 @@ class JointSweep(Sweep):
         if len(self._chosen) < 2:
             return
         for name, own in parts:
-            placeholders = (job for job in cut(self.plans[name].plan, own, {}).jobs if job.elsewhere)
+            placeholders = (job for job in subplan(self.plans[name].plan, own, {}).jobs if job.elsewhere)
             if (
                 several := next((job for job in placeholders if job.id not in self._pinned), None)
             ) is not None:
@@ -216,21 +220,25 @@ class JointSweep(Sweep):
 
     def _kept(self, host: str) -> set[str]:
         """The jobs that this host has finished, or of which it has some repeats."""
-        forecast = self._forecasts.get(host, {}).items()
-        return {job for job, told in forecast if told.action == "keep" or told.reason_kind == "repeats"}
+        forecasts = self._forecasts.get(host, {}).items()
+        return {
+            job
+            for job, forecast in forecasts
+            if forecast.action == "keep" or forecast.reason_kind == "repeats"
+        }
 
-    def _key(self, prepared: Prepared) -> str:
-        """The same for the same command."""
-        jobs = [job.to_json() for job in prepared.plan.jobs]
+    def _key(self, host_plan: HostPlan) -> str:
+        """Identifies the command, so that giving it again finds this sweep."""
+        jobs = [job.to_json() for job in host_plan.plan.jobs]
         about = [
-            prepared.plan.source,
-            prepared.plan.files,
-            prepared.options,
+            host_plan.plan.source,
+            host_plan.plan.files,
+            host_plan.options,
             sorted(self._asked),
             self._spread,
         ]
         return digest_text(dump([about, jobs]).decode())
 
 
-def _only_follows(told: Forecast) -> bool:
-    return told.reason_kind == "follows"
+def _only_follows(forecast: Forecast) -> bool:
+    return forecast.reason_kind == "follows"

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from tui_bench.core.errors import UserError
 from tui_bench.profile.planning.host_settings import host_names
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.model import Fleet
+from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.widgets.bars import link_state
 from tui_bench.ui.widgets.dialogs import Dialog, Fields
 from tui_bench.ui.widgets.line import Line, aligned, fitted, folded
@@ -17,27 +17,27 @@ from tui_bench.ui.widgets.pane import Rows, Sheet
 class HostList(Rows):
     BINDINGS: ClassVar[Keys] = [key("enter", "open", "connect"), key("d", "drop", "disconnect")]
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, model: AppModel) -> None:
         super().__init__()
-        self._fleet = fleet
+        self._model = model
         try:
-            configured = host_names(None, fleet.client.env)
+            configured = host_names(None, model.client.env)
         except UserError as error:
-            fleet.complain(error)
+            model.complain(error)
             configured = []
-        self._names = ["", *dict.fromkeys([*fleet.links, *configured])]  # The first row asks for a name.
+        self._names = ["", *dict.fromkeys([*model.links, *configured])]  # The first row asks for a name.
         self.styles.height = min(len(self._names), 12)
 
     @property
     def trouble(self) -> str:
-        link = self._fleet.links.get(self._names[self.cursor])
+        link = self._model.links.get(self._names[self.cursor])
         return link.trouble if link else ""
 
     def count(self) -> int:
         return len(self._names)
 
     def draw(self, rows: range) -> list[Line]:
-        links = self._fleet.links
+        links = self._model.links
         cells: list[list[Line]] = [
             [[(name, "bold")], [link_state(links[name])] if name in links else [("not watched", "dim")]]
             for name in self._names[1:]
@@ -49,7 +49,7 @@ class HostList(Rows):
         def connect(name: str) -> None:
             if not name.strip():
                 raise UserError("Give a name.")
-            self._fleet.connect(self._fleet.client.host(name.strip()))
+            self._model.connect(self._model.client.host(name.strip()))
 
         name = self._names[self.cursor]
         self.screen.dismiss()
@@ -60,21 +60,21 @@ class HostList(Rows):
         try:
             connect(name)
         except UserError as error:
-            self._fleet.complain(error)
+            self._model.complain(error)
 
     def action_drop(self) -> None:
-        if link := self._fleet.links.get(self._names[self.cursor]):
-            if len(self._fleet.links) > 1:
-                self._fleet.disconnect(link)
+        if link := self._model.links.get(self._names[self.cursor]):
+            if len(self._model.links) > 1:
+                self._model.disconnect(link)
                 self.redraw()
             else:
                 self.notify("This is the only host. Connect to another first.", severity="warning")
 
 
 class HostsDialog(Dialog[None]):
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, model: AppModel) -> None:
         super().__init__("Hosts")
-        self._list = HostList(fleet)
+        self._list = HostList(model)
         self._trouble = Sheet(lambda room: folded(self._list.trouble, "failed", room.width), id="trouble")
         self._trouble.can_focus = False
 

@@ -6,14 +6,14 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.widgets.bars import Hints, Masthead
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.widgets.bars import Hints, TopBar
 from tui_bench.ui.widgets.pane import Pane
 
 
 class Page(Screen[None], inherit_bindings=False):
     NAME: ClassVar[str]
-    ALLOW_IN_MAXIMIZED_VIEW = "Masthead, Hints"
+    ALLOW_IN_MAXIMIZED_VIEW = "TopBar, Hints"
     ESCAPE_TO_MINIMIZE = False
     BINDINGS: ClassVar[Keys] = [
         key("tab", "turn(1)", "pane"),
@@ -22,28 +22,28 @@ class Page(Screen[None], inherit_bindings=False):
         key("z", "zoom", "zoom", "Zoom the pane, or go back"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, model: AppModel) -> None:
         super().__init__()
-        self.fleet = fleet
-        self._masthead = Masthead(fleet, self.NAME)
+        self.model = model
+        self._top_bar = TopBar(model, self.NAME)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
     def update(self) -> None:
-        """Catch up with the fleet. A page that is out of sight is not asked to."""
+        """Catch up with the model. A page that is out of sight is not asked to."""
 
     def back(self) -> None:
         self.app.switch_mode("queue")
 
     def compose(self) -> ComposeResult:
-        yield self._masthead
+        yield self._top_bar
         yield from self.body()
         yield Hints()
 
     def catch_up(self) -> None:
         if self.is_mounted:
-            self._masthead.redraw()
+            self._top_bar.redraw()
             self.update()
 
     def copy(self, command: str) -> None:

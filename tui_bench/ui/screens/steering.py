@@ -10,10 +10,10 @@ from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.text import counted, listed
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.page import Page
-from tui_bench.ui.state.link import Link
-from tui_bench.ui.state.run import Run
+from tui_bench.ui.state.link import HostLink
+from tui_bench.ui.state.run import WatchedRun
 
-Act = Callable[[Host, Run, list[int]], int]  # takes positions, and returns how many jobs it touched
+Act = Callable[[Host, WatchedRun, list[int]], int]  # takes positions, and returns how many jobs it touched
 
 
 class SteeringPage(Page):
@@ -27,7 +27,7 @@ class SteeringPage(Page):
     ]
 
     def targets(self) -> Sequence[JobRecord]:
-        return [self.fleet.job] if self.fleet.job else []
+        return [self.model.job] if self.model.job else []
 
     def steered(self) -> None:
         """An action has been sent for the targets."""
@@ -38,7 +38,7 @@ class SteeringPage(Page):
         jobs = [job for job in self.targets() if job["state"] in UNFINISHED]
         running = [job["id"] for job in jobs if job["state"] == RUNNING]
 
-        def cancel(host: Host, run: Run, positions: list[int]) -> int:
+        def cancel(host: Host, run: WatchedRun, positions: list[int]) -> int:
             is_whole = len(positions) >= sum(run.counts[state] for state in UNFINISHED) and len(positions) > 1
             return host.cancel(run.id, None if is_whole else positions)
 
@@ -71,7 +71,7 @@ class SteeringPage(Page):
         )
 
     def action_top(self) -> None:
-        def top(host: Host, run: Run, positions: list[int]) -> int:
+        def top(host: Host, run: WatchedRun, positions: list[int]) -> int:
             host.top(run.id, positions)
             return len(positions)
 
@@ -79,11 +79,11 @@ class SteeringPage(Page):
         self._steer(jobs, top, "Moved {} to the front.", "Nothing to move: it is not queued.")
 
     def action_pause(self) -> None:
-        names = {job["host"] for job in self.targets()} or set(self.fleet.links)
-        links = [link for link in self.fleet.links.values() if link.name in names]
+        names = {job["host"] for job in self.targets()} or set(self.model.links)
+        links = [link for link in self.model.links.values() if link.name in names]
         paused = not all(link.paused for link in links)
 
-        def tell(link: Link, _: None) -> None:
+        def tell(link: HostLink, _: None) -> None:
             link.wake()
             self.notify(f"Paused {link.name}; running jobs go on." if paused else f"Resumed {link.name}.")
 
@@ -91,22 +91,22 @@ class SteeringPage(Page):
             link.ask(lambda host: host.pause(paused), partial(tell, link))
 
     def action_copy(self) -> None:
-        if self.fleet.job:
-            self.copy(self.fleet.job["command"])
+        if self.model.job:
+            self.copy(self.model.job["command"])
 
     def _steer(self, jobs: Iterable[JobRecord], act: Act, done: str, nothing: str) -> None:
-        by_run: dict[Run, list[int]] = {}
+        by_run: dict[WatchedRun, list[int]] = {}
         for job in jobs:
-            by_run.setdefault(self.fleet.run_of(job), []).append(job["position"])
+            by_run.setdefault(self.model.run_of(job), []).append(job["position"])
         if not by_run:
             self.notify(nothing, severity="warning")
             return
         # The last run goes first, or its jobs would start in the room that cancelling the first has made.
-        for run in sorted(by_run, key=self.fleet.runs.index):
+        for run in sorted(by_run, key=self.model.runs.index):
             self._send(run, by_run[run], act, done)
         self.steered()
 
-    def _send(self, run: Run, positions: list[int], act: Act, done: str) -> None:
+    def _send(self, run: WatchedRun, positions: list[int], act: Act, done: str) -> None:
         def tell(count: int) -> None:
             run.link.wake()
             self.notify(done.format(counted(count, "job")))

@@ -14,7 +14,7 @@ from tui_bench.core.replies import Gauges
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.ui.state.worker import THREAD_NAME, Failed, Lane, Post, rethrow
+from tui_bench.ui.state.worker import THREAD_NAME, Failed, Post, Worker, rethrow
 
 CONNECTING = "connecting"
 REFUSED = "not connected"
@@ -29,7 +29,7 @@ _GAUGE_HISTORY = 400
 _RECENT_RUNS = 30  # of these, the one-off commands are loaded unasked
 
 
-class News(NamedTuple):
+class QueueUpdate(NamedTuple):
     runs: dict[str, RunRecord]
     changed: list[JobRecord]
     running: list[JobRecord]
@@ -38,14 +38,14 @@ class News(NamedTuple):
 
 
 class LinkListener(Protocol):
-    def take(self, link: "Link", news: News) -> None: ...
+    def take(self, link: "HostLink", news: QueueUpdate) -> None: ...
 
     def changed(self) -> None: ...
 
     def complain(self, error: UserError) -> None: ...
 
 
-class Link:
+class HostLink:
     def __init__(self, host: Host, post: Post, listener: LinkListener) -> None:
         self.name, self.flags = host.name, host.flags
         self.state = CONNECTING
@@ -53,7 +53,7 @@ class Link:
         self.paused = False
         self.gauges: deque[Gauges] = deque(maxlen=_GAUGE_HISTORY)
         self._host, self._post, self._listener = host, post, listener
-        self._quick_worker, self._slow_worker = Lane(post), Lane(post)
+        self._quick_worker, self._slow_worker = Worker(post), Worker(post)
         self._quick_host = host.twin(patient=False)
         self._wanted: deque[str] = deque()
         self._wake = threading.Event()
@@ -92,7 +92,7 @@ class Link:
         failed: Failed | None = None,
         topic: str = "",
     ) -> None:
-        """For what may take long, such as planning, and must not hold up a cancel."""
+        """For what may take long, such as searching a log, and must not hold up a cancel."""
 
         def on_own_connection() -> _T:
             with closing(self._host.twin(patient=False)) as host:
@@ -101,13 +101,18 @@ class Link:
         self._run(self._slow_worker, on_own_connection, done, failed, topic)
 
     def _run(
-        self, lane: Lane, work: Callable[[], _T], done: Callable[[_T], Any], failed: Failed | None, topic: str
+        self,
+        worker: Worker,
+        work: Callable[[], _T],
+        done: Callable[[_T], Any],
+        failed: Failed | None,
+        topic: str,
     ) -> None:
         failed = failed or self._listener.complain
-        if self.trouble:  # Trying would ask for a passphrase again, or cancel a job long after the key.
+        if self.trouble:  # Trying could ask for a passphrase again, or act long after the key was pressed.
             failed(UserError(f"{self.name} is {self.state}: {self.trouble}"))
         else:
-            lane.run(work, done, failed, topic)
+            worker.run(work, done, failed, topic)
 
     def _watch(self) -> None:
         host = self._host.twin(patient=False)
@@ -133,7 +138,7 @@ class Link:
             self._wake.wait(wait)
         host.close()
 
-    def _heard(self, news: News | None = None, gauges: Gauges | None = None) -> None:
+    def _heard(self, news: QueueUpdate | None = None, gauges: Gauges | None = None) -> None:
         if self._closed or not (news or gauges or self.state != CONNECTED):
             return
         self.state, self.trouble = CONNECTED, ""
@@ -158,13 +163,13 @@ class _Watcher:
         self._host, self._wanted = host, wanted
         self._mirror: Mirror | None = None
         self._history: dict[str, RunRecord] = {}
-        self._told: News | None = None
+        self._told: QueueUpdate | None = None
         self._last_gauges = 0.0
         self._last_change = 0.0  # when a job last changed or printed
         self._printed = 0
         self.pace = _BUSY_SECONDS
 
-    def news(self) -> News | None:
+    def news(self) -> QueueUpdate | None:
         if self._mirror is None:
             self._history = {run["id"]: run for run in self._host.runs()}
             recent = list(self._history.values())[-_RECENT_RUNS:]
@@ -182,7 +187,7 @@ class _Watcher:
         is_busy = time.monotonic() - self._last_change < _QUIET_AFTER_SECONDS
         self.pace = _BUSY_SECONDS if is_busy else _QUIET_SECONDS if mirror.running else _IDLE_SECONDS
         runs = self._history | mirror.runs
-        news = News(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
+        news = QueueUpdate(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
         is_new, self._told = changed or mirror.running or news != self._told, news._replace(changed=[])
         return news if is_new else None
 

@@ -16,30 +16,30 @@ from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import duration
 from tui_bench.results.formatting.text import counted
 from tui_bench.sweeps.sweep import Sweep
-from tui_bench.ui.state.link import CONNECTING, Link, News
-from tui_bench.ui.state.run import Run
+from tui_bench.ui.state.link import CONNECTING, HostLink, QueueUpdate
+from tui_bench.ui.state.run import WatchedRun
 from tui_bench.ui.wording import tally
 
 _MANY_JOBS = 5000
 
 
-class Fleet:
+class AppModel:
     def __init__(self, app: App[Any], client: Client, changed: Callable[[], None]) -> None:
         self.client = client
         self.changed = changed
-        self.links: dict[str, Link] = {}
-        self.runs: list[Run] = []  # newest first
+        self.links: dict[str, HostLink] = {}
+        self.runs: list[WatchedRun] = []  # newest first
         self.sweeps: list[Sweep] = []  # launched from here
-        self.run: Run | None = None  # chosen
+        self.run: WatchedRun | None = None  # chosen
         self.job: JobRecord | None = None  # chosen
         self.follows = True  # whether the choice goes with the running job
         self.came_from = "queue"  # the screen that Esc leaves a job for
-        self.on_jobs: Callable[[Run, list[JobRecord]], None] = lambda run, jobs: None
+        self.on_jobs: Callable[[WatchedRun, list[JobRecord]], None] = lambda run, jobs: None
         self._app = app
-        self._by_id: dict[tuple[str, str], Run] = {}
-        self._heard: set[Link] = set()
+        self._by_id: dict[tuple[str, str], WatchedRun] = {}
+        self._heard: set[HostLink] = set()
         self._forecasts: dict[tuple[str, str], Mapping[str, Forecast]] = {}
-        self._current: list[Run] = []
+        self._current: list[WatchedRun] = []
 
     @property
     def has_heard(self) -> bool:
@@ -49,14 +49,14 @@ class Fleet:
     def is_connected(self) -> bool:
         return all(link.state == CONNECTED for link in self.links.values())
 
-    def connect(self, host: Host) -> Link:
+    def connect(self, host: Host) -> HostLink:
         if host.name not in self.links:
-            self.links[host.name] = Link(host, self._app.call_later, self)
+            self.links[host.name] = HostLink(host, self._app.call_later, self)
             self.links[host.name].open()
         self.links[host.name].wake()
         return self.links[host.name]
 
-    def disconnect(self, link: Link) -> None:
+    def disconnect(self, link: HostLink) -> None:
         self.links.pop(link.name).close()
         self._by_id = {key: run for key, run in self._by_id.items() if run.link is not link}
         self.runs = [run for run in self.runs if run.link is not link]
@@ -65,13 +65,13 @@ class Fleet:
             self.run = self.job = None
         self.changed()
 
-    def find(self, host: str, run_id: str) -> Run | None:
+    def find(self, host: str, run_id: str) -> WatchedRun | None:
         return self._by_id.get((host, run_id))
 
-    def run_of(self, job: JobRecord) -> Run:
+    def run_of(self, job: JobRecord) -> WatchedRun:
         return self._by_id[job["host"], job["run"]]
 
-    def whole_sweep(self, run: Run) -> list[Run]:
+    def whole_sweep(self, run: WatchedRun) -> list[WatchedRun]:
         """The run, then the others of its sweep, as `on` and `--spread` make them."""
         return [run, *(other for other in self.runs if other.sweep == run.sweep and other is not run)]
 
@@ -81,33 +81,33 @@ class Fleet:
 
     def follow(self, sweep: Sweep) -> None:
         """Follow a sweep that has just been queued, and move its work between hosts if it needs that."""
-        sweep.tend()
+        sweep.start_coordinating()
         self.sweeps.append(sweep)
         for problem in sweep.problems.values():
             self.complain(problem)
-        for share in sweep.shares:
-            self.launched(share.host, share.run_id, share.forecast)
-        if any(share.attached for share in sweep.shares):
+        for queued in sweep.queued_runs:
+            self.launched(queued.host, queued.run_id, queued.forecasts)
+        if any(queued.attached for queued in sweep.queued_runs):
             self._app.notify("The same run was already under way, so nothing new was queued.")
 
-    def launched(self, host: Host, run_id: str, forecast: Mapping[str, Forecast]) -> None:
+    def launched(self, host: Host, run_id: str, forecasts: Mapping[str, Forecast]) -> None:
         self.connect(host).load(run_id)
         self.follows = True
         if self._is_idle():
             self._current = []
         if run := self.find(host.name, run_id):
-            run.expect(forecast)
+            run.expect(forecasts)
         else:
-            self._forecasts[host.name, run_id] = forecast
+            self._forecasts[host.name, run_id] = forecasts
 
-    def current_runs(self) -> list[Run]:
+    def current_runs(self) -> list[WatchedRun]:
         """Those unfinished since the queues were last empty, or else the newest. Oldest first."""
         own = self._current or [run for run in self.runs if run.loaded][:1]
         sweeps = {run.sweep for run in own}
         return [run for run in reversed(self.runs) if run.sweep in sweeps]
 
     def seconds_left(self) -> float | None:
-        by_host: dict[Link, float] = {}
+        by_host: dict[HostLink, float] = {}
         for run in self._current:
             if not run.about["ended"]:
                 if (seconds := run.seconds_left()) is None:
@@ -118,14 +118,14 @@ class Fleet:
     def complain(self, error: UserError) -> None:
         self._app.notify(str(error), severity="error", timeout=10)
 
-    def take(self, link: Link, news: News) -> None:
+    def take(self, link: HostLink, news: QueueUpdate) -> None:
         changed: dict[str, list[JobRecord]] = {}
         for job in news.changed:
             changed.setdefault(job["run"], []).append(job)
         was_idle = self._is_idle()
         for run_id, about in news.runs.items():
             run = self.find(link.name, run_id)
-            # What had happened before the app looked is no news.
+            # Nothing is announced that happened before the app connected.
             if run:
                 is_news = run.loaded and (run_id in changed or not run.about["ended"])
             else:
@@ -147,13 +147,13 @@ class Fleet:
         """Whether the next run starts a new count. One launched but not yet seen is still to come."""
         return not self._forecasts and all(run.about["ended"] for run in self._current)
 
-    def _add(self, link: Link, about: RunRecord) -> Run:
-        run = self._by_id[link.name, about["id"]] = Run(link, about)
+    def _add(self, link: HostLink, about: RunRecord) -> WatchedRun:
+        run = self._by_id[link.name, about["id"]] = WatchedRun(link, about)
         run.expect(self._forecasts.pop((link.name, run.id), {}))
         insort(self.runs, run, key=lambda run: -run.about["queued"])
         return run
 
-    def _announce(self, run: Run, failed: list[JobRecord]) -> None:
+    def _announce(self, run: WatchedRun, failed: list[JobRecord]) -> None:
         where = f" on {run.link.name}" * (len(self.links) > 1)
         # A sweep in which everything fails must not bury the screen.
         if failed and run.counts[FAILED] - len(failed) < 2:

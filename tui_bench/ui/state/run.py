@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from tui_bench.core.record import Forecast, JobRecord, RunRecord
 from tui_bench.core.states import FAILED, UNFINISHED
 from tui_bench.results.time_left import TimeLeft
-from tui_bench.ui.state.link import Link
+from tui_bench.ui.state.link import HostLink
 from tui_bench.ui.wording import shown_state
 
 _UNKNOWN = Forecast("run", "", "no_result", None)
 
 
-class Run:
-    def __init__(self, link: Link, about: RunRecord) -> None:
+class WatchedRun:
+    def __init__(self, link: HostLink, about: RunRecord) -> None:
         self.link = link
         self.about = about
         self.id: str = about["id"]
@@ -24,7 +24,7 @@ class Run:
         self.loaded = False  # Older runs are listed without their jobs.
         self.revision = 0
         self._states: list[str] = []
-        self._forecast: Mapping[str, Forecast] = {}  # by job id
+        self._forecasts: Mapping[str, Forecast] = {}  # by job id
         self._time_left: TimeLeft | None = None
 
     @property
@@ -35,8 +35,8 @@ class Run:
         if not self.loaded:
             self.link.load(self.id)
 
-    def expect(self, forecast: Mapping[str, Forecast]) -> None:
-        self._forecast, self._time_left = forecast, None
+    def expect(self, forecasts: Mapping[str, Forecast]) -> None:
+        self._forecasts, self._time_left = forecasts, None
 
     def take(self, changed: list[JobRecord]) -> list[JobRecord]:
         """Returns those that have just failed. The first call brings every job."""
@@ -62,8 +62,8 @@ class Run:
 
     def seconds_left(self) -> float | None:
         if self._time_left is None:
-            forecast = [self._forecast.get(job["id"], _UNKNOWN) for job in self.jobs]
-            self._time_left = TimeLeft(self.about["limit"], (job["step"] for job in self.jobs), forecast)
+            forecasts = [self._forecasts.get(job["id"], _UNKNOWN) for job in self.jobs]
+            self._time_left = TimeLeft(self.about["limit"], (job["step"] for job in self.jobs), forecasts)
             for job, state in zip(self.jobs, self._states, strict=True):
                 if state not in UNFINISHED:
                     self._time_left.ended(job)

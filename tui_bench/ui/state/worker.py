@@ -15,7 +15,7 @@ Post = Callable[[Callable[[], Any]], Any]  # has the app call it, from any threa
 Failed = Callable[[UserError], Any]
 
 
-class Lane:
+class Worker:
     """Unlike Textual's workers it is a daemon, so leaving never waits for a host that has frozen."""
 
     def __init__(self, post: Post) -> None:

@@ -1,4 +1,4 @@
-"""The bands above and below every screen. A click on one of their words presses its key."""
+"""The bars above and below every screen. A click on one of their words presses its key."""
 
 from collections.abc import Sequence
 
@@ -10,20 +10,20 @@ from textual.widget import Widget
 from tui_bench.core.states import FAILED, RUNNING, STATES, SUCCEEDED, UNFINISHED
 from tui_bench.hosts.access import CONNECTED
 from tui_bench.results.formatting.phrases import clock
-from tui_bench.ui.state.link import CONNECTING, Link
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.theme import ink_of
+from tui_bench.ui.state.link import CONNECTING, HostLink
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.theme import styles_of
 from tui_bench.ui.widgets.line import GAP, Line, Piece, apart, bar, joined, width_of
 from tui_bench.ui.wording import tally
 
 PAGES = ("launch", "queue", "job", "results")
 
-_LATE = ("turn(1)", "zoom", "add", "hosts")  # Hints that every screen has give way to its own.
+_LATE = ("turn(1)", "zoom", "add", "hosts")  # Every screen has these hints, so they are dropped first.
 
 Button = tuple[Line, str]  # with its key, if it has one
 
 
-class Band(Widget):
+class Bar(Widget):
     ALLOW_SELECT = False
     _lines: Sequence[Sequence[Button]] = ()
 
@@ -40,7 +40,7 @@ class Band(Widget):
 
     def render_line(self, y: int) -> Strip:
         pieces = (piece for buttons in self._lines[y : y + 1] for line, _ in buttons for piece in line)
-        return ink_of(self.app).strip(tuple(pieces), self.size.width, "page" if y else "band")
+        return styles_of(self.app).strip(tuple(pieces), self.size.width, "page" if y else "bar")
 
     def on_click(self, event: events.Click) -> None:
         x = event.x
@@ -50,7 +50,7 @@ class Band(Widget):
             x -= width_of(line)
 
 
-class Hints(Band):
+class Hints(Bar):
     """The keys that work just now, as many as fit. Help and quit always stay, at the right."""
 
     def on_mount(self) -> None:
@@ -80,12 +80,12 @@ def _hint(binding: Binding) -> Button:
     return [(f" {name}", "key"), (f" {binding.description} ", "")], binding.key
 
 
-class Masthead(Band):
+class TopBar(Bar):
     """The screens, the hosts, and how far the work has got."""
 
-    def __init__(self, fleet: Fleet, page: str) -> None:
+    def __init__(self, model: AppModel, page: str) -> None:
         super().__init__()
-        self._fleet, self._page = fleet, page
+        self._model, self._page = model, page
 
     def draw(self, width: int) -> list[list[Button]]:
         buttons: list[Button] = [([(" tui-bench ", "bold")], "")] if width >= 100 else []
@@ -93,7 +93,7 @@ class Masthead(Band):
             roles = ("chosen", "chosen") if page == self._page else ("key", "")
             buttons.append(([(f" {number}", roles[0]), (f" {page.title()} ", roles[1])], str(number)))
         room = width - sum(width_of(line) for line, _ in buttons) - 1
-        links = sorted(self._fleet.links.values(), key=lambda link: link.state == CONNECTED)
+        links = sorted(self._model.links.values(), key=lambda link: link.state == CONNECTED)
         hosts = joined(_host(link, wordy=True) for link in links)
         if width_of(hosts) >= room:
             hosts = joined(_host(link, wordy=False) for link in links)
@@ -101,37 +101,37 @@ class Masthead(Band):
         return [buttons, [([(" ", ""), *self._progress(width - 2)], "")]]
 
     def _progress(self, width: int) -> Line:
-        if lost := next((link for link in self._fleet.links.values() if link.trouble), None):
+        if lost := next((link for link in self._model.links.values() if link.trouble), None):
             return apart([(" ".join(lost.trouble.split()), "failed")], [("H", "key"), (" hosts", "")], width)
-        runs = self._fleet.current_runs()
+        runs = self._model.current_runs()
         counts = {state: sum(run.counts[state] for run in runs) for state in STATES}
         if not (total := sum(counts.values())):
-            return [("Nothing is queued.", "dim")] if self._fleet.has_heard else []
+            return [("Nothing is queued.", "dim")] if self._model.has_heard else []
         ended = total - sum(count for state, count in counts.items() if state in UNFINISHED)
-        left = self._fleet.seconds_left()
+        left = self._model.seconds_left()
         time: Line = [] if left is None else [(f"about {clock(left)} left", "")]
-        share: Line = [(f"{ended:,}/{total:,}", "bold")]
-        text = joined([share, tally(counts), time])
+        progress: Line = [(f"{ended:,}/{total:,}", "bold")]
+        text = joined([progress, tally(counts), time])
         if width_of(text) > width - 14:
-            text = joined([share, tally(counts, wordy=False), time])
+            text = joined([progress, tally(counts, wordy=False), time])
         started = sum(job["progress"]["fraction"] for run in runs for job in run.running if job["progress"])
         good = sum(counts[state] for state in SUCCEEDED)
-        shares: dict[str, float] = {
+        segments: dict[str, float] = {
             "done": good,
             FAILED: counts[FAILED],
             "cancelled": ended - good - counts[FAILED],
         }
-        shares[RUNNING] = started
+        segments[RUNNING] = started
         length = max(8, min(width // 3, width - width_of(text) - 2))
-        return [*bar(((count / total, role) for role, count in shares.items()), length), GAP, *text]
+        return [*bar(((count / total, role) for role, count in segments.items()), length), GAP, *text]
 
 
-def link_state(link: Link) -> Piece:
+def link_state(link: HostLink) -> Piece:
     if link.state == CONNECTED:
         return ("‖ paused", "warning") if link.paused else (f"● {CONNECTED}", "done")
     return (f"◌ {CONNECTING}", "warning") if link.state == CONNECTING else (f"✗ {link.state}", "failed")
 
 
-def _host(link: Link, wordy: bool) -> Line:
+def _host(link: HostLink, wordy: bool) -> Line:
     text, role = link_state(link)
     return [(f"{link.name} ", "bold"), (text if wordy or role != "done" else text[0], role)]

@@ -55,7 +55,7 @@ class Dialog(ModalScreen[_T | None]):
 
 
 class Confirm(Dialog[bool]):
-    """Enter is no answer, so that a key meant for something else ends no job and trusts no host."""
+    """Enter does not confirm, so a key meant for something else cannot end a job or trust a host."""
 
     BINDINGS: ClassVar[Keys] = [key("y", "agree", "yes"), key("n,escape,ctrl+c", "close", "no")]
 
@@ -105,7 +105,7 @@ class Fields(Dialog[list[str]]):
             self.close(values)
 
 
-class Search(Fields):
+class SearchDialog(Fields):
     """One line in place of the hints. `changed` hears of every key."""
 
     def __init__(self, text: str, example: str, changed: Callable[[str], None] = lambda _: None) -> None:

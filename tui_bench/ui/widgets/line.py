@@ -6,7 +6,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 
 from tui_bench.results.formatting.text import printable
 
-Piece = tuple[str, str]  # text, and roles of `ink` between spaces
+Piece = tuple[str, str]  # text, and roles of the theme between spaces
 Line = list[Piece]
 
 GAP: Piece = ("  ", "")
@@ -40,7 +40,7 @@ def joined(parts: Iterable[Line], between: Piece = GAP) -> Line:
 
 
 def apart(left: Line, right: Line, width: int) -> Line:
-    """One at each end. The left gives way."""
+    """One line at each end of the width. The left one is cut if both do not fit."""
     return [*fitted(left, width - width_of(right) - 1), (" ", ""), *right]
 
 

@@ -12,7 +12,7 @@ from textual.strip import Strip
 
 from tui_bench.results.formatting.text import printable
 from tui_bench.ui.keys import MOVES, Keys
-from tui_bench.ui.theme import ink_of
+from tui_bench.ui.theme import styles_of
 from tui_bench.ui.widgets.line import Line, Piece
 
 Drawn = tuple[tuple[Piece, ...], str]  # a line, and the role of its ground
@@ -51,7 +51,7 @@ class Pane(ScrollView, inherit_bindings=False):
 
     def render_line(self, y: int) -> Strip:
         line, ground = self._drawn[y] if y < len(self._drawn) else ((), "page")
-        return ink_of(self.app).strip(line, self.room.width, ground)
+        return styles_of(self.app).strip(line, self.room.width, ground)
 
     def set_length(self, lines: int) -> None:
         self.virtual_size = Size(1, lines)

@@ -13,7 +13,7 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.job.facts import facts
 from tui_bench.ui.screens.job.traces import Series, traces
 from tui_bench.ui.screens.steering import SteeringPage
-from tui_bench.ui.state.model import Fleet
+from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.log.pane import LogPane
 from tui_bench.ui.widgets.pane import Sheet
@@ -27,11 +27,11 @@ class JobPage(SteeringPage):
         key("[", "step(-1)", about="Go to the job before"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
-        super().__init__(fleet)
+    def __init__(self, model: AppModel) -> None:
+        super().__init__(model)
         self._facts = Sheet(self._draw_facts, "Job", id="facts")
         self._traces = Sheet(lambda room: traces(self._series, room), "Over time", id="traces")
-        self._log = LogPane(fleet)
+        self._log = LogPane(model)
         self._job: JobRecord | None = None
         self._stamp: object = None
         self._attempts: list[AttemptRecord] = []
@@ -41,10 +41,10 @@ class JobPage(SteeringPage):
         yield Container(self._facts, self._traces, self._log, id="account")
 
     def on_screen_resume(self) -> None:
-        self.fleet.follows = False  # The job stays while it is being read.
+        self.model.follows = False  # The job stays while it is being read.
 
     def update(self) -> None:
-        job = self.fleet.job
+        job = self.model.job
         self._log.show(job)
         if job is not self._job:
             self._job, self._stamp, self._attempts, self._series = job, None, [], {}
@@ -59,12 +59,12 @@ class JobPage(SteeringPage):
         self._facts.redraw()
 
     def back(self) -> None:
-        self.app.switch_mode(self.fleet.came_from)
+        self.app.switch_mode(self.model.came_from)
 
     def action_step(self, direction: int) -> None:
-        run, job = self.fleet.run, self.fleet.job
+        run, job = self.model.run, self.model.job
         if run and job and 0 <= job["position"] + direction < len(run.jobs):
-            self.fleet.choose(run.jobs[job["position"] + direction])
+            self.model.choose(run.jobs[job["position"] + direction])
 
     def _fetch(self, job: JobRecord) -> None:
         log = job["log"]
@@ -81,7 +81,7 @@ class JobPage(SteeringPage):
         def failed(_: Exception) -> None:
             self._stamp = None
 
-        self.fleet.links[job["host"]].ask(read, arrived, failed, "job")
+        self.model.links[job["host"]].ask(read, arrived, failed, "job")
 
     def _draw_facts(self, room: Size) -> list[Line]:
         if self._job is None:

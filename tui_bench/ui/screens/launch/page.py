@@ -16,10 +16,10 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.launch.draft import Draft
 from tui_bench.ui.screens.launch.form import Form
 from tui_bench.ui.screens.launch.plan import PlanPane
-from tui_bench.ui.screens.launch.preview import Menu, Outlook, launch, menu_of, outlook_of
+from tui_bench.ui.screens.launch.preview import Menu, Preview, launch, menu_of, preview_of
 from tui_bench.ui.screens.page import Page
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.state.worker import Lane
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.state.worker import Worker
 from tui_bench.ui.widgets.line import Line, aligned, fitted
 from tui_bench.ui.widgets.pane import Rows
 
@@ -71,14 +71,14 @@ class LaunchPage(Page):
         key("ctrl+r,f5", "reload", about="Read the profiles again"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
-        super().__init__(fleet)
+    def __init__(self, model: AppModel) -> None:
+        super().__init__(model)
         self._profiles, self._form, self._plan = Profiles(), Form(), PlanPane()
         self._drafts: dict[Path, Draft] = {}
         self._draft: Draft | None = None
         self._axes: defaultdict[Path, dict[str, list[str]]] = defaultdict(dict)  # that plans have shown
-        # A lane for each choice of hosts, so that one out of reach holds up no other.
-        self._lanes: defaultdict[tuple[str, ...], Lane] = defaultdict(lambda: Lane(self.app.call_later))
+        # A worker for each choice of hosts, so that one out of reach holds up no other.
+        self._workers: defaultdict[tuple[str, ...], Worker] = defaultdict(lambda: Worker(self.app.call_later))
         self._request = 0  # only the newest is heeded
         self._is_launching = False
 
@@ -126,20 +126,20 @@ class LaunchPage(Page):
 
         async def queued(sweep: Sweep) -> None:
             self._is_launching = False
-            self.fleet.follow(sweep)
+            self.model.follow(sweep)
             if self.is_active:
                 await self.app.run_action("page('queue')")
 
         def failed(error: UserError) -> None:
             self._is_launching = False
-            self._plan.show(draft.command(), Outlook(problems=str(error)), "Nothing was queued.")
+            self._plan.show(draft.command(), Preview(problems=str(error)), "Nothing was queued.")
 
-        self._lanes[tuple(draft.hosts)].run(lambda: launch(self.fleet.client, draft), queued, failed)
+        self._workers[tuple(draft.hosts)].run(lambda: launch(self.model.client, draft), queued, failed)
 
     def _chosen(self) -> Draft | None:
         if not (listing := self._profiles.chosen):
             return None
-        hosts = [] if LOCAL in self.fleet.links else list(self.fleet.links)
+        hosts = [] if LOCAL in self.model.links else list(self.model.links)
         self._drafts.setdefault(listing.path, Draft(listing, hosts)).listing = listing
         return self._drafts[listing.path]
 
@@ -152,27 +152,27 @@ class LaunchPage(Page):
         self._request += 1
         request, frozen = self._request, copy.deepcopy(draft)
         try:
-            menu = menu_of(self.fleet.client, draft)
+            menu = menu_of(self.model.client, draft)
         except UserError as error:
             self._form.show(draft, None)
-            self._plan.show(draft.command(), Outlook(problems=str(error)))
+            self._plan.show(draft.command(), Preview(problems=str(error)))
             return
 
-        def planned(outlook: Outlook) -> None:
+        def planned(preview: Preview) -> None:
             if request == self._request:
-                self._axes[draft.listing.path].update(outlook.axes)
+                self._axes[draft.listing.path].update(preview.axes)
                 self._show_form(draft, menu)
-                self._plan.show(draft.command(), outlook)
+                self._plan.show(draft.command(), preview)
 
         self._show_form(draft, menu)
-        if reason := _reason_to_wait(draft, menu, set(self.fleet.links)):
-            self._plan.show(draft.command(), Outlook(), f"Enter plans it, which {reason}.")
+        if reason := _reason_to_wait(draft, menu, set(self.model.links)):
+            self._plan.show(draft.command(), Preview(), f"Enter plans it, which {reason}.")
         else:
-            self._plan.show(draft.command(), None if draft is before else Outlook(), "Planning…")
-            self._lanes[tuple(draft.hosts)].run(
-                lambda: outlook_of(self.fleet.client, frozen, menu),
+            self._plan.show(draft.command(), None if draft is before else Preview(), "Planning…")
+            self._workers[tuple(draft.hosts)].run(
+                lambda: preview_of(self.model.client, frozen, menu),
                 planned,
-                lambda error: planned(Outlook(problems=str(error))),
+                lambda error: planned(Preview(problems=str(error))),
                 "plan",
             )
 
@@ -180,7 +180,7 @@ class LaunchPage(Page):
         seen = self._axes[draft.listing.path]
         axes = {name: values or seen.get(name, []) for name, values in menu.axes.items()}
         self._form.show(
-            draft, menu._replace(axes=axes, hosts=list(dict.fromkeys([*menu.hosts, *self.fleet.links])))
+            draft, menu._replace(axes=axes, hosts=list(dict.fromkeys([*menu.hosts, *self.model.links])))
         )
 
 

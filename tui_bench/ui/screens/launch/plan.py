@@ -1,7 +1,7 @@
 """The plan as it stands: its command line, its totals, and each job with the reason for what it would do."""
 
 from tui_bench.results.formatting.phrases import duration
-from tui_bench.ui.screens.launch.preview import Outlook
+from tui_bench.ui.screens.launch.preview import Preview
 from tui_bench.ui.widgets.line import GAP, Line, fitted, folded, joined, text_width
 from tui_bench.ui.widgets.pane import Drawn, Pane
 from tui_bench.ui.wording import SIGNS
@@ -15,29 +15,29 @@ class PlanPane(Pane):
     def __init__(self) -> None:
         super().__init__("Plan", id="plan")
         self.description = self._command = self._note = ""
-        self._outlook = Outlook()
+        self._preview = Preview()
         self._name_width = self._host_width = 0
 
-    def show(self, command: str, outlook: Outlook | None, note: str = "") -> None:
-        """With no outlook, the last one stays in view."""
+    def show(self, command: str, preview: Preview | None, note: str = "") -> None:
+        """With no preview, the last one stays in view."""
         self._command, self._note = command, note
-        if outlook and outlook is not self._outlook:
-            self._outlook = outlook
+        if preview and preview is not self._preview:
+            self._preview = preview
             self._name_width = max(
-                (text_width(job.id) for _, job, _ in outlook.jobs[:_MEASURED_NAMES]), default=0
+                (text_width(job.id) for _, job, _ in preview.jobs[:_MEASURED_NAMES]), default=0
             )
-            hosts = {host for host, _, _ in outlook.jobs}
+            hosts = {host for host, _, _ in preview.jobs}
             self._host_width = max(text_width(f"on {host}  ") for host in hosts) if len(hosts) > 1 else 0
         self.redraw()
 
     def view(self) -> list[Drawn]:
-        jobs, width, top = self._outlook.jobs, self.room.width - 2, self.scroll_offset.y
+        jobs, width, top = self._preview.jobs, self.room.width - 2, self.scroll_offset.y
         is_tall = self.room.height > _SHORT
         head = [*folded(self.description, "bold", width), []] if is_tall and self.description else []
         head += folded(f"$ {self._command}", "secondary", width) if self._command else []
         head += folded(self._note, "dim", width) if self._note else [self._totals()] * bool(jobs)
-        if self._outlook.problems:
-            head += folded(self._outlook.problems, "failed", width)
+        if self._preview.problems:
+            head += folded(self._preview.problems, "failed", width)
         head += [[]] * is_tall
         self.set_length(len(head) + len(jobs))
         rows = range(top, min(top + self.room.height, len(head) + len(jobs)))
@@ -45,7 +45,7 @@ class PlanPane(Pane):
         return [(((" ", ""), *fitted(line, width)), "page") for line in lines]
 
     def _totals(self) -> Line:
-        counts, seconds = self._outlook.counts, self._outlook.seconds
+        counts, seconds = self._preview.counts, self._preview.seconds
         parts: list[Line] = [
             [(f"{SIGNS[state]} {counts[action]:,} to {action}", f"bold {state}")]
             for action, state in _STATE_OF.items()
@@ -58,12 +58,12 @@ class PlanPane(Pane):
         return joined(parts)
 
     def _job(self, place: int, width: int) -> Line:
-        host, job, told = self._outlook.jobs[place]
+        host, job, forecast = self._preview.jobs[place]
         return [
-            (f"{told.action:4}", _STATE_OF[told.action]),
+            (f"{forecast.action:4}", _STATE_OF[forecast.action]),
             GAP,
             *fitted([(job.id, "")], min(self._name_width, width * 3 // 5)),
             GAP,
             *fitted([(f"on {host}", "")], self._host_width),
-            (told.reason, "dim"),
+            (forecast.reason, "dim"),
         ]

@@ -31,7 +31,7 @@ class Menu(NamedTuple):
     vars: dict[str, str]  # as written
 
 
-class Outlook(NamedTuple):
+class Preview(NamedTuple):
     jobs: Sequence[tuple[str, Job, Forecast]] = ()  # each with its host
     counts: Mapping[str, int] = MappingProxyType({})  # by action
     seconds: float | None = None
@@ -62,18 +62,20 @@ def _planned(client: Client, draft: Draft, menu: Menu) -> Sweep:
     return client.plan(menu.profile, draft.choices(), draft.options(), hosts=hosts, spread=spread)
 
 
-def outlook_of(client: Client, draft: Draft, menu: Menu) -> Outlook:
+def preview_of(client: Client, draft: Draft, menu: Menu) -> Preview:
     sweep = _planned(client, draft, menu)
     try:
         jobs = sweep.listing()
         problems = {**sweep.problems, **(sweep.unmet() if draft.is_opened else {})}
     finally:
-        for prepared in sweep.plans.values():
-            prepared.host.close()
+        for host_plan in sweep.plans.values():
+            host_plan.host.close()
     times = []
-    for name, prepared in sweep.plans.items():
-        own = [(job.step, told) for host, job, told in jobs if host == name]
-        time_left = TimeLeft(prepared.plan.limit, (step for step, _ in own), [told for _, told in own])
+    for name, host_plan in sweep.plans.items():
+        own = [(job.step, forecast) for host, job, forecast in jobs if host == name]
+        time_left = TimeLeft(
+            host_plan.plan.limit, (step for step, _ in own), [forecast for _, forecast in own]
+        )
         times.append(time_left.seconds([]))
     axes = {
         name: list({spelled(job.params[name]): None for _, job, _ in jobs if name in job.params})
@@ -81,8 +83,8 @@ def outlook_of(client: Client, draft: Draft, menu: Menu) -> Outlook:
         if not values and name not in draft.sweeps
     }
     seconds = None if None in times else max(filter(None, times), default=0)
-    counts: Counter[str] = Counter(told.action for _, _, told in jobs)
-    return Outlook(jobs, counts, seconds, axes, "\n".join(map(str, problems.values())))
+    counts: Counter[str] = Counter(forecast.action for _, _, forecast in jobs)
+    return Preview(jobs, counts, seconds, axes, "\n".join(map(str, problems.values())))
 
 
 def launch(client: Client, draft: Draft) -> Sweep:

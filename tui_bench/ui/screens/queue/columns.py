@@ -9,10 +9,10 @@ from tui_bench.core.wording import ELSEWHERE
 from tui_bench.results.formatting.text import padded
 from tui_bench.results.formatting.units import amount
 from tui_bench.results.job import SPOILED, spelled
-from tui_bench.ui.state.run import Run
+from tui_bench.ui.state.run import WatchedRun
 from tui_bench.ui.widgets.line import GAP, Line, apart, bar, fitted, joined, text_width, width_of
 from tui_bench.ui.wording import (
-    STANDS_IN,
+    PLACEHOLDER,
     devices,
     headline,
     moment,
@@ -29,7 +29,7 @@ _RIGHT = (_TIME, _VRAM)
 _RESULT_WIDTH = 14  # at least; it takes what is left
 _WIDEST_STEP = 24
 _WIDEST_PADDED = 16
-_HEADLINE = ""  # stands among the axes for the metric's figure
+_HEADLINE = ""  # the key of the metric's figure, among the axes' names
 # When room is short, these columns give way in turn, down to these widths.
 _SACRIFICES = ((_PARAMETERS, 18), (_STEP, 10), (_PLACE, 0), (_VRAM, 0), (_PARAMETERS, 8))
 _CHANGING = ("state", "reason", "seconds", "attempts", "ended")
@@ -105,7 +105,7 @@ class Columns:
         return joined(fitted(cell, width, place in _RIGHT) for place, (cell, width) in sized if width)
 
 
-def run_line(run: Run, is_open: bool, width: int) -> Line:
+def run_line(run: WatchedRun, is_open: bool, width: int) -> Line:
     name: Line = [("▾ " if is_open else "▸ ", "dim"), (run.about["profile"], "bold")]
     name += [(f"  {run.id} on {run.link.name}  {moment(run.about['queued'])}", "dim")]
     counts = tally(run.counts)
@@ -123,7 +123,7 @@ def _cells(job: JobRecord, with_host: bool, widths: Mapping[str, int]) -> list[L
         [(job["step"], "")],
         _parameters(job, widths, named=True),
         [(" ".join(filter(None, [job["host"] * with_host, slurm, devices(job)])), "")],
-        [(time_of(job), "dim" if state in (KEPT, STANDS_IN) else "")],
+        [(time_of(job), "dim" if state in (KEPT, PLACEHOLDER) else "")],
         [],
         [(amount((job["gpu"] or {}).get("peak_vram_mib"), "MiB"), "")],
         [(f"!{warnings:d}" if warnings else "", "warning")],
@@ -148,7 +148,7 @@ def _result(job: JobRecord, width: int, figure_width: int) -> Line:
     state = shown_state(job)
     if state == RUNNING:
         return _progress(job, width)
-    if state == STANDS_IN:
+    if state == PLACEHOLDER:
         return [(job["reason"].removeprefix(ELSEWHERE), "dim")]
     if metric := headline(job):
         value = padded(_figure(metric), figure_width, right=True)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from textual.geometry import Size
 
-from tui_bench.core.replies import Gauges as HostGauges
-from tui_bench.core.replies import Gpu
-from tui_bench.ui.state.link import Link
-from tui_bench.ui.state.model import Fleet
+from tui_bench.core.replies import Gauges, Gpu
+from tui_bench.ui.state.link import HostLink
+from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.widgets.area import area
 from tui_bench.ui.widgets.line import GAP, Line, aligned, bar, fitted, joined, width_of
 from tui_bench.ui.widgets.pane import Sheet
@@ -27,22 +26,22 @@ class _Device(NamedTuple):
     user: Line
 
 
-class Gauges(Sheet):
-    def __init__(self, fleet: Fleet) -> None:
+class DevicesPane(Sheet):
+    def __init__(self, model: AppModel) -> None:
         super().__init__(self._lines, "Devices", id="gauges")
-        self._fleet = fleet
+        self._model = model
         self._seen: object = None
 
     def update(self) -> None:
         seen = [
-            (link, link.trouble, link.gauges and id(link.gauges[-1])) for link in self._fleet.links.values()
+            (link, link.trouble, link.gauges and id(link.gauges[-1])) for link in self._model.links.values()
         ]
         if seen != self._seen:
             self._seen = seen
             self.redraw()
 
     def _lines(self, room: Size) -> list[Line]:
-        links = self._fleet.links.values()
+        links = self._model.links.values()
         width, height = room.width - 2, self.screen.size.height
         with_cpu = height >= _SMALL_SCREEN or self.is_maximized
         devices = [device for link in links for device in self._devices(link, with_cpu)]
@@ -54,11 +53,11 @@ class Gauges(Sheet):
         self.styles.height = "1fr" if self.is_maximized else max(1, min(len(lines), most)) + 2
         return [[(" ", ""), *line] for line in lines]
 
-    def _devices(self, link: Link, with_cpu: bool) -> list[_Device]:
+    def _devices(self, link: HostLink, with_cpu: bool) -> list[_Device]:
         if not link.gauges or link.trouble:
             return []
         history, now = list(link.gauges)[-self.size.width :], link.gauges[-1]
-        host: Line = [(f"{link.name} " * (len(self._fleet.links) > 1), "dim")]
+        host: Line = [(f"{link.name} " * (len(self._model.links) > 1), "dim")]
         devices = []
         for gpu in now["gpus"]:
             own = [next((g for g in then["gpus"] if g["id"] == gpu["id"]), None) for then in history]
@@ -81,7 +80,7 @@ class Gauges(Sheet):
 
 def _device(
     name: Line,
-    history: Sequence[Gpu | HostGauges | None],
+    history: Sequence[Gpu | Gauges | None],
     use: list[float | None],
     readings: list[str],
     user: Line,

@@ -5,20 +5,20 @@ from itertools import accumulate
 
 from tui_bench.core.record import JobRecord
 from tui_bench.ui.state.job_filter import Test, job_filter
-from tui_bench.ui.state.run import Run
+from tui_bench.ui.state.run import WatchedRun
 
 
 class Outline:
     def __init__(self) -> None:
         self.filter = ""
         self.count = 0
-        self.folded: set[Run] = set()
+        self.folded: set[WatchedRun] = set()
         self._test: Test | None = None
-        self._matches: dict[Run, list[JobRecord]] = {}
-        self._runs: list[Run] = []
+        self._matches: dict[WatchedRun, list[JobRecord]] = {}
+        self._runs: list[WatchedRun] = []
         self._starts: list[int] = []
 
-    def jobs(self, run: Run) -> list[JobRecord]:
+    def jobs(self, run: WatchedRun) -> list[JobRecord]:
         if self._test is None or not run.loaded:
             return run.jobs
         if run not in self._matches:
@@ -28,31 +28,31 @@ class Outline:
     def shows(self, job: JobRecord) -> bool:
         return self._test is None or self._test(job)
 
-    def is_open(self, run: Run) -> bool:
+    def is_open(self, run: WatchedRun) -> bool:
         return run.loaded and run not in self.folded
 
     def set_filter(self, text: str) -> None:
         self.filter = text.strip()
         self._test, self._matches = job_filter(text) if self.filter else None, {}
 
-    def take(self, run: Run, changed: list[JobRecord]) -> None:
+    def take(self, run: WatchedRun, changed: list[JobRecord]) -> None:
         if self._test and (matches := self._matches.get(run)) is not None:
             for job in changed:
                 place = _place(matches, job)
                 is_there = place < len(matches) and matches[place] is job
                 matches[place : place + is_there] = [job] if self._test(job) else []
 
-    def arrange(self, runs: list[Run]) -> None:
+    def arrange(self, runs: list[WatchedRun]) -> None:
         self._runs = [run for run in runs if not self.filter or self.jobs(run)]
         sizes = (1 + self.is_open(run) * len(self.jobs(run)) for run in self._runs)
         *self._starts, self.count = accumulate(sizes, initial=0)
 
-    def at(self, row: int) -> tuple[Run, JobRecord | None]:
+    def at(self, row: int) -> tuple[WatchedRun, JobRecord | None]:
         place = bisect_right(self._starts, row) - 1
         run, within = self._runs[place], row - self._starts[place]
         return run, self.jobs(run)[within - 1] if within else None
 
-    def row_of(self, run: Run | None, job: JobRecord | None) -> int | None:
+    def row_of(self, run: WatchedRun | None, job: JobRecord | None) -> int | None:
         """For a job that is not shown, the row nearest to where it would be."""
         if run is None or run not in self._runs:
             return None

@@ -9,8 +9,8 @@ from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.queue.columns import Columns, run_line
 from tui_bench.ui.screens.queue.outline import Outline
 from tui_bench.ui.state.job_filter import EXAMPLE
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.state.run import Run
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.state.run import WatchedRun
 from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.pane import Rows
 from tui_bench.ui.wording import shown_state
@@ -28,30 +28,30 @@ class JobTable(Rows):
         key("right,l", "fold(False)"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, model: AppModel) -> None:
         super().__init__("Jobs", id="jobs")
         self._outline = Outline()
         self.marked: dict[int, JobRecord] = {}  # by identity
-        self._fleet = fleet
+        self._model = model
         self._columns = Columns()
-        self._newest: Run | None = None
-        self._settled: tuple[Run, int] | None = None  # the revision at which the cursor came to rest
-        self._marks_when_loaded: set[Run] = set()
-        fleet.on_jobs = self._take
+        self._newest: WatchedRun | None = None
+        self._settled: tuple[WatchedRun, int] | None = None  # the revision at which the cursor came to rest
+        self._marks_when_loaded: set[WatchedRun] = set()
+        model.on_jobs = self._take
 
     def count(self) -> int:
         return self._outline.count
 
-    def shown_jobs(self, run: Run) -> list[JobRecord]:
+    def shown_jobs(self, run: WatchedRun) -> list[JobRecord]:
         return self._outline.jobs(run)
 
     def update(self, stays: bool) -> None:
-        """It `stays` on a job whose log is being read."""
-        fleet, before = self._fleet, self.cursor
-        if fleet.runs and fleet.runs[0] is not self._newest:
-            self._newest, self._columns = fleet.runs[0], Columns()
-        self._outline.arrange(fleet.runs)
-        chosen = (fleet.follows and not stays and self._followed()) or (fleet.run, fleet.job)
+        """With `stays`, the cursor does not leave a job whose log is being read."""
+        model, before = self._model, self.cursor
+        if model.runs and model.runs[0] is not self._newest:
+            self._newest, self._columns = model.runs[0], Columns()
+        self._outline.arrange(model.runs)
+        chosen = (model.follows and not stays and self._followed()) or (model.run, model.job)
         row = self._outline.row_of(*chosen)
         self.cursor = max(0, min(before if row is None else row, self.count() - 1))
         self._choose()
@@ -61,13 +61,13 @@ class JobTable(Rows):
             self.redraw()
 
     def draw(self, rows: range) -> list[Line]:
-        fleet, width = self._fleet, self.room.width - 2
+        model, width = self._model, self.room.width - 2
         self.caption("Jobs", self._standing())
         if not self.count():
             return placard(self._why_empty(), self.room.width)
         entries = list(map(self._outline.at, rows))
         heading, lines = self._columns.lay_out(
-            [job for _, job in entries if job], width, len(fleet.links) > 1
+            [job for _, job in entries if job], width, len(model.links) > 1
         )
         lines.reverse()
         drawn: list[Line] = [[(" ", ""), *heading]]
@@ -77,7 +77,7 @@ class JobTable(Rows):
         return drawn
 
     def moved(self) -> None:
-        self._fleet.follows = False
+        self._model.follows = False
         self._choose()
         super().moved()
 
@@ -89,25 +89,25 @@ class JobTable(Rows):
             self._outline.set_filter("")
 
     async def action_open(self) -> None:
-        if self._fleet.job:
+        if self._model.job:
             await self.app.run_action("page('job')")
-        elif self._fleet.run:
-            self.action_fold(self._outline.is_open(self._fleet.run))
+        elif self._model.run:
+            self.action_fold(self._outline.is_open(self._model.run))
 
     def action_fold(self, folded: bool) -> None:
-        if run := self._fleet.run:
+        if run := self._model.run:
             (self._outline.folded.add if folded else self._outline.folded.discard)(run)
             if not folded:
                 run.load()
-            self._fleet.follows = False
-            self._fleet.changed()
+            self._model.follows = False
+            self._model.changed()
 
     def action_follow(self) -> None:
-        self._fleet.follows = not self._fleet.follows
-        self._fleet.changed()
+        self._model.follows = not self._model.follows
+        self._model.changed()
 
     def action_mark(self) -> None:
-        run, job = self._fleet.run, self._fleet.job
+        run, job = self._model.run, self._model.job
         if run and not run.loaded:
             self.action_fold(False)
             self._marks_when_loaded.add(run)
@@ -116,41 +116,41 @@ class JobTable(Rows):
             self.action_move(1 if job else 0)
 
     def action_mark_all(self) -> None:
-        runs = filter(self._outline.is_open, self._fleet.runs)
+        runs = filter(self._outline.is_open, self._model.runs)
         self._toggle([job for run in runs for job in self.shown_jobs(run)])
         self.redraw()
 
     async def action_filter(self) -> None:
-        from tui_bench.ui.widgets.dialogs import Search
+        from tui_bench.ui.widgets.dialogs import SearchDialog
 
-        fleet = self._fleet
+        model = self._model
 
         def apply(text: str) -> None:
             self._outline.set_filter(text)
-            if fleet.run and fleet.run.jobs and not fleet.job:  # From a heading, go to the first match.
-                fleet.job = fleet.run.jobs[0]
-            fleet.changed()
+            if model.run and model.run.jobs and not model.job:  # From a heading, go to the first match.
+                model.job = model.run.jobs[0]
+            model.changed()
 
-        search = Search(self._outline.filter, EXAMPLE, apply)
+        search = SearchDialog(self._outline.filter, EXAMPLE, apply)
         await self.app.push_screen(search, lambda answer: apply(answer[0] if answer else ""))
 
-    def _take(self, run: Run, changed: list[JobRecord]) -> None:
+    def _take(self, run: WatchedRun, changed: list[JobRecord]) -> None:
         self._outline.take(run, changed)
         if run in self._marks_when_loaded:
             self._marks_when_loaded.remove(run)
             self._toggle(self.shown_jobs(run))
 
-    def _followed(self) -> tuple[Run, JobRecord | None] | None:
+    def _followed(self) -> tuple[WatchedRun, JobRecord | None] | None:
         """The chosen job while it runs, then the next that does, and at the end the first that failed."""
-        fleet = self._fleet
-        runs = [run for run in fleet.current_runs() if self._outline.is_open(run)]
+        model = self._model
+        runs = [run for run in model.current_runs() if self._outline.is_open(run)]
         running = [(run, job) for run in runs for job in run.running if self._outline.shows(job)]
-        if running and not (fleet.job and fleet.job["state"] == RUNNING):
+        if running and not (model.job and model.job["state"] == RUNNING):
             return running[0]
         if running or not runs:
             return None
         run = next((run for run in runs if run.sweep == runs[-1].sweep and run.counts[FAILED]), runs[-1])
-        if self._settled != (run, run.revision) and (run.about["ended"] or fleet.run not in runs):
+        if self._settled != (run, run.revision) and (run.about["ended"] or model.run not in runs):
             self._settled = run, run.revision
             jobs = self.shown_jobs(run)
             suspects = jobs if run.counts[FAILED] else ()
@@ -159,7 +159,7 @@ class JobTable(Rows):
         return None
 
     def _choose(self) -> None:
-        self._fleet.run, self._fleet.job = self._outline.at(self.cursor) if self.count() else (None, None)
+        self._model.run, self._model.job = self._outline.at(self.cursor) if self.count() else (None, None)
 
     def _toggle(self, jobs: list[JobRecord]) -> None:
         if all(id(job) in self.marked for job in jobs):
@@ -169,20 +169,20 @@ class JobTable(Rows):
             self.marked.update((id(job), job) for job in jobs)
 
     def _standing(self) -> str:
-        outline, fleet = self._outline, self._fleet
+        outline, model = self._outline, self._model
         notes = []
         if outline.filter:
-            matches = sum(len(outline.jobs(run)) for run in fleet.runs)
+            matches = sum(len(outline.jobs(run)) for run in model.runs)
             notes.append(f"/{outline.filter}: {counted(matches, 'job')}")
         if self.marked:
             notes.append(f"{len(self.marked):,} marked")
-        if any(run.running for run in fleet.current_runs()):
-            notes.append("following" if fleet.follows else "f follows")
+        if any(run.running for run in model.current_runs()):
+            notes.append("following" if model.follows else "f follows")
         return " · ".join(notes)
 
     def _why_empty(self) -> str:
         if self._outline.filter:
             return "No job matches. Esc clears the filter."
-        if not self._fleet.has_heard:
-            return f"Connecting to {', '.join(self._fleet.links)}…"
+        if not self._model.has_heard:
+            return f"Connecting to {', '.join(self._model.links)}…"
         return "No runs yet. 1 launches a profile, and a adds a command."

@@ -9,9 +9,9 @@ from tui_bench.results.compare.comparison import Comparison, compare
 from tui_bench.results.compare.summary import as_text
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.results.reported import reported
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.state.run import Run
-from tui_bench.ui.state.worker import Lane
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.state.run import WatchedRun
+from tui_bench.ui.state.worker import Worker
 from tui_bench.ui.widgets.dialogs import Reader
 from tui_bench.ui.widgets.line import Line
 
@@ -20,20 +20,20 @@ _WIDTH = 120
 Side = tuple[str, Sequence[JobRecord]]  # with its name
 
 
-def marked_sides(fleet: Fleet, marked: Sequence[JobRecord]) -> tuple[Side, Side]:
+def marked_sides(model: AppModel, marked: Sequence[JobRecord]) -> tuple[Side, Side]:
     """The older of two runs, or the first marked of two jobs, is the baseline."""
     if len(marked) == 2:
         return one_each(marked[:1], marked[1:])
     by_sweep: dict[str, list[JobRecord]] = {}
-    for job in sorted(marked, key=lambda job: fleet.run_of(job).about["queued"]):
-        by_sweep.setdefault(fleet.run_of(job).sweep, []).append(job)
+    for job in sorted(marked, key=lambda job: model.run_of(job).about["queued"]):
+        by_sweep.setdefault(model.run_of(job).sweep, []).append(job)
     if len(by_sweep) != 2:
         raise UserError("Mark two jobs, or the headings of two runs, with Space. Then = compares them.")
-    before, after = ((fleet.run_of(jobs[0]).name, jobs) for jobs in by_sweep.values())
+    before, after = ((model.run_of(jobs[0]).name, jobs) for jobs in by_sweep.values())
     return before, after
 
 
-def side_of(runs: Sequence[Run]) -> Side:
+def side_of(runs: Sequence[WatchedRun]) -> Side:
     return runs[0].name, [job for run in runs for job in run.jobs]
 
 
@@ -54,8 +54,8 @@ def show_comparison(page: Page, before: Side, after: Side) -> None:
         page.app.push_screen(Reader("Comparison", lambda room: lines(room.width), _WIDTH))
 
     names = before[0], after[0]
-    old, new = reported(page.fleet, before[1]), reported(page.fleet, after[1])
-    Lane(page.app.call_later).run(lambda: compare(old(), new(), names=names), show, page.fleet.complain)
+    old, new = reported(page.model, before[1]), reported(page.model, after[1])
+    Worker(page.app.call_later).run(lambda: compare(old(), new(), names=names), show, page.model.complain)
 
 
 def _lines(comparison: Comparison, width: int) -> list[Line]:

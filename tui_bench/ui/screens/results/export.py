@@ -10,7 +10,7 @@ from tui_bench.results.exports import FORMATS, WITH_SERIES, render
 from tui_bench.results.exports.files import write_whole
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.results.reported import reported
-from tui_bench.ui.state.worker import Lane
+from tui_bench.ui.state.worker import Worker
 from tui_bench.ui.widgets.dialogs import Confirm, Fields
 
 _FORMAT_OF = {".txt" if name == "table" else f".{name}": name for name in FORMATS}
@@ -25,11 +25,11 @@ async def ask_where_to_export(page: Page, stem: str, jobs: Sequence[JobRecord]) 
 
     def write(path: Path) -> None:
         form = _FORMAT_OF[path.suffix]
-        whole_jobs = reported(page.fleet, jobs, series=form in WITH_SERIES)
-        Lane(page.app.call_later).run(
+        whole_jobs = reported(page.model, jobs, series=form in WITH_SERIES)
+        Worker(page.app.call_later).run(
             lambda: write_whole(path, render(form, whole_jobs()), "Choose another file."),
             lambda _: page.notify(f"Wrote {path}"),
-            page.fleet.complain,
+            page.model.complain,
         )
 
     def chosen(answer: list[str] | None) -> None:

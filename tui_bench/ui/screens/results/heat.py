@@ -63,5 +63,5 @@ def heat(
 
 
 def _within(text: str, role: str, width: int) -> str:
-    """Of a state, the sign alone will do."""
+    """A state that does not fit is shown by its sign alone."""
     return text[0] if role.startswith("on-") and len(text) > width else shortened(text, width)

@@ -17,10 +17,10 @@ from tui_bench.ui.screens.results.export import ask_where_to_export
 from tui_bench.ui.screens.results.pictures import Pictures
 from tui_bench.ui.screens.results.table import ResultTable, Shape, shapes
 from tui_bench.ui.state.job_filter import EXAMPLE, job_filter
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.state.run import Run
-from tui_bench.ui.state.worker import Lane
-from tui_bench.ui.widgets.dialogs import Search
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.state.run import WatchedRun
+from tui_bench.ui.state.worker import Worker
+from tui_bench.ui.widgets.dialogs import SearchDialog
 
 
 class ResultsPage(Page):
@@ -37,16 +37,16 @@ class ResultsPage(Page):
         key("]", "step(-1)", about="Go to the next run"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
-        super().__init__(fleet)
+    def __init__(self, model: AppModel) -> None:
+        super().__init__(model)
         self._table = ResultTable()
         self._pictures = Pictures()
-        self._lane = Lane(self.app.call_later)
+        self._worker = Worker(self.app.call_later)
         self._jobs: list[JobRecord] = []  # that the table was built from
         self._filter = ""
         self._detail = self._building = False
         self._built: object = None
-        self._baseline: list[Run] = []  # to compare with, once they have loaded
+        self._baseline: list[WatchedRun] = []  # to compare with, once they have loaded
 
     def body(self) -> ComposeResult:
         yield self._table
@@ -56,7 +56,7 @@ class ResultsPage(Page):
         runs = self._runs()
         if self._baseline and runs and all(run.loaded for run in (*self._baseline, *runs)):
             before, self._baseline = self._baseline, []
-            show_comparison(self, side_of(before), side_of(self.fleet.whole_sweep(runs[0])))
+            show_comparison(self, side_of(before), side_of(self.model.whole_sweep(runs[0])))
         wanted = [(run, run.revision) for run in runs], self._filter, self._detail
         if wanted == self._built or self._building:
             return
@@ -70,7 +70,7 @@ class ResultsPage(Page):
             table = build_table(jobs, detail=detail)
             return jobs, table, shapes(table), time.monotonic() - began
 
-        self._lane.run(build, lambda built: self._show(runs, *built), self.fleet.complain)
+        self._worker.run(build, lambda built: self._show(runs, *built), self.model.complain)
 
     def back(self) -> None:
         if self._table.marked:
@@ -87,7 +87,7 @@ class ResultsPage(Page):
     async def action_open(self) -> None:
         if row := self._table.row:
             job = self._jobs_of([row[self._table.column], *row])[0]
-            self.fleet.choose(self.fleet.run_of(job).jobs[job["position"]])
+            self.model.choose(self.model.run_of(job).jobs[job["position"]])
             await self.app.run_action("page('job')")
 
     def action_turn_axis(self, turn: int) -> None:
@@ -102,11 +102,11 @@ class ResultsPage(Page):
 
     def action_step(self, direction: int) -> None:
         if run := next(self._runs_beyond(direction), None):
-            self.fleet.run, self.fleet.job, self.fleet.follows = run, None, False
+            self.model.run, self.model.job, self.model.follows = run, None, False
             self.update()
 
     async def action_filter(self) -> None:
-        search = Search(self._filter, EXAMPLE, self._set_filter)
+        search = SearchDialog(self._filter, EXAMPLE, self._set_filter)
         await self.app.push_screen(search, lambda answer: self._set_filter(answer[0] if answer else ""))
 
     def action_compare(self) -> None:
@@ -120,7 +120,7 @@ class ResultsPage(Page):
             if run.about["profile"] == runs[0].about["profile"] and run.link is runs[0].link
         )
         if not rows and (before := next(alike, None)):
-            self._baseline = self.fleet.whole_sweep(before)
+            self._baseline = self.model.whole_sweep(before)
             for run in self._baseline:
                 run.load()
             self.update()
@@ -135,29 +135,29 @@ class ResultsPage(Page):
         else:
             self.notify("There are no results to export.", severity="warning")
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[WatchedRun]:
         """The chosen run's sweep. If that is its profile's newest on its host, each other host's too."""
-        fleet = self.fleet
-        latest = next(iter(fleet.current_runs()[::-1] or fleet.runs), None)
-        chosen = latest if fleet.follows else fleet.run or latest
+        model = self.model
+        latest = next(iter(model.current_runs()[::-1] or model.runs), None)
+        chosen = latest if model.follows else model.run or latest
         if chosen is None:
             return []
         profile = chosen.about["profile"]
-        newest = {run.link: run.sweep for run in reversed(fleet.runs) if run.about["profile"] == profile}
+        newest = {run.link: run.sweep for run in reversed(model.runs) if run.about["profile"] == profile}
         sweeps = set(newest.values()) if newest[chosen.link] == chosen.sweep else {chosen.sweep}
-        runs = [chosen, *(run for run in fleet.runs if run.sweep in sweeps and run is not chosen)]
+        runs = [chosen, *(run for run in model.runs if run.sweep in sweeps and run is not chosen)]
         for run in runs:
             run.load()
         return runs
 
-    def _runs_beyond(self, direction: int) -> Iterator[Run]:
+    def _runs_beyond(self, direction: int) -> Iterator[WatchedRun]:
         """Those that are older (1) or newer (-1) than the ones shown, the nearest first."""
         if shown := self._runs():
-            runs = self.fleet.runs[::direction]
+            runs = self.model.runs[::direction]
             yield from (run for run in runs[runs.index(shown[0]) :] if run not in shown)
 
     def _show(
-        self, runs: list[Run], jobs: list[JobRecord], table: Table, shaped: list[Shape], took: float
+        self, runs: list[WatchedRun], jobs: list[JobRecord], table: Table, shaped: list[Shape], took: float
     ) -> None:
         self._jobs = jobs
         title = ", ".join(f"{run.id} on {run.link.name}" for run in runs)

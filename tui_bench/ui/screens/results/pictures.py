@@ -50,7 +50,7 @@ class Pictures(Horizontal):
             self._redraw()
 
     def turn_axis(self, turn: int) -> None:
-        """The next axis takes this turn. With only two, they change places."""
+        """Put the next axis in this place. With only two, they change places."""
         turn = min(turn, max(0, len(self._axes) - 2))
         self._axes[turn:] = self._axes[turn + 1 :] + self._axes[turn : turn + 1]
         self._order = [self._table.columns[place].key for place in self._axes]

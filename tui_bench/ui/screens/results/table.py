@@ -165,7 +165,7 @@ class ResultTable(Rows):
         )
 
     def _title(self, place: int) -> tuple[str, str]:
-        """And what goes under it: its unit, and the direction of a sort."""
+        """A column's title, and under it its unit and the direction of a sort."""
         column = self.table.columns[place]
         arrow = "▲▼"[self._sorting[1]] if self._sorting and self._sorting[0] == column.key else ""
         unit = self._shapes[place].notation.unit if column.is_figure else ""

@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     wraps: bool
 
     def place(self, spot: Spot) -> int:
-        """Of the spot's line, among the window's."""
+        """The index of the spot's line in the window."""
         return max(0, bisect_right(self.window.lines, spot[0], key=lambda line: line.start) - 1)
 
     def rows_from(

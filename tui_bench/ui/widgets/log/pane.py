@@ -13,8 +13,8 @@ from tui_bench.core.record import JobRecord
 from tui_bench.core.states import DONE, RUNNING
 from tui_bench.results.formatting.units import amount
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.state.model import Fleet
-from tui_bench.ui.theme import ink_of
+from tui_bench.ui.state.model import AppModel
+from tui_bench.ui.theme import styles_of
 from tui_bench.ui.widgets.line import Line, folded
 from tui_bench.ui.widgets.log import window as windows
 from tui_bench.ui.widgets.log.colours import Row, highlighted
@@ -36,9 +36,9 @@ class LogPane(Pane):
         key("right,l", "pan(1)"),
     ]
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, model: AppModel) -> None:
         super().__init__("Log", id="log")
-        self._fleet = fleet
+        self._model = model
         self._job: JobRecord | None = None
         self._source = ("", "")  # the host, and the log's name there
         self._stamp: object = None  # changes when the log may have grown
@@ -85,7 +85,7 @@ class LogPane(Pane):
     def render_line(self, y: int) -> Strip:
         if not 0 <= (place := y - len(self._drawn)) < len(self._rows):
             return super().render_line(y)
-        ground = ink_of(self.app)["page"]
+        ground = styles_of(self.app)["page"]
         strip = Strip([Segment(text, ground + style) for text, style, _ in self._rows[place]])
         return strip.crop_extend(self._left, self._left + self.room.width, ground)
 
@@ -134,13 +134,13 @@ class LogPane(Pane):
             self.notify("This job uses no service.")
 
     async def action_search(self) -> None:
-        from tui_bench.ui.widgets.dialogs import Search
+        from tui_bench.ui.widgets.dialogs import SearchDialog
 
         def seek(answer: list[str] | None) -> None:
             self._sought, self._match, self._searches = answer[0] if answer else "", None, False
             self.action_find(self._top is not None)
 
-        await self.app.push_screen(Search(self._sought, "text to find in the log"), seek)
+        await self.app.push_screen(SearchDialog(self._sought, "text to find in the log"), seek)
 
     def action_find(self, forward: bool) -> None:
         if self._sought and self._source[1]:
@@ -153,7 +153,7 @@ class LogPane(Pane):
             def wanted() -> bool:
                 return self._searches and (self._source, self._sought) == ((host, name), sought)
 
-            self._fleet.links[host].ask_slow(
+            self._model.links[host].ask_slow(
                 lambda host: windows.find(partial(host.read_log, name), sought, offset, forward, wanted),
                 lambda found: self._found(found) if wanted() else None,
                 topic="search",
@@ -199,7 +199,7 @@ class LogPane(Pane):
         def failed(_: Exception) -> None:
             self._waits, self._stamp = False, None
 
-        self._fleet.links[host].ask(lambda host: step(partial(host.read_log, name)), arrived, failed, "log")
+        self._model.links[host].ask(lambda host: step(partial(host.read_log, name)), arrived, failed, "log")
 
     def _log_layout(self) -> Layout:
         return Layout(self._window, self.room.width, self._wraps)
@@ -207,7 +207,9 @@ class LogPane(Pane):
     def _with_matches(self, line: LogLine, row: Row) -> Row:
         if not self._sought:
             return row
-        return highlighted(row, self._sought, ink_of(self.app)["chosen" if line == self._match else "match"])
+        return highlighted(
+            row, self._sought, styles_of(self.app)["chosen" if line == self._match else "match"]
+        )
 
     def _last_top(self) -> Spot:
         return self._log_layout().above((self._window.end, 0), self._height())

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tui_bench.hosts.host import LogPiece
+from tui_bench.hosts.host import LogChunk
 
-Read = Callable[[int, int], LogPiece]  # takes an offset, and the most bytes
+Read = Callable[[int, int], LogChunk]  # takes an offset, and the most bytes
 
 _STEP_LINES = 200
 _MOST_LINES = 800
@@ -91,7 +91,7 @@ def find(read: Read, text: str, offset: int, forward: bool, wanted: Callable[[],
 
 
 def _requests() -> Iterator[int]:
-    """Sizes that grow, and then end: a line of many megabytes is crossed in several steps."""
+    """Growing read sizes, up to a limit, so that a line of many megabytes takes several steps."""
     return (min(_FIRST_BYTES << 2 * turn, _MOST_BYTES) for turn in range(6))
 
 
@@ -115,7 +115,7 @@ def _spliced(before: tuple[LogLine, ...], after: tuple[LogLine, ...]) -> tuple[L
 
 
 def _visible(raw: bytes) -> bytes:
-    """Of a line that is redrawn, its last state, still behind the CR that hides any earlier part."""
+    """The last state of a line that is redrawn. It keeps its leading CR, which hides earlier parts."""
     raw = raw[max(0, raw.rfind(b"\r", 0, len(raw.rstrip(b"\r\n")))) :]
     if len(raw) > 2 * _LINE_END_BYTES + len(_CUT):
         return raw[:_LINE_END_BYTES] + _CUT + raw[-_LINE_END_BYTES:]
