@@ -12,7 +12,7 @@ from tui_bench.core.errors import UserError
 _SHOWN_WIDTH = 160
 
 
-class Source:
+class SourceFile:
     """One file of a profile."""
 
     def __init__(self, path: Path, text: str) -> None:
@@ -69,7 +69,7 @@ class ProfileError(UserError):
 
 
 class BadValueError(Exception):
-    """Raised by code that does not know where the value was written. `Origin.blame` adds that."""
+    """Raised by code that does not know where the value was written. `Location.blame` adds that."""
 
     def __init__(self, cause: str, suggestion: str, near: str = "") -> None:
         super().__init__(cause)
@@ -78,14 +78,14 @@ class BadValueError(Exception):
         self.near = near  # a word that picks out the line in a value of many lines
 
 
-class Origin(NamedTuple):
+class Location(NamedTuple):
     """A key of a file or, with no source, a flag."""
 
-    source: Source | None
+    source: SourceFile | None
     keys: tuple[str | int, ...] = ()
 
-    def child(self, key: str | int) -> "Origin":
-        return Origin(self.source, (*self.keys, key))
+    def child(self, key: str | int) -> "Location":
+        return Location(self.source, (*self.keys, key))
 
     def problem(self, cause: str, suggestion: str, near: str = "") -> Problem:
         key = ".".join(key for key in self.keys if isinstance(key, str))
@@ -105,17 +105,17 @@ class Origin(NamedTuple):
         return self.error(error.cause, error.suggestion, error.near)
 
 
-class Problems:
+class ProblemList:
     """Gathers problems, so that the user sees all of them at once."""
 
     def __init__(self) -> None:
         self.found: list[Problem] = []
 
-    def add(self, origin: Origin, cause: str, suggestion: str, near: str = "") -> None:
+    def add(self, origin: Location, cause: str, suggestion: str, near: str = "") -> None:
         self.found.append(origin.problem(cause, suggestion, near))
 
     @contextmanager
-    def at(self, origin: Origin) -> Iterator[None]:
+    def at(self, origin: Location) -> Iterator[None]:
         """Note the block's failure and go on after it."""
         try:
             yield

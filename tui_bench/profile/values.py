@@ -27,21 +27,21 @@ class Items(list[Any]):
     append = clear = copy = extend = insert = pop = remove = reverse = sort = _refuse_change  # type: ignore[assignment]
 
 
-class Table(dict[str, Any]):
+class FrozenTable(dict[str, Any]):
     clear = copy = pop = popitem = setdefault = update = _refuse_change  # type: ignore[assignment]
 
     def __str__(self) -> str:
         return text(self["name"]) if "name" in self else repr(self)
 
 
-class Case(Table):
+class Case(FrozenTable):
     """A table that is one value of an axis. With no `name`, its values name it."""
 
     def __str__(self) -> str:
         return super().__str__() if "name" in self else _join("-", map(label_text, self.values()))
 
 
-class Environment(Table):
+class Environment(FrozenTable):
     def __missing__(self, name: str) -> str:
         return ""
 
@@ -62,10 +62,10 @@ def freeze(value: Any) -> Any:
         if "\0" in value:
             raise BadValueError(f"{value!r} holds a NUL byte", "No command or path can hold one; remove it.")
         return str(value)
-    if value is None or isinstance(value, (int, float, Items, Table, Raw)):
+    if value is None or isinstance(value, (int, float, Items, FrozenTable, Raw)):
         return value
     if isinstance(value, Mapping):
-        return Table({str(name): freeze(item) for name, item in value.items()})
+        return FrozenTable({str(name): freeze(item) for name, item in value.items()})
     if isinstance(value, Iterable):
         return Items(map(freeze, value))
     if callable(value):

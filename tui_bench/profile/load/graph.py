@@ -5,14 +5,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.problems import Origin, Problems
+from tui_bench.profile.problems import Location, ProblemList
 
 LINKS = ("needs", "after", "gather")
 
 
 class Names(NamedTuple):
     names: Sequence[str]
-    origin: Origin
+    origin: Location
 
 
 def find_circle(edges: Mapping[str, Iterable[str]]) -> list[str]:
@@ -33,7 +33,7 @@ class Graph:
         lists = (self._links[step][key].names for key in keys if key in self._links[step])
         return list(dict.fromkeys(name for names in lists for name in names))
 
-    def check(self, problems: Problems) -> None:
+    def check(self, problems: ProblemList) -> None:
         for links in self._links.values():
             for listed in links.values():
                 _check_names(listed, "step", self._links, problems)
@@ -46,12 +46,12 @@ class Graph:
             cause = f"targets hold each other: {' → '.join(circle)}"
             problems.add(self._targets[circle[0]].origin, cause, "Take one out of the other's list.")
 
-    def select(self, asked: Sequence[str], problems: Problems) -> list[str]:
+    def select(self, asked: Sequence[str], problems: ProblemList) -> list[str]:
         """The steps to run, in file order."""
         if not asked and "default" not in self._targets:
             return list(self._links)
         known = [*self._targets, *self._links]
-        _check_names(Names(asked, Origin(None, ("command line",))), "step or target", known, problems)
+        _check_names(Names(asked, Location(None, ("command line",))), "step or target", known, problems)
         steps = [step for name in asked or ["default"] if name in known for step in self._steps_of(name)]
         selected = self.reach(steps, "needs", "gather")
         return [step for step in self._links if step in selected]
@@ -80,7 +80,7 @@ class Graph:
         return set(self._targets[name].names).difference(inner).union(*map(self._steps_of, inner))
 
 
-def _check_names(listed: Names, what: str, known: Collection[str], problems: Problems) -> None:
+def _check_names(listed: Names, what: str, known: Collection[str], problems: ProblemList) -> None:
     for name in listed.names:
         if name not in known:
             problems.add(listed.origin, f"unknown {what} '{name}'", suggest(name, known), name)

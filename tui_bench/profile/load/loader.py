@@ -11,7 +11,7 @@ from tui_bench.core.errors import suggest
 from tui_bench.profile.load.axes import read_axis
 from tui_bench.profile.load.graph import LINKS, Graph, Names, find_circle
 from tui_bench.profile.load.shipped_files import ShippedFiles, read_shipped_files
-from tui_bench.profile.problems import BadValueError, Origin
+from tui_bench.profile.problems import BadValueError, Location
 from tui_bench.profile.reading.document import TomlValue, merge, read_layers
 from tui_bench.profile.schema import keys, nodes
 from tui_bench.profile.schema.kinds import Record, TableOf, expect
@@ -22,7 +22,7 @@ _EASILY_MISPLACED = ("jobs", "fail_fast", "require", "files", "extends")
 
 
 class StepDefinition(NamedTuple):
-    origin: Origin
+    origin: Location
     keys: Mapping[str, Node]  # with `[defaults]` and `[env]` folded in
 
 
@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 
     name: str
     path: Path
-    origin: Origin
+    origin: Location
     description: str
     vars: Mapping[str, Node]
     probes: Mapping[str, Mapping[str, Node]]
@@ -108,7 +108,7 @@ def load_profile(path: Path) -> Profile:
 
 def empty_profile(path: Path) -> Profile:
     return Profile(
-        "", path, Origin(None), "", {}, {}, {}, [], {}, {}, {}, {}, read_shipped_files([], Compiler(()))
+        "", path, Location(None), "", {}, {}, {}, [], {}, {}, {}, {}, read_shipped_files([], Compiler(()))
     )
 
 
@@ -120,7 +120,7 @@ def vars_of_hosts(hosts: Mapping[str, TomlValue]) -> dict[str, TomlValue]:
     return {name: entry for host in hosts.values() for name, entry in host.table("vars").items()}
 
 
-def _unset(name: str, origin: Origin) -> Node:
+def _unset(name: str, origin: Location) -> Node:
     def refuse() -> None:
         raise BadValueError(f"'{name}' has a value only on other hosts", "Give it one in [vars] too.")
 
@@ -158,7 +158,7 @@ class _Sections:
             with self.compiler.at(entry.origin):
                 expect(entry.value, dict, "a table", "[steps.NAME]" if name == "steps" else f"[{name}]")
 
-    def _declare(self, name: str, what: str, origin: Origin) -> None:
+    def _declare(self, name: str, what: str, origin: Location) -> None:
         if not (name.isidentifier() and name.isascii()):
             advice = "Use letters, digits and _, and start with a letter."
             self.compiler.add(origin, f"a template could not read the name '{name}'", advice)

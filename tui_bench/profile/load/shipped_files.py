@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.problems import BadValueError, Origin, Problems
+from tui_bench.profile.problems import BadValueError, Location, ProblemList
 from tui_bench.profile.reading.document import TomlValue
 from tui_bench.profile.schema.kinds import expect
 from tui_bench.profile.templates.template import is_template
 
 
 class ShippedFiles(NamedTuple):
-    entries: dict[Path, dict[str, Origin]]  # a profile's folder, then the names listed for it
+    entries: dict[Path, dict[str, Location]]  # a profile's folder, then the names listed for it
     listed_by: dict[tuple[Path, str], set[str | None]]  # the steps that list each; None stands for all
 
     def steps_listing(self, folder: Path) -> set[str | None]:
@@ -41,7 +41,7 @@ class ShippedFiles(NamedTuple):
         return found
 
 
-def read_shipped_files(layers: Sequence[TomlValue], problems: Problems) -> ShippedFiles:
+def read_shipped_files(layers: Sequence[TomlValue], problems: ProblemList) -> ShippedFiles:
     """`files` adds up across `extends`, since the extended profile's steps still need theirs."""
     shipped_files = ShippedFiles({}, {})
     for step, listed in (found for layer in layers for found in _files_keys(layer)):
@@ -89,7 +89,7 @@ def _walk(folder: Path, name: str) -> list[str]:
     return sorted(str(path) for path in names if "__pycache__" not in path.parts)
 
 
-def _digest(path: Path, origin: Origin) -> str:
+def _digest(path: Path, origin: Location) -> str:
     import hashlib  # Slow to import, and most profiles list no files.
 
     try:

@@ -14,11 +14,11 @@ from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.host_settings import on_host
 from tui_bench.profile.planning.jobs import StepJobs
 from tui_bench.profile.planning.matrix import check_size, loop_order, projection
-from tui_bench.profile.planning.outputs import Outputs
+from tui_bench.profile.planning.outputs import OutputPaths
 from tui_bench.profile.planning.requirements import Requirement, Requirements
 from tui_bench.profile.planning.scope import Scope
 from tui_bench.profile.planning.step_files import attach_step_files
-from tui_bench.profile.problems import Problems, ProfileError
+from tui_bench.profile.problems import ProblemList, ProfileError
 from tui_bench.profile.schema.nodes import Node
 
 _SUBMITTED_AT_ONCE = 200
@@ -30,7 +30,7 @@ class Planned(NamedTuple):
 
 
 def build_plan(profile: Profile, choices: Choices, facts: HostFacts, environ: Mapping[str, str]) -> Planned:
-    problems = Problems()
+    problems = ProblemList()
     with problems.at(profile.origin):
         profile = on_host(profile, facts.name, environ)
         return _PlanBuilder(profile, choices, HostQueries(facts, profile.shipped_files), environ).plan()
@@ -42,7 +42,7 @@ class _PlanBuilder:
         self, profile: Profile, choices: Choices, host: HostQueries, environ: Mapping[str, str]
     ) -> None:
         self._profile, self._choices, self._host = profile, choices, host
-        self._problems = Problems()
+        self._problems = ProblemList()
         self._requirements = Requirements()
         self._given = read_given(choices, [*profile.vars, *profile.axes, *profile.probes], self._problems)
         # While the work folder is being worked out, templates and probes have the default one.
@@ -57,7 +57,7 @@ class _PlanBuilder:
         profile, workdir = self._profile, self._scope.workdir
         self._collect_requirements()
         graph = profile.graph(self._evaluate)
-        graph_problems = Problems()
+        graph_problems = ProblemList()
         graph.check(graph_problems)
         graph_problems.raise_any()
         steps = self._select(graph)
@@ -69,7 +69,7 @@ class _PlanBuilder:
         self._check_ids(jobs)
         self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
-        Outputs(profile.steps, workdir, self._problems).check(jobs, waits_for)
+        OutputPaths(profile.steps, workdir, self._problems).check(jobs, waits_for)
         slurm = self._choices.slurm or "slurm" in profile.settings
         files = profile.shipped_files.for_all_steps()
         plan = Plan(

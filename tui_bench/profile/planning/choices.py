@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.problems import BadValueError, Origin, Problems
+from tui_bench.profile.problems import BadValueError, Location, ProblemList
 from tui_bench.profile.values import Items, Raw, describe, flag, freeze, guess, label_text, text
 
 
@@ -21,18 +21,18 @@ class Choices(NamedTuple):
 
 
 class Given(NamedTuple):
-    origin: Origin
+    origin: Location
     values: list[Any]  # text, but for lists and tables inside a TOML array
     swept: bool
 
 
-def read_given(choices: Choices, known: Collection[str], problems: Problems) -> dict[str, Given]:
+def read_given(choices: Choices, known: Collection[str], problems: ProblemList) -> dict[str, Given]:
     given: dict[str, Given] = {}
     for option, assignments in (("--set", choices.sets), ("--sweep", choices.sweeps)):
         for assignment in assignments:
             name, equals, written = assignment.partition("=")
             name, swept = name.strip(), option == "--sweep"
-            origin = Origin(None, (f"{option} {name}",))
+            origin = Location(None, (f"{option} {name}",))
             with problems.at(origin):
                 if not equals:
                     raise BadValueError(

@@ -9,7 +9,7 @@ from typing import Any
 
 from tui_bench.profile.load.shipped_files import ShippedFiles
 from tui_bench.profile.planning.facts import HostFacts, ProbeResult
-from tui_bench.profile.values import Environment, Items, Table, text
+from tui_bench.profile.values import Environment, FrozenTable, Items, text
 
 
 class HostQueries:
@@ -26,7 +26,7 @@ class HostQueries:
         self._which = cache(facts.which)
         self._load = cache(_load)
 
-    def fields(self, names: set[str]) -> Table:
+    def fields(self, names: set[str]) -> FrozenTable:
         """`host`, with these of its fields."""
         readers: dict[str, Callable[[], Any]] = {
             "name": lambda: self.name,
@@ -35,7 +35,7 @@ class HostQueries:
             "python": lambda: self._info().python,
             "gpus": self.gpus,
         }
-        return Table({name: read() for name, read in readers.items() if name in names})
+        return FrozenTable({name: read() for name, read in readers.items() if name in names})
 
     def expand(self, path: str) -> str:
         return self._info().home + path[1:] if path == "~" or path.startswith("~/") else path

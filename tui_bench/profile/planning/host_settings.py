@@ -8,7 +8,7 @@ from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.planning.facts import HostFacts
 from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.scope import Scope
-from tui_bench.profile.problems import BadValueError, Problems, ProfileError
+from tui_bench.profile.problems import BadValueError, ProblemList, ProfileError
 from tui_bench.profile.reading.catalog import config_path
 from tui_bench.profile.reading.document import read_layers
 from tui_bench.profile.schema import nodes
@@ -112,6 +112,6 @@ class _UnconnectedHost:
 
 
 def _offline_scope(profile: Profile, name: str, environ: Environ, choices: Choices | None) -> Scope:
-    given = read_given(choices or Choices(), [*profile.vars, *profile.axes, *profile.probes], Problems())
+    given = read_given(choices or Choices(), [*profile.vars, *profile.axes, *profile.probes], ProblemList())
     host = HostQueries(cast(HostFacts, _UnconnectedHost(name)), profile.shipped_files)
     return Scope(profile, given, host, environ, "")

@@ -9,7 +9,7 @@ from tui_bench.profile.load.loader import StepDefinition
 from tui_bench.profile.planning.matrix import Point, name_of, projection
 from tui_bench.profile.planning.requirements import Requirements
 from tui_bench.profile.planning.scope import Scope, memoized
-from tui_bench.profile.problems import Problems, ProfileError
+from tui_bench.profile.problems import ProblemList, ProfileError
 from tui_bench.profile.schema import keys
 
 _EMPTY: Mapping[str, Any] = {}
@@ -79,7 +79,7 @@ class StepJobs:
 
     def _all_problems(self, first: ProfileError, point: Point) -> ProfileError:
         """All problems of this one job. The step's other jobs would only repeat them."""
-        problems = Problems()
+        problems = ProblemList()
         problems.found += first.problems
         for get in self._getters.values():
             with problems.at(self.origin):

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tui_bench.core.plan import Job
 from tui_bench.profile.load.loader import StepDefinition
-from tui_bench.profile.problems import Problems
+from tui_bench.profile.problems import ProblemList
 
 _OWN_NAME = "Give each job a name of its own, with every axis that it reads in it."
 
 
-class Outputs:
-    def __init__(self, steps: Mapping[str, StepDefinition], workdir: str, problems: Problems) -> None:
+class OutputPaths:
+    def __init__(self, steps: Mapping[str, StepDefinition], workdir: str, problems: ProblemList) -> None:
         self._steps = steps
         self._workdir = workdir
         self._problems = problems

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tui_bench.profile.planning.host_queries import HostQueries
-from tui_bench.profile.problems import Origin, Problem
+from tui_bench.profile.problems import Location, Problem
 
 RequirementKind = Literal["executable", "path", "run"]
 
@@ -24,10 +24,15 @@ class Requirement(NamedTuple):
 
 class Requirements:
     def __init__(self) -> None:
-        self._found: dict[tuple[object, ...], tuple[Requirement, Origin]] = {}
+        self._found: dict[tuple[object, ...], tuple[Requirement, Location]] = {}
 
     def add(
-        self, entries: Iterable[Mapping[str, Any]], origin: Origin, cwd: str, env: Mapping[str, str], job: str
+        self,
+        entries: Iterable[Mapping[str, Any]],
+        origin: Location,
+        cwd: str,
+        env: Mapping[str, str],
+        job: str,
     ) -> None:
         """`job` is empty for top-level requirements, which must be added first."""
         for entry in entries:
@@ -36,7 +41,7 @@ class Requirements:
             relevant_env = {"executable": env.get("PATH"), "path": None, "run": tuple(env.items())}[kind]
             key = (kind, value, cwd, relevant_env)
             if key not in self._found:
-                written: Origin = entry.get("origin", origin)
+                written: Location = entry.get("origin", origin)
                 where = written.problem("", "").where
                 requirement = Requirement(
                     kind, value, entry.get("hint", ""), cwd, env, where, [] if job else None

@@ -9,7 +9,7 @@ from tui_bench.profile.load.loader import Profile
 from tui_bench.profile.planning.choices import Given, typed_like
 from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.matrix import Bound, Matrix, Point, name_of, projection
-from tui_bench.profile.problems import BadValueError, Origin, ProfileError
+from tui_bench.profile.problems import BadValueError, Location, ProfileError
 from tui_bench.profile.schema import nodes
 from tui_bench.profile.schema.nodes import HOST_FIELDS, Node
 from tui_bench.profile.templates.template import root
@@ -18,7 +18,7 @@ from tui_bench.profile.values import Environment, freeze, text
 _TIMED_OUT = 124
 
 
-def combine(origin: Origin, make: Callable[..., Any], inputs: Sequence[Bound]) -> Bound:
+def combine(origin: Location, make: Callable[..., Any], inputs: Sequence[Bound]) -> Bound:
     getters = [bound.get for bound in inputs]
 
     def get(point: Point) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tui_bench.core.plan import Scalar
-from tui_bench.profile.problems import BadValueError, Source
+from tui_bench.profile.problems import BadValueError, SourceFile
 from tui_bench.profile.reading.text_files import check_depth, parse_toml, read_text, too_deep
 from tui_bench.profile.values import freeze, guess
 
@@ -23,13 +23,13 @@ def load_cases(path: Path, decimal: Any = None) -> Any:
     ending = path.suffix.lower()
     if ending not in (".json", ".toml", ".csv", ".tsv"):
         raise BadValueError(f"load() cannot tell the format of {path.name}", "Name it .json, .toml or .csv.")
-    source = Source(path, read_text(path))
+    source = SourceFile(path, read_text(path))
     if ending == ".toml":
         return freeze(parse_toml(source))
     return freeze(_json(source) if ending == ".json" else _rows(source, decimal))
 
 
-def _json(source: Source) -> Any:
+def _json(source: SourceFile) -> Any:
     try:
         return check_depth(json.loads(source.text), source)
     except RecursionError as error:
@@ -39,7 +39,7 @@ def _json(source: Source) -> Any:
         raise BadValueError(f"{source.shown} is not valid JSON: {error}", advice) from error
 
 
-def _rows(source: Source, decimal: str | None) -> list[dict[str, Scalar]]:
+def _rows(source: SourceFile, decimal: str | None) -> list[dict[str, Scalar]]:
     delimiter, lines = _lines(source)
     names = lines[0][1] if lines else []
     if twice := [name for name, times in Counter(names).items() if name and times > 1]:
@@ -60,7 +60,7 @@ def _rows(source: Source, decimal: str | None) -> list[dict[str, Scalar]]:
     return rows
 
 
-def _lines(source: Source) -> tuple[str, list[tuple[int, list[str]]]]:
+def _lines(source: SourceFile) -> tuple[str, list[tuple[int, list[str]]]]:
     """The delimiter, and the number and cells of each line that has any."""
     text = source.text
     heading = text.lstrip().partition("\n")[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tui_bench.core.errors import UserError, suggest
-from tui_bench.profile.problems import BadValueError, ProfileError, Source
+from tui_bench.profile.problems import BadValueError, ProfileError, SourceFile
 from tui_bench.profile.reading.text_files import parse_toml, read_text
 
 
@@ -61,7 +61,7 @@ def _describe(path: Path) -> tuple[str, bool]:
     text = ""
     try:
         text = read_text(path)
-        document = parse_toml(Source(path, text))
+        document = parse_toml(SourceFile(path, text))
     except (BadValueError, ProfileError):
         return "(cannot be read; run it to see why)", "[steps." in text
     is_profile = isinstance(document.get("steps"), dict) or isinstance(document.get("extends"), str)

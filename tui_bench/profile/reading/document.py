@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.problems import BadValueError, Origin, Source
+from tui_bench.profile.problems import BadValueError, Location, SourceFile
 from tui_bench.profile.reading import catalog
 from tui_bench.profile.reading.text_files import parse_toml, read_text
 
 
 class TomlValue(NamedTuple):
     value: Any  # a scalar, a list of entries or a dict of entries
-    origin: Origin
+    origin: Location
 
     def table(self, name: str) -> dict[str, "TomlValue"]:
         """Empty when it is absent or not a table, which compiling reports."""
@@ -24,13 +24,13 @@ def read_layers(path: Path) -> list[TomlValue]:
     """The file and those that it extends, the base first."""
     layers: list[TomlValue] = []
     seen = [path]
-    named_at = Origin(None, (path.name,))
+    named_at = Location(None, (path.name,))
     while True:
         try:
-            source = Source(path, read_text(path))
+            source = SourceFile(path, read_text(path))
         except BadValueError as error:
             raise named_at.blame(error) from error
-        layers.insert(0, _entry(parse_toml(source), Origin(source)))
+        layers.insert(0, _entry(parse_toml(source), Location(source)))
         if "extends" not in layers[0].value:
             return layers
         name, named_at = layers[0].value["extends"]
@@ -50,7 +50,7 @@ def merge(base: TomlValue, override: TomlValue) -> TomlValue:
     return TomlValue(merged, override.origin)
 
 
-def _entry(value: Any, origin: Origin) -> TomlValue:
+def _entry(value: Any, origin: Location) -> TomlValue:
     if isinstance(value, dict):
         value = {name: _entry(item, origin.child(name)) for name, item in value.items()}
     elif isinstance(value, list):
@@ -58,7 +58,7 @@ def _entry(value: Any, origin: Origin) -> TomlValue:
     return TomlValue(value, origin)
 
 
-def _base(name: object, path: Path, origin: Origin) -> Path:
+def _base(name: object, path: Path, origin: Location) -> Path:
     if not isinstance(name, str):
         raise origin.error("must be one profile's name or path", 'Write extends = "base.toml".')
     # The file itself comes last, so that a user's `quickstart.toml` can extend the shipped one.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tui_bench.encoding import saved_text
-from tui_bench.profile.problems import BadValueError, Problem, ProfileError, Source
+from tui_bench.profile.problems import BadValueError, Problem, ProfileError, SourceFile
 
 _MAX_DEPTH = 100
 _MAX_BYTES = 64 * 2**20
@@ -47,7 +47,7 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_toml(source: Source) -> Any:
+def parse_toml(source: SourceFile) -> Any:
     try:
         if _DEEP_KEY.search(source.text):
             raise too_deep(source)
@@ -64,7 +64,7 @@ def parse_toml(source: Source) -> Any:
         raise ProfileError([problem]) from error
 
 
-def check_depth(document: Any, source: Source) -> Any:
+def check_depth(document: Any, source: SourceFile) -> Any:
     level: list[Any] = [[document]]
     for _ in range(_MAX_DEPTH + 1):
         inside = (value.values() if isinstance(value, dict) else value for value in level)
@@ -74,6 +74,6 @@ def check_depth(document: Any, source: Source) -> Any:
     raise too_deep(source)
 
 
-def too_deep(source: Source) -> ProfileError:
+def too_deep(source: SourceFile) -> ProfileError:
     cause = f"lists and tables are nested too deeply; the limit is {_MAX_DEPTH} levels"
     return ProfileError([Problem(source.shown, 0, "", "", cause, "Flatten them.")])

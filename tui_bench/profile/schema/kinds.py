@@ -16,7 +16,7 @@ from tui_bench.profile.templates.template import (
     lone_expression,
     value_template,
 )
-from tui_bench.profile.values import FLAGS, Items, Table, describe, flatten, freeze, text
+from tui_bench.profile.values import FLAGS, FrozenTable, Items, describe, flatten, freeze, text
 
 
 class Kind:
@@ -86,7 +86,7 @@ class Anything(Kind):
     def _compile(self, entry: TomlValue, compiler: Compiler) -> Node:
         if isinstance(entry.value, dict):
             fields = {name: self.compile(item, compiler) for name, item in entry.value.items()}
-            return nodes.table(entry.origin, fields, Table)
+            return nodes.table(entry.origin, fields, FrozenTable)
         if isinstance(entry.value, list):
             parts = [self.compile(item, compiler) for item in entry.value]
             return Node(entry.origin, lambda *items: Items(item for item in items if item is not None), parts)

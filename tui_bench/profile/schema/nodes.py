@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tui_bench.core.errors import suggest
-from tui_bench.profile.problems import Origin, Problems
+from tui_bench.profile.problems import Location, ProblemList
 from tui_bench.profile.templates.template import Template, root
 
 HOST_FIELDS = ("name", "home", "env", "python", "gpus")
@@ -12,7 +12,7 @@ BUILT_IN = ("env", "host", "workdir", "here", "glob", "which", "abspath", "load"
 
 
 class Node(NamedTuple):
-    origin: Origin
+    origin: Location
     make: Callable[..., Any]  # takes the parts' values, then those of the reads
     parts: Sequence["Node"] = ()
     reads: Sequence[str] = ()
@@ -32,11 +32,11 @@ class Node(NamedTuple):
             yield from part.all_reads()
 
 
-def constant(origin: Origin, value: Any) -> Node:
+def constant(origin: Location, value: Any) -> Node:
     return Node(origin, lambda: value)
 
 
-def table(origin: Origin, fields: Mapping[str, Node], finish: Callable[[dict[str, Any]], Any]) -> Node:
+def table(origin: Location, fields: Mapping[str, Node], finish: Callable[[dict[str, Any]], Any]) -> Node:
     def make(*values: Any) -> Any:
         return finish(dict(zip(fields, values, strict=True)))
 
@@ -55,7 +55,7 @@ def overlay(base: Node, override: Node) -> Node:
     return Node(override.origin, lambda under, over: {**(under or {}), **(over or {})}, (base, override))
 
 
-class Compiler(Problems):
+class Compiler(ProblemList):
     """Knows the names that templates may read, and gathers what is wrong with them."""
 
     def __init__(self, declared: Collection[str]) -> None:
@@ -63,7 +63,7 @@ class Compiler(Problems):
         self.declared = declared  # vars, axes and probes
         self.known = dict.fromkeys([*declared, *BUILT_IN])
 
-    def node(self, origin: Origin, template: Template) -> Node:
+    def node(self, origin: Location, template: Template) -> Node:
         for read in template.reads:
             name, field, *_ = [*read.split("."), ""]
             if name not in self.known:

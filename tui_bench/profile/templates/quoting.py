@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from tui_bench.profile.problems import BadValueError
-from tui_bench.profile.templates.shell import SLOT, Context, Heredoc, Slot, find_slots
+from tui_bench.profile.templates.shell import SLOT, Heredoc, QuoteContext, Slot, find_slots
 from tui_bench.profile.values import describe
 
 _is_plain = re.compile(r"[\w@%+=:,./-]+").fullmatch
@@ -16,15 +16,15 @@ _IN_DOUBLE = str.maketrans({char: f"\\{char}" for char in '\\$`"'})
 _IN_HEREDOC = str.maketrans({char: f"\\{char}" for char in "\\$`"})
 _IN_ANSI = str.maketrans({char: f"\\{char}" for char in "\\'"})
 
-_COMMON_SLOTS = (Slot(Context.BARE), Slot(Context.DOUBLE))
+_COMMON_SLOTS = (Slot(QuoteContext.BARE), Slot(QuoteContext.DOUBLE))
 
 _SET_FIRST = 'Set a shell variable first, as in v={{ value }}, and write "${v}" here.'
 _REFUSALS = {
-    Context.ARITHMETIC: ("in shell arithmetic, which takes only whole numbers", _SET_FIRST),
-    Context.BACKTICKS: ("in `backticks`", "Write $(…) instead."),
-    Context.NESTED_QUOTES: ("in single quotes inside a quoted ${…}", "Remove the single quotes."),
-    Context.ESCAPED: ("straight after \\ or $", "Remove or escape that character, or add `| raw`."),
-    Context.DELIMITER: ("as the word that ends a heredoc", "Write a fixed word, such as EOF."),
+    QuoteContext.ARITHMETIC: ("in shell arithmetic, which takes only whole numbers", _SET_FIRST),
+    QuoteContext.BACKTICKS: ("in `backticks`", "Write $(…) instead."),
+    QuoteContext.NESTED_QUOTES: ("in single quotes inside a quoted ${…}", "Remove the single quotes."),
+    QuoteContext.ESCAPED: ("straight after \\ or $", "Remove or escape that character, or add `| raw`."),
+    QuoteContext.DELIMITER: ("as the word that ends a heredoc", "Write a fixed word, such as EOF."),
 }
 
 
@@ -39,7 +39,7 @@ class Skeleton:
         self._quote = partial(_quote, apostrophe="'\"'\"'") if "=(" in self._text else _quote
         self._heredocs = {slot.heredoc for slot in self._slots if slot.heredoc}
         for slot in self._slots:
-            if slot.context in (Context.ESCAPED, Context.DELIMITER):
+            if slot.context in (QuoteContext.ESCAPED, QuoteContext.DELIMITER):
                 place, advice = _REFUSALS[slot.context]
                 raise BadValueError(f"a value cannot stand {place}", advice)
 
@@ -64,7 +64,7 @@ def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
     context = slot.context
     if slot in _COMMON_SLOTS and _is_plain(value):
         return value
-    if slot.after_name and (slot.in_quoted_default or context is Context.HEREDOC):
+    if slot.after_name and (slot.in_quoted_default or context is QuoteContext.HEREDOC):
         raise BadValueError("here, a value cannot stand straight after $NAME", "Write ${NAME}.")
     if slot.in_quoted_default and _could_expand(value, in_braces=slot.in_pattern):
         raise BadValueError(
@@ -72,23 +72,23 @@ def _quote(value: str, slot: Slot, apostrophe: str = "'\\''") -> str:
         )
     if slot.heredoc:
         _check_in_heredoc(value, slot, slot.heredoc)
-    if context is Context.BARE:
+    if context is QuoteContext.BARE:
         return value if _can_stand_bare(value, slot) else "'" + value.replace("'", apostrophe) + "'"
-    if context is Context.DOUBLE:
+    if context is QuoteContext.DOUBLE:
         return ('""' if slot.after_name else "") + _in_double(value)
-    if context is Context.SINGLE:
+    if context is QuoteContext.SINGLE:
         return value.replace("'", apostrophe)
-    if context is Context.ANSI:
+    if context is QuoteContext.ANSI:
         return value.translate(_IN_ANSI)
-    if context is Context.COMMENT:
+    if context is QuoteContext.COMMENT:
         return value.replace("\n", " ")
-    if context is Context.HEREDOC:
+    if context is QuoteContext.HEREDOC:
         return value.translate(_IN_HEREDOC)
-    if context is Context.QUOTED_HEREDOC:
+    if context is QuoteContext.QUOTED_HEREDOC:
         return value
-    if context is Context.PARAMETER:
+    if context is QuoteContext.PARAMETER:
         return value if _is_word(value) and not slot.after_name else f'"{_in_double(value)}"'
-    if (_is_number if context is Context.ARITHMETIC else _is_plain)(value):
+    if (_is_number if context is QuoteContext.ARITHMETIC else _is_plain)(value):
         return value
     place, advice = _REFUSALS[context]
     raise BadValueError(f"{describe(value)} cannot stay text {place}", advice)
@@ -122,5 +122,7 @@ def _check_in_heredoc(value: str, slot: Slot, heredoc: Heredoc) -> None:
         )
     if heredoc.strips_tabs and (value.startswith("\t") or "\n\t" in value):
         raise BadValueError(f"<<- would strip the tabs of {describe(value)}", "Write << instead.")
-    if slot.context not in (Context.HEREDOC, Context.QUOTED_HEREDOC) and ("\n" in value or "\\" in value):
+    if slot.context not in (QuoteContext.HEREDOC, QuoteContext.QUOTED_HEREDOC) and (
+        "\n" in value or "\\" in value
+    ):
         raise BadValueError(f"{describe(value)} cannot stay text in an expansion in a heredoc", _SET_FIRST)

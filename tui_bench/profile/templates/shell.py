@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 SLOT = "\0"  # stands for a value; no real command holds one
 
 
-class Context(Enum):
+class QuoteContext(Enum):
     BARE = auto()
     SINGLE = auto()  # '…'
     DOUBLE = auto()  # "…"
@@ -24,7 +24,7 @@ class Context(Enum):
 
 
 class Slot(NamedTuple):
-    context: Context
+    context: QuoteContext
     starts_command: bool = False  # where `if` or `A=1` would be syntax
     in_pattern: bool = False  # in [[ ]] or {a,b}, where punctuation that is plain elsewhere is syntax
     after_name: bool = False  # after $NAME or ~, which letters would lengthen
@@ -72,13 +72,13 @@ class _Reader:
             if self._take("\\\n") or self._take(" ") or self._take("\t") or self._take("<<<"):
                 continue
             if char == "#":
-                self._flat(Context.COMMENT, self._find("\n"))
+                self._flat(QuoteContext.COMMENT, self._find("\n"))
             elif self._double_parentheses("(("):
                 pass
             elif heredoc := _HEREDOC.match(self.text, self.at):
                 delimiter = re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", heredoc[2])
                 self._pending.append(Heredoc(delimiter, delimiter != heredoc[2], bool(heredoc[1])))
-                self._flat(Context.DELIMITER, heredoc.end())
+                self._flat(QuoteContext.DELIMITER, heredoc.end())
             elif self._ends_word():
                 self.at += 1
                 starts_command = starts_command or char not in "<>"
@@ -106,7 +106,7 @@ class _Reader:
                 before = self.text[start : self.at]
                 self.slots.append(
                     Slot(
-                        Context.BARE,
+                        QuoteContext.BARE,
                         starts_command=starts_command and not _ASSIGNMENT.match(before),
                         in_pattern=in_test or before.count("{") > before.count("}"),
                         after_name=self.at == self._name_end or before.endswith("~"),
@@ -135,16 +135,16 @@ class _Reader:
 
     def _quotes(self) -> bool:
         if self._take("'"):
-            self._flat(Context.SINGLE, self._find("'") + 1)
+            self._flat(QuoteContext.SINGLE, self._find("'") + 1)
         elif self._take("$'"):
-            self._escaped_until("'", Context.ANSI)
+            self._escaped_until("'", QuoteContext.ANSI)
         elif self._take('"'):
-            self._expanding(Context.DOUBLE, '"')
+            self._expanding(QuoteContext.DOUBLE, '"')
         else:
             return False
         return True
 
-    def _expanding(self, context: Context, end: str = "") -> None:
+    def _expanding(self, context: QuoteContext, end: str = "") -> None:
         """Text in which only \\, $ and ` are special."""
         while self.at < len(self.text) and not (end and self._take(end)):
             if not self._slot(context):
@@ -161,17 +161,17 @@ class _Reader:
         elif self._take("${"):
             self._parameter(quoted)
         elif self._take("`"):
-            self._escaped_until("`", Context.BACKTICKS)
+            self._escaped_until("`", QuoteContext.BACKTICKS)
         elif self._take("\\\n"):
             if self._name_end == self.at - 2:  # Bash joins the lines before it reads the name.
                 self._name_end = self.at
         elif self._take("\\"):
-            self._flat(Context.ESCAPED, self.at + 1)
+            self._flat(QuoteContext.ESCAPED, self.at + 1)
         elif self._take("$"):
             if name := _NAME.match(self.text, self.at):
                 self.at = self._name_end = name.end()
             elif not self._take("$"):
-                self._slot(Context.ESCAPED)
+                self._slot(QuoteContext.ESCAPED)
         else:
             self.at += 1
 
@@ -185,8 +185,8 @@ class _Reader:
         known = len(self.slots)
         while self.at < len(self.text) and not self._take("}"):
             if quoted and self._take("'"):
-                self._flat(Context.NESTED_QUOTES, self._find("'") + 1)
-            elif not (self._slot(Context.PARAMETER) or self._quotes()):
+                self._flat(QuoteContext.NESTED_QUOTES, self._find("'") + 1)
+            elif not (self._slot(QuoteContext.PARAMETER) or self._quotes()):
                 self._expansion(quoted)
         if quoted:
             self._amend(known, in_quoted_default=True)
@@ -209,14 +209,16 @@ class _Reader:
             depth += (self.text[self.at] == opening) - (self.text[self.at] == closing)
             known = len(self.slots)
             if self._quotes():  # They hide brackets, but what is in them is still evaluated.
-                self._amend(known, context=Context.ARITHMETIC)
-            elif not self._slot(Context.ARITHMETIC):
+                self._amend(known, context=QuoteContext.ARITHMETIC)
+            elif not self._slot(QuoteContext.ARITHMETIC):
                 self._expansion(quoted=True)
 
-    def _escaped_until(self, end: str, context: Context) -> None:
+    def _escaped_until(self, end: str, context: QuoteContext) -> None:
         while self.at < len(self.text) and not self._take(end):
-            escapes = self._take("\\") or (context is Context.BACKTICKS and self.text[self.at - 1] == "$")
-            self._flat(Context.ESCAPED if escapes else context, self.at + 1)
+            escapes = self._take("\\") or (
+                context is QuoteContext.BACKTICKS and self.text[self.at - 1] == "$"
+            )
+            self._flat(QuoteContext.ESCAPED if escapes else context, self.at + 1)
 
     def _heredoc_bodies(self) -> None:
         while self._pending:
@@ -226,14 +228,14 @@ class _Reader:
             end = next(last.finditer(self.text, self.at))
             body = _Reader(self.text[self.at : end.start()], heredoc)
             if heredoc.quoted:
-                body._flat(Context.QUOTED_HEREDOC, len(body.text))
+                body._flat(QuoteContext.QUOTED_HEREDOC, len(body.text))
             else:
-                body._expanding(Context.HEREDOC)
+                body._expanding(QuoteContext.HEREDOC)
             self.slots += body.slots
             self.at = end.start()
-            self._flat(Context.DELIMITER, end.end())
+            self._flat(QuoteContext.DELIMITER, end.end())
 
-    def _slot(self, context: Context) -> bool:
+    def _slot(self, context: QuoteContext) -> bool:
         after_name = self.at == self._name_end
         if found := self._take(SLOT):
             self.slots.append(Slot(context, after_name=after_name, heredoc=self._heredoc))
@@ -242,7 +244,7 @@ class _Reader:
     def _amend(self, first: int, **fields: Any) -> None:
         self.slots[first:] = [slot._replace(**fields) for slot in self.slots[first:]]
 
-    def _flat(self, context: Context, end: int) -> None:
+    def _flat(self, context: QuoteContext, end: int) -> None:
         """Read up to `end`, with nothing special on the way."""
         self.slots += [Slot(context, heredoc=self._heredoc)] * self.text.count(SLOT, self.at, end)
         self.at = end

@@ -9,7 +9,7 @@ from tui_bench.core import requests
 from tui_bench.core.errors import HostError, UserError
 from tui_bench.core.plan import Job, Plan
 from tui_bench.profile.planning.choices import Choices, read_given
-from tui_bench.profile.problems import Problems
+from tui_bench.profile.problems import ProblemList
 from tui_bench.profile.values import label_text
 from tui_bench.sweeps.host_plan import HostPlan
 
@@ -114,7 +114,7 @@ def read_over(
         return CommitPoints(var, written, repo, plan_with, choices, var in known)
     if repo:
         raise UserError(f"--repo goes with commits, as in --over {var}=GOOD..BAD.")
-    problems = Problems()
+    problems = ProblemList()
     given = read_given(Choices(sweeps=[over]), known, problems)
     try:
         problems.raise_any()

@@ -6,7 +6,7 @@ from textual.message import Message
 
 from tui_bench.core.errors import UserError
 from tui_bench.profile.planning.choices import Choices, read_given
-from tui_bench.profile.problems import Problems
+from tui_bench.profile.problems import ProblemList
 from tui_bench.results.formatting.text import shortened
 from tui_bench.ui.keys import Keys, key
 from tui_bench.ui.screens.launch.draft import Draft, written
@@ -203,7 +203,7 @@ def _short(word: str) -> str:
 
 
 def _values(name: str, text: str) -> list[str]:
-    problems = Problems()
+    problems = ProblemList()
     given = read_given(Choices(sweeps=[f"{name}={text}"]), [name], problems)
     problems.raise_any()
     if not all(isinstance(value, str) for value in given[name].values):
