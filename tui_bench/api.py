@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tui_bench.sweeps.bisect.bisection import Bisection
     from tui_bench.sweeps.follow import SweepEnd
     from tui_bench.sweeps.host_plan import HostPlan
-    from tui_bench.sweeps.latest import Results
+    from tui_bench.sweeps.latest import JobResults
     from tui_bench.sweeps.listener import SweepListener
     from tui_bench.sweeps.one_off import OneOff
     from tui_bench.sweeps.sweep import Sweep
@@ -218,7 +218,7 @@ class Client:
         states: Sequence[str] = (),
         workdir: str | None = None,
         hosts: Sequence[str] = (),
-    ) -> "Results":
+    ) -> "JobResults":
         """Each job's latest result for a profile, or else the newest run's. `words` name runs and jobs."""
         from tui_bench.sweeps.latest import stored_results
 
@@ -259,12 +259,12 @@ class RunHandle:
         self._client, self._sweep = client, sweep
         self._end: SweepEnd | None = None
 
-    def wait(self) -> "Results":
+    def wait(self) -> "JobResults":
         """A job that fails is a result, and no error."""
-        from tui_bench.sweeps.latest import Results
+        from tui_bench.sweeps.latest import JobResults
 
         self._end = self._end or self._client.follow(self._sweep)
-        return Results(self._end.jobs, [*self._sweep.problems.values(), *self._end.errors])
+        return JobResults(self._end.jobs, [*self._sweep.problems.values(), *self._end.errors])
 
 
 def _load(name: str) -> "Profile":

@@ -134,3 +134,16 @@ def test_threads_share_one_channel_and_hear_of_its_state(remote):
         relay.refuses = False
         assert waiting.result() == []
     assert news.states == ["unreachable", "connected"]
+
+
+@pytest.mark.parametrize("hosts", [("box", "local"), ("local", "box")], ids=["first", "second"])
+def test_ctrl_c_does_not_wait_for_a_frozen_host(either, hosts):
+    relay = either.relay()
+    relay.freeze()
+    either.box.options["ConnectTimeout"] = 3600  # Longer than the test may take.
+    either.host_flags = [word for host in hosts for word in ("--host", host)]
+    either.profile(GATED)
+    client = either.start("--profile", "p", start_new_session=True)
+    eventually(lambda: relay.connections)
+    os.killpg(client.pid, signal.SIGINT)
+    assert client.wait(60) == 130

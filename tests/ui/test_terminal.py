@@ -50,3 +50,19 @@ def test_it_works_under_ssh_and_a_hang_up_stops_nothing(over_asyncssh):
 
 def test_without_a_terminal_it_says_what_to_do(local):
     assert "ssh -t" in local("tui", code=2).stderr
+
+
+def test_leaving_does_not_wait_for_a_frozen_host(over_system_ssh):
+    remote = over_system_ssh
+    relay = remote.relay()
+    relay.freeze()
+    remote.box.options["ConnectTimeout"] = 3600  # Longer than the test may take.
+    remote.write_config()
+    remote.profile("steps.s = { on = 'box', run = 'true' }")
+    with Terminal(remote, SMALL) as terminal:
+        terminal.press(f"{shlex.quote(TUI_BENCH)}; echo left with $?", "Enter")
+        terminal.sees("Enter plans it")
+        terminal.press("Enter")
+        eventually(lambda: relay.connections)
+        terminal.press("q")
+        terminal.sees("left with 0")

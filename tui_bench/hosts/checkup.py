@@ -53,7 +53,7 @@ def examine(host: Host, profile: Profile | None) -> Iterator[CheckResult]:
     yield CheckResult("python", OK, f"{facts['python_version']} at {facts['python']}")
     if not facts["bash"]:
         yield CheckResult("bash", FAILED, "there is none, and jobs run under it", "Install bash.")
-    yield CheckResult("state", OK, facts["state"]["path"])
+    yield CheckResult("state", OK, str(facts["state"]["path"]))
     move_state = "set TUI_BENCH_HOME" if host.is_local else f"set `state_dir` in [hosts.{host.name}]"
     yield _disk("logs", facts["state"], f"Run `tui-bench gc`, or {move_state} to a folder on a larger disk.")
     yield _disk("outputs", facts["workdir"], "Give --workdir, or `workdir` in the profile, on another disk.")

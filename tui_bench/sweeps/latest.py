@@ -13,7 +13,7 @@ from tui_bench.sweeps.selection import Selection
 from tui_bench.sweeps.side_by_side import as_one, side_by_side
 
 
-class Results(NamedTuple):
+class JobResults(NamedTuple):
     jobs: list[JobRecord]
     problems: list[UserError]  # of the hosts whose jobs are missing
 
@@ -61,7 +61,7 @@ def stored_results(
     words: Sequence[str],
     states: Sequence[str],
     workdir: str | None,
-) -> Results:
+) -> JobResults:
     """`chosen_jobs` of each host that answers; an error if none does. A named run is read on its host."""
     homes = run_hosts(hosts, {}) if words and len(hosts) > 1 else {}
     if named := {homes[word] for word in words if word in homes}:
@@ -69,7 +69,7 @@ def stored_results(
         for name in filter(named.__contains__, hosts):
             own_words = [word for word in words if homes.get(word, name) == name]
             jobs += chosen_jobs(hosts[name], profile_name, own_words, states, workdir)[0]
-        return Results(jobs, [])
+        return JobResults(jobs, [])
     problems: dict[str, UserError] = {}
     found = side_by_side(
         hosts, lambda name: chosen_jobs(hosts[name], profile_name, words, states, workdir), problems
@@ -79,7 +79,7 @@ def stored_results(
     jobs = [job for own, _ in found.values() for job in own]
     if profile_name and len(found) > 1:
         jobs = _without_superseded(jobs, [runs for _, runs in found.values()])
-    return Results(jobs, list(problems.values()))
+    return JobResults(jobs, list(problems.values()))
 
 
 def _without_superseded(jobs: list[JobRecord], histories: Sequence[Sequence[RunRecord]]) -> list[JobRecord]:

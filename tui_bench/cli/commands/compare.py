@@ -17,7 +17,7 @@ from tui_bench.core.record import JobRecord
 from tui_bench.results.compare import comparison, summary
 from tui_bench.results.formatting.text import listed
 from tui_bench.results.saved import read_report
-from tui_bench.sweeps.latest import Results
+from tui_bench.sweeps.latest import JobResults
 from tui_bench.sweeps.side_by_side import as_one
 
 
@@ -105,7 +105,7 @@ def _side(client: Client, word: str) -> Sequence[JobRecord]:
     )
 
 
-def _complete(client: Client, results: Results) -> Sequence[JobRecord]:
+def _complete(client: Client, results: JobResults) -> Sequence[JobRecord]:
     """A verdict on fewer hosts than were asked for would mislead, so any problem is an error."""
     jobs, problems = results
     if problems:

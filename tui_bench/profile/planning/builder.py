@@ -14,7 +14,7 @@ from tui_bench.profile.planning.host_queries import HostQueries
 from tui_bench.profile.planning.host_settings import on_host
 from tui_bench.profile.planning.jobs import StepJobs
 from tui_bench.profile.planning.matrix import check_size, loop_order, projection
-from tui_bench.profile.planning.outputs import OutputPaths
+from tui_bench.profile.planning.outputs import OutputChecker
 from tui_bench.profile.planning.requirements import Requirement, Requirements
 from tui_bench.profile.planning.scope import Scope
 from tui_bench.profile.planning.step_files import attach_step_files
@@ -69,7 +69,7 @@ class _PlanBuilder:
         self._check_ids(jobs)
         self._check_pruning(steps)
         waits_for = cache(lambda step: graph.reach(graph.linked(step, *LINKS), *LINKS))
-        OutputPaths(profile.steps, workdir, self._problems).check(jobs, waits_for)
+        OutputChecker(profile.steps, workdir, self._problems).check(jobs, waits_for)
         slurm = self._choices.slurm or "slurm" in profile.settings
         files = profile.shipped_files.for_all_steps()
         plan = Plan(

@@ -10,7 +10,7 @@ from tui_bench.profile.problems import ProblemList
 _OWN_NAME = "Give each job a name of its own, with every axis that it reads in it."
 
 
-class OutputPaths:
+class OutputChecker:
     def __init__(self, steps: Mapping[str, StepDefinition], workdir: str, problems: ProblemList) -> None:
         self._steps = steps
         self._workdir = workdir

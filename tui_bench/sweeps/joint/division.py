@@ -9,7 +9,7 @@ _PLACEHOLDER_COMMAND = "# runs on another host"
 Bundle = list[str]  # ids of jobs that depend on each other, and so stay on one host
 
 
-class Dependencies:
+class JobGraph:
     """Who waits for whom. A group of jobs is one node, so that N jobs after M do not cost N x M."""
 
     def __init__(self, plan: Plan) -> None:
@@ -54,7 +54,7 @@ class Dependencies:
         return {node for node in found if isinstance(node, str)}
 
 
-def common_jobs(graph: Dependencies, among: Collection[str]) -> set[str]:
+def common_jobs(graph: JobGraph, among: Collection[str]) -> set[str]:
     """Jobs with no axes that jobs with axes wait for. In a bundle, they would tie the sweep to one host."""
     swept = [name for name in among if graph.jobs[name].params]
     return graph.with_prerequisites(swept, among) - graph.with_dependants(swept)

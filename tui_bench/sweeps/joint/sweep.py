@@ -15,7 +15,7 @@ from tui_bench.hosts.mirror import Mirror
 from tui_bench.sweeps.host_plan import HostPlan, check_requirements
 from tui_bench.sweeps.joint.coordinator import Coordinator
 from tui_bench.sweeps.joint.disks import find_clash
-from tui_bench.sweeps.joint.division import Bundle, Dependencies, assign, common_jobs, subplan
+from tui_bench.sweeps.joint.division import Bundle, JobGraph, assign, common_jobs, subplan
 from tui_bench.sweeps.joint.shared_state import SharedState
 from tui_bench.sweeps.sweep import QueuedRun, Sweep
 
@@ -39,7 +39,7 @@ class JointSweep(Sweep):
         self._asked = asked
         self._spread = spread
         self._plan = plans[self._chosen[0]].plan
-        self._graph = Dependencies(self._plan)
+        self._graph = JobGraph(self._plan)
         self._pinned = {job.id: job.on for job in self._plan.jobs if job.on}
         self._places = {job.id: place for place, job in enumerate(self._plan.jobs)}
         self._sweep_id = ""

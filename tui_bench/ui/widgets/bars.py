@@ -23,7 +23,7 @@ _LATE = ("turn(1)", "zoom", "add", "hosts")  # Every screen has these hints, so 
 Button = tuple[Line, str]  # with its key, if it has one
 
 
-class Bar(Widget):
+class ButtonBar(Widget):
     ALLOW_SELECT = False
     _lines: Sequence[Sequence[Button]] = ()
 
@@ -50,7 +50,7 @@ class Bar(Widget):
             x -= width_of(line)
 
 
-class Hints(Bar):
+class Hints(ButtonBar):
     """The keys that work just now, as many as fit. Help and quit always stay, at the right."""
 
     def on_mount(self) -> None:
@@ -80,7 +80,7 @@ def _hint(binding: Binding) -> Button:
     return [(f" {name}", "key"), (f" {binding.description} ", "")], binding.key
 
 
-class TopBar(Bar):
+class TopBar(ButtonBar):
     """The screens, the hosts, and how far the work has got."""
 
     def __init__(self, model: AppModel, page: str) -> None:
