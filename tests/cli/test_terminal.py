@@ -86,6 +86,7 @@ def test_a_flood_of_output_does_not_eat_memory(local, terminal, where):
     if where == "terminal":
         terminal.open()
         terminal.shows("the end")
+        assert "bytes not shown" in terminal("capture-pane", "-p", "-S", "-")
         client = psutil.Process(int(terminal("display", "-p", "#{pane_pid}"))).children()[0]
     else:
         process = local.start("--profile", "p")

@@ -98,7 +98,8 @@ def test_the_same_command_goes_on_after_an_interruption(local, how):
 def test_points_that_share_a_build_folder_are_never_mixed_up(local):
     local.profile("""
         vars.n = 0
-        steps.configure.run = "echo {{ n }} > config"
+        # With a metric it is no set-up, so nothing in the fingerprint of `build` tells the points apart.
+        steps.configure = { run = "echo {{ n }} > config; echo 1", metrics.one = { regex = "(1)" } }
         steps.build = { needs = ["configure"], run = "cp config tool", outputs = ["tool"] }
         steps.test = { needs = ["build"], run = "echo ok; [ $(cat tool) -lt 3 ]", stdout = "verdict" }
     """)

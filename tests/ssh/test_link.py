@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,8 +58,10 @@ def test_ctrl_c_cancels_over_the_link_or_says_that_it_cannot(either):
     relay.drop()
     until(client, {"state": "unreachable"})
     os.killpg(client.pid, signal.SIGINT)
-    assert "its run goes on" in client.communicate()[1]
+    advice = client.communicate()[1].partition("its run goes on. Later: ")[2]
     assert client.returncode == 130
+    assert "--host box" in advice
+    assert f"--ssh-config {shlex.quote(str(either.ssh_config))}" in advice
 
     relay.refuses = False
     client = either.start("--profile", "p", "--json", start_new_session=True)
