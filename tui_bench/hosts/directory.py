@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ class Directory:
         self.local = LocalTransport(access, started)
         self._transports: dict[str, SshTransport] = {}
         self._replaced: list[SshTransport] = []  # Their runs may still be followed.
+        self._writing = threading.Lock()  # A sweep's hosts are opened at once, and share one file.
         self._hosts: weakref.WeakSet[Host] = weakref.WeakSet()
 
     def open(self, name: str | None, profile_name: str | None) -> Host:
@@ -55,7 +57,8 @@ class Directory:
 
         settings = host_settings(name, profile, self.access.env, choices)
         if name != LOCAL:
-            self._remember(settings)
+            with self._writing:
+                self._remember(settings)
             return self._over_ssh(settings)
         if not settings.setup:
             return self._keep(Host(self.local))
