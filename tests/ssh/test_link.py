@@ -2,15 +2,16 @@
 
 import json
 import os
+import shlex
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.bench import eventually
-from tui_bench.hosts import directory
-from tui_bench.hosts.access import UnreachableError, access
-from tui_bench.hosts.host import Host, open_host
+from tui_bench.api import Client
+from tui_bench.hosts.access import Prompter, UnreachableError
+from tui_bench.hosts.host import Host
 
 GATED = """
     [steps.count]
@@ -57,8 +58,10 @@ def test_ctrl_c_cancels_over_the_link_or_says_that_it_cannot(either):
     relay.drop()
     until(client, {"state": "unreachable"})
     os.killpg(client.pid, signal.SIGINT)
-    assert "its run goes on" in client.communicate()[1]
+    advice = client.communicate()[1].partition("its run goes on. Later: ")[2]
     assert client.returncode == 130
+    assert "--host box" in advice
+    assert f"--ssh-config {shlex.quote(str(either.ssh_config))}" in advice
 
     relay.refuses = False
     client = either.start("--profile", "p", "--json", start_new_session=True)
@@ -109,28 +112,41 @@ def test_round_trips_do_not_grow_with_the_jobs(remote):
     assert relay.round_trips < 150
 
 
-def test_threads_share_one_channel_and_hear_of_its_state(remote, monkeypatch):
-    relay = remote.relay()
+class LinkNews(Prompter):
+    def __init__(self):
+        self.states = []
+
+    def link_changed(self, link):
+        self.states.append(link.state)
+
+
+def test_threads_share_one_channel_and_hear_of_its_state(remote):
+    relay, news = remote.relay(), LinkNews()
     remote.write_config()
-    monkeypatch.setattr(directory, "_transports", {})
-    monkeypatch.setattr(access, "ssh_config", str(remote.ssh_config))
-    monkeypatch.setattr(access, "ssh", "system")
-    for name in ("TUI_BENCH_HOME", "XDG_CONFIG_HOME"):
-        monkeypatch.setenv(name, remote.env[name])
-    hosts = [open_host("box", patient=True) for _ in range(12)]
-    with ThreadPoolExecutor(len(hosts)) as pool:
+    client = Client("box", ssh="system", ssh_config=str(remote.ssh_config), prompter=news, env=remote.env)
+    hosts = [client.host().twin(patient=True) for _ in range(12)]
+    with ThreadPoolExecutor(len(hosts)) as pool, client:
         assert list(pool.map(Host.runs, hosts)) == [[]] * 12
         assert relay.connections == 1
 
-        states = []
-        hosts[0].link.watch(lambda link: states.append(link.state))
         relay.refuses = True
         relay.drop()
         with pytest.raises(UnreachableError):
-            open_host("box", patient=False).runs()
-        waiting, abandoned = pool.submit(hosts[0].runs), pool.submit(hosts[1].runs)
-        hosts[1].abandon()
-        assert isinstance(abandoned.exception(), UnreachableError)
+            client.host().twin(patient=False).runs()
+        waiting = pool.submit(hosts[0].runs)
         relay.refuses = False
         assert waiting.result() == []
-    assert states == ["unreachable", "connected"]
+    assert news.states == ["unreachable", "connected"]
+
+
+@pytest.mark.parametrize("hosts", [("box", "local"), ("local", "box")], ids=["first", "second"])
+def test_ctrl_c_does_not_wait_for_a_frozen_host(either, hosts):
+    relay = either.relay()
+    relay.freeze()
+    either.box.options["ConnectTimeout"] = 3600  # Longer than the test may take.
+    either.host_flags = [word for host in hosts for word in ("--host", host)]
+    either.profile(GATED)
+    client = either.start("--profile", "p", start_new_session=True)
+    eventually(lambda: relay.connections)
+    os.killpg(client.pid, signal.SIGINT)
+    assert client.wait(60) == 130

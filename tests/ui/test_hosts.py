@@ -4,12 +4,10 @@ import pytest
 
 from tests.support.ssh.server import make_key
 from tests.ui.viewer import LARGE, SMALL, viewing
-from tui_bench.hosts import directory
 
 
 @pytest.fixture
-def remote(over_asyncssh, monkeypatch):
-    monkeypatch.setattr(directory, "_transports", {})  # Each test has its own `box`.
+def remote(over_asyncssh):
     return over_asyncssh
 
 
@@ -66,7 +64,7 @@ async def test_a_frozen_host_freezes_nothing_and_a_lost_one_comes_back(remote):
         relay.drop()
         relay.thaw()
         await viewer.sees("box ✗ unreachable", "▶ running", "local ●")
-        assert "when it was last reached" in viewer.app.farewell()[0]
+        assert "when it was last reached" in viewer.app.exit_summary()[0]
         remote.write("go", "")
         relay.refuses = False
         await viewer.sees("│ after", "✓ done")

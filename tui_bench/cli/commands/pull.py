@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 import click
 
+from tui_bench.api import Client
 from tui_bench.cli.options import hosts_option, job_options, json_option, profile_option
 from tui_bench.cli.output import complain, say, say_json
 from tui_bench.core import requests
 from tui_bench.core.errors import UserError
-from tui_bench.hosts.access import distrusting_replies
-from tui_bench.hosts.copying import Delivery, Parcel
-from tui_bench.hosts.host import LOCAL, Host, open_host
+from tui_bench.hosts.copying import CopyItem, FileCopy
+from tui_bench.hosts.host import Host, distrusting_replies
 from tui_bench.results.formatting.text import counted, printable
 from tui_bench.sweeps.latest import chosen_jobs
 from tui_bench.sweeps.selection import positions_by_run
-from tui_bench.sweeps.sweep import as_one
+from tui_bench.sweeps.side_by_side import as_one
 
 _OUTSIDE = "_outside"
 _MOST_LISTED = 10
@@ -29,12 +29,11 @@ _MOST_LISTED = 10
 @click.option("--workdir", metavar="D", help="Take the profile's runs in this folder on the host.")
 @click.option("--to", type=click.Path(file_okay=False), default=".", metavar="D", help="Where to put them.")
 @json_option
-@distrusting_replies()
 def pull(
     profile_name: str | None,
     words: tuple[str, ...],
     states: tuple[str, ...],
-    host_names: tuple[str, ...],
+    client: Client,
     workdir: str | None,
     to: str,
     as_json: bool,
@@ -45,26 +44,28 @@ def pull(
     it. With several hosts, each gets a folder of its name.
     """
     pulls, problems = [], []
-    for name in host_names or [None]:
-        host = open_host(name)
-        folder = os.path.abspath(os.path.join(to, host.name.replace("/", "_") if len(host_names) > 1 else ""))
+    for host in client.hosts().values():
+        folder = os.path.abspath(
+            os.path.join(to, host.name.replace("/", "_") if len(client.host_names) > 1 else "")
+        )
         try:
-            if host.is_local and not host_names:
+            if host.is_local and not client.host_names:
                 raise UserError("say which host to copy from, with --host.")
-            delivery = Delivery(
-                host, open_host(LOCAL), _parcels(host, profile_name, words, states, workdir, folder)
-            )
-            delivery.deliver(keeps_old=True)
+            with distrusting_replies(host):
+                copy = FileCopy(
+                    host, None, _items_to_copy(host, profile_name, words, states, workdir, folder)
+                )
+                copy.copy_files(keeps_old=True)
         except UserError as error:
             problems.append(error)
             continue
-        lists = {"copied": delivery.copied, "skipped": delivery.skipped, "set_aside": delivery.set_aside}
-        missing = [parcel.name for parcel in delivery.missing]
+        lists = {"copied": copy.copied, "skipped": copy.skipped, "set_aside": copy.set_aside}
+        missing = [item.name for item in copy.missing]
         pulls.append(
-            {"host": host.name, "to": folder, **lists, "missing": missing, "bytes": delivery.copied_bytes}
+            {"host": host.name, "to": folder, **lists, "missing": missing, "bytes": copy.copied_bytes}
         )
         if not as_json:
-            _tell(host, folder, delivery)
+            _tell(host, folder, copy)
     if as_json and pulls:
         say_json({"pulls": pulls})
     if problems:
@@ -72,33 +73,30 @@ def pull(
     return max((problem.exit_code for problem in problems), default=0)
 
 
-def _parcels(
+def _items_to_copy(
     host: Host, profile: str | None, words: Sequence[str], states: Sequence[str], workdir: str | None, to: str
-) -> list[Parcel]:
+) -> list[CopyItem]:
     jobs, runs = chosen_jobs(host, profile, words, states, workdir)
     paths = host.ask(requests.written(positions_by_run(jobs)))["paths"]
     root = posixpath.join(runs[-1]["workdir"], "")
     return [
-        Parcel(path, to, path.removeprefix(root) if path.startswith(root) else _OUTSIDE + path)
+        CopyItem(path, to, path.removeprefix(root) if path.startswith(root) else _OUTSIDE + path)
         for path in paths
     ]
 
 
-def _tell(host: Host, folder: str, delivery: Delivery) -> None:
+def _tell(host: Host, folder: str, copy: FileCopy) -> None:
     notes = [
-        *(f"{name} differed, and the old one is in {_shelf(name)}" for name in delivery.set_aside),
-        *(
-            f"{parcel.name} is not on {host.name}, or no job has finished writing it"
-            for parcel in delivery.missing
-        ),
+        *(f"{name} differed, and the old one is in {_replaced_folder(name)}" for name in copy.set_aside),
+        *(f"{item.name} is not on {host.name}, or no job has finished writing it" for item in copy.missing),
     ]
     say(*map(printable, notes[:_MOST_LISTED]))
     if len(notes) > _MOST_LISTED:
         say(f"… and {len(notes) - _MOST_LISTED:,} more; --json lists them all.")
-    copied = f"{counted(len(delivery.copied), 'file')} ({delivery.copied_bytes / 1e6:,.1f} MB)"
-    had = f"; {len(delivery.skipped):,} already here" if delivery.skipped else ""
+    copied = f"{counted(len(copy.copied), 'file')} ({copy.copied_bytes / 1e6:,.1f} MB)"
+    had = f"; {len(copy.skipped):,} already here" if copy.skipped else ""
     say(printable(f"Copied {copied} from {host.name} to {folder}{had}."))
 
 
-def _shelf(name: str) -> str:
+def _replaced_folder(name: str) -> str:
     return posixpath.join(posixpath.dirname(name), ".tui-bench/replaced/")

@@ -1,6 +1,6 @@
 """The end of a headless run: the results, then each failure with its cause and last lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tui_bench.cli.output import columns, count_states, paint, tally
 from tui_bench.core.record import JobRecord, RunRecord
@@ -9,32 +9,34 @@ from tui_bench.core.text import decode, plain
 from tui_bench.hosts.host import Host
 from tui_bench.results.formatting.phrases import command_for, duration
 from tui_bench.results.formatting.text import counted, printable, shortened
-from tui_bench.sweeps.sweep import Share
+from tui_bench.sweeps.sweep import QueuedRun
 
 MOST_ROWS = 40
 _MOST_LISTED = 10  # failures, and warnings
 _LAST_LINES = 10
 
 
-def summary(shares: Sequence[Share], runs: Sequence[RunRecord], jobs: Sequence[JobRecord]) -> Iterator[str]:
+def summary(
+    queued_runs: Sequence[QueuedRun], runs: Sequence[RunRecord], jobs: Sequence[JobRecord]
+) -> Iterator[str]:
     from tui_bench.results.exports import render  # Slow to load, and not every end has a table.
 
-    hosts = {share.host.name: share.host for share in shares}
+    hosts = {queued.host.name: queued.host for queued in queued_runs}
     # With no metrics the table has a row a job, so the rows that are left out need not be made.
     shown = jobs if any(job["metrics"] for job in jobs) else jobs[:MOST_ROWS]
     table = render("table", shown, width=columns(), paint=paint, max_rows=MOST_ROWS, with_warnings=False)
     yield table + (paint(f"… and {len(jobs) - len(shown):,} more\n", "dim") if len(shown) < len(jobs) else "")
-    yield from _warnings(jobs, len(hosts) > 1)
+    yield from _warnings(jobs, hosts)
     for name, host in hosts.items():
         yield from failures(host, [job for job in jobs if job["host"] == name], len(hosts) > 1)
-    took = f" in {duration(_seconds(shares, runs))}" if any(job["attempts"] for job in jobs) else ""
+    took = f" in {duration(_seconds(queued_runs, runs))}" if any(job["attempts"] for job in jobs) else ""
     yield tally(count_states(jobs)) + took
     if len(jobs) > MOST_ROWS:
-        yield from map(every_row, shares)
+        yield from map(every_row, queued_runs)
 
 
-def every_row(share: Share) -> str:
-    return paint(f"Every row: {command_for(share.host.name, 'report', share.run_id)}", "dim")
+def every_row(queued: QueuedRun) -> str:
+    return paint(f"Every row: {command_for(queued.host.flags, 'report', queued.run_id)}", "dim")
 
 
 def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) -> Iterator[str]:
@@ -45,38 +47,38 @@ def failures(host: Host, jobs: Sequence[JobRecord], names_host: bool = False) ->
         )
         if lines := _last_lines(host, job["log"]):
             yield from lines
-            yield f"  Whole log: {command_for(host.name, 'logs', job['run'], job['id'])}"
+            yield f"  Whole log: {command_for(host.flags, 'logs', job['run'], job['id'])}"
         elif job["seconds"] is not None:
             yield f"  It printed nothing. Its command: {shortened(printable(job['command'].strip()), 400)}"
         if lines := _last_lines(host, job["service_log"]):
             yield from ("  Its service said:", *lines)
         yield ""
     if len(failed) > _MOST_LISTED:
-        rest = command_for(host.name, "status", failed[-1]["run"], "--state", "failed")
+        rest = command_for(host.flags, "status", failed[-1]["run"], "--state", "failed")
         yield f"… and {counted(len(failed) - _MOST_LISTED, 'more failure')}: {rest}\n"
 
 
-def _warnings(jobs: Sequence[JobRecord], names_hosts: bool) -> Iterator[str]:
+def _warnings(jobs: Sequence[JobRecord], hosts: Mapping[str, Host]) -> Iterator[str]:
     by_text: dict[str, list[JobRecord]] = {}
     for job in jobs:
         for warning in job["warnings"]:
             by_text.setdefault(warning, []).append(job)
     for number, (warning, (first, *rest)) in enumerate(by_text.items()):
         if number == _MOST_LISTED:
-            command = command_for(first["host"], "status", first["run"])
+            command = command_for(hosts[first["host"]].flags, "status", first["run"])
             yield f"… and {counted(len(by_text) - _MOST_LISTED, 'more warning')}: {command}"
             break
         others = f" and {counted(len(rest), 'other')}" if rest else ""
-        yield paint("warning ", "warning") + printable(f"{_name(first, names_hosts)}{others}: {warning}")
+        yield paint("warning ", "warning") + printable(f"{_name(first, len(hosts) > 1)}{others}: {warning}")
     if by_text:
         yield ""
 
 
-def _seconds(shares: Sequence[Share], runs: Sequence[RunRecord]) -> float:
+def _seconds(queued_runs: Sequence[QueuedRun], runs: Sequence[RunRecord]) -> float:
     """On the host that took longest, since the clocks of two are never compared."""
     times: dict[str, list[float]] = {}
-    for share, run in zip(shares, runs, strict=True):
-        times.setdefault(share.host.name, []).extend((run["queued"], run["ended"] or run["queued"]))
+    for queued, run in zip(queued_runs, runs, strict=True):
+        times.setdefault(queued.host.name, []).extend((run["queued"], run["ended"] or run["queued"]))
     return max(max(own) - min(own) for own in times.values())
 
 

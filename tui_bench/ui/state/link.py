@@ -14,7 +14,7 @@ from tui_bench.core.replies import Gauges
 from tui_bench.hosts.access import CONNECTED, UNREACHABLE, UnreachableError
 from tui_bench.hosts.host import Host
 from tui_bench.hosts.mirror import Mirror
-from tui_bench.ui.state.worker import THREAD_NAME, Failed, Lane, Post, rethrow
+from tui_bench.ui.state.worker import THREAD_NAME, Failed, Post, Worker, rethrow
 
 CONNECTING = "connecting"
 REFUSED = "not connected"
@@ -29,7 +29,7 @@ _GAUGE_HISTORY = 400
 _RECENT_RUNS = 30  # of these, the one-off commands are loaded unasked
 
 
-class News(NamedTuple):
+class QueueUpdate(NamedTuple):
     runs: dict[str, RunRecord]
     changed: list[JobRecord]
     running: list[JobRecord]
@@ -37,24 +37,24 @@ class News(NamedTuple):
     loaded: frozenset[str]
 
 
-class Listener(Protocol):
-    def take(self, link: "Link", news: News) -> None: ...
+class LinkListener(Protocol):
+    def take(self, link: "HostLink", news: QueueUpdate) -> None: ...
 
     def changed(self) -> None: ...
 
     def complain(self, error: UserError) -> None: ...
 
 
-class Link:
-    def __init__(self, host: Host, post: Post, listener: Listener) -> None:
-        self.name = host.name
+class HostLink:
+    def __init__(self, host: Host, post: Post, listener: LinkListener) -> None:
+        self.name, self.flags = host.name, host.flags
         self.state = CONNECTING
         self.trouble = ""  # why it is not connected
         self.paused = False
         self.gauges: deque[Gauges] = deque(maxlen=_GAUGE_HISTORY)
         self._host, self._post, self._listener = host, post, listener
-        self._errands, self._labours = Lane(post), Lane(post)
-        self._errand_host = host.twin(patient=False)
+        self._quick_worker, self._slow_worker = Worker(post), Worker(post)
+        self._quick_host = host.twin(patient=False)
         self._wanted: deque[str] = deque()
         self._wake = threading.Event()
         self._closed = False
@@ -65,7 +65,7 @@ class Link:
     def close(self) -> None:
         self._closed = True
         self.wake()
-        self._errands.run(self._errand_host.close, _ignore, _ignore)
+        self._quick_worker.run(self._quick_host.close, _ignore, _ignore)
 
     def wake(self) -> None:
         """Look at the queue now. After a refused login, only this tries again."""
@@ -83,31 +83,36 @@ class Link:
         topic: str = "",
     ) -> None:
         """For what the host answers at once."""
-        self._run(self._errands, partial(work, self._errand_host), done, failed, topic)
+        self._run(self._quick_worker, partial(work, self._quick_host), done, failed, topic)
 
-    def labour(
+    def ask_slow(
         self,
         work: Callable[[Host], _T],
         done: Callable[[_T], Any],
         failed: Failed | None = None,
         topic: str = "",
     ) -> None:
-        """For what may take long, such as planning, and must not hold up a cancel."""
+        """For what may take long, such as searching a log, and must not hold up a cancel."""
 
         def on_own_connection() -> _T:
             with closing(self._host.twin(patient=False)) as host:
                 return work(host)
 
-        self._run(self._labours, on_own_connection, done, failed, topic)
+        self._run(self._slow_worker, on_own_connection, done, failed, topic)
 
     def _run(
-        self, lane: Lane, work: Callable[[], _T], done: Callable[[_T], Any], failed: Failed | None, topic: str
+        self,
+        worker: Worker,
+        work: Callable[[], _T],
+        done: Callable[[_T], Any],
+        failed: Failed | None,
+        topic: str,
     ) -> None:
         failed = failed or self._listener.complain
-        if self.trouble:  # Trying would ask for a passphrase again, or cancel a job long after the key.
+        if self.trouble:  # Trying could ask for a passphrase again, or act long after the key was pressed.
             failed(UserError(f"{self.name} is {self.state}: {self.trouble}"))
         else:
-            lane.run(work, done, failed, topic)
+            worker.run(work, done, failed, topic)
 
     def _watch(self) -> None:
         host = self._host.twin(patient=False)
@@ -133,7 +138,7 @@ class Link:
             self._wake.wait(wait)
         host.close()
 
-    def _heard(self, news: News | None = None, gauges: Gauges | None = None) -> None:
+    def _heard(self, news: QueueUpdate | None = None, gauges: Gauges | None = None) -> None:
         if self._closed or not (news or gauges or self.state != CONNECTED):
             return
         self.state, self.trouble = CONNECTED, ""
@@ -158,13 +163,13 @@ class _Watcher:
         self._host, self._wanted = host, wanted
         self._mirror: Mirror | None = None
         self._history: dict[str, RunRecord] = {}
-        self._told: News | None = None
-        self._gauged = 0.0
-        self._stirred = 0.0  # when a job last changed or printed
+        self._told: QueueUpdate | None = None
+        self._last_gauges = 0.0
+        self._last_change = 0.0  # when a job last changed or printed
         self._printed = 0
         self.pace = _BUSY_SECONDS
 
-    def news(self) -> News | None:
+    def news(self) -> QueueUpdate | None:
         if self._mirror is None:
             self._history = {run["id"]: run for run in self._host.runs()}
             recent = list(self._history.values())[-_RECENT_RUNS:]
@@ -178,19 +183,19 @@ class _Watcher:
         changed = mirror.update()
         printed, self._printed = self._printed, sum(job["log_bytes"] or 0 for job in mirror.running)
         if changed or printed != self._printed:
-            self._stirred = time.monotonic()
-        is_busy = time.monotonic() - self._stirred < _QUIET_AFTER_SECONDS
+            self._last_change = time.monotonic()
+        is_busy = time.monotonic() - self._last_change < _QUIET_AFTER_SECONDS
         self.pace = _BUSY_SECONDS if is_busy else _QUIET_SECONDS if mirror.running else _IDLE_SECONDS
         runs = self._history | mirror.runs
-        news = News(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
+        news = QueueUpdate(runs, changed, mirror.running, mirror.paused, frozenset(mirror.runs))
         is_new, self._told = changed or mirror.running or news != self._told, news._replace(changed=[])
         return news if is_new else None
 
     def gauges(self) -> Gauges | None:
         interval = _IDLE_GAUGE_SECONDS if self.pace == _IDLE_SECONDS else _BUSY_GAUGE_SECONDS
-        if time.monotonic() - self._gauged < interval:
+        if time.monotonic() - self._last_gauges < interval:
             return None
-        self._gauged = time.monotonic()
+        self._last_gauges = time.monotonic()
         try:
             return self._host.gauges()
         except HostError:
