@@ -6,13 +6,16 @@ The request "queue.cancel" is handled in `agent/server/handlers/queue.py`.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from tui_bench.core import replies
-from tui_bench.core.context import Context
-from tui_bench.core.plan import Options, PlanHeader
 from tui_bench.core.protocol import request
-from tui_bench.core.record import RunKind
-from tui_bench.core.status import Finished
+
+if TYPE_CHECKING:  # Making these types takes milliseconds, which every command would pay.
+    from tui_bench.core import replies
+    from tui_bench.core.context import Context
+    from tui_bench.core.plan import Options, PlanHeader
+    from tui_bench.core.record import RunKind
+    from tui_bench.core.status import Finished
 
 
 @request("queue.submit")

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict, Union
 
 from tui_bench.core.reasons import Reason
 from tui_bench.core.result import Repeats, Result
-from tui_bench.core.states import BLOCKED, CANCELLED, DONE, FAILED, KEPT, SKIPPED, Cause
+from tui_bench.core.states import BLOCKED, CANCELLED, DONE, FAILED, KEPT, QUEUED, SKIPPED, Cause
 
 
 class Hidden(TypedDict):
@@ -73,6 +73,7 @@ Finished = Union[Succeeded, Failed, Cancelled, NotRun]
 Visible = Union[Queued, Begun, Finished]
 Status = Union[Hidden, Visible]
 
+IN_TURN: Queued = {"state": QUEUED, "reason": {"kind": "in_turn"}}
 WITH_RESULT = frozenset({DONE, KEPT, FAILED, CANCELLED})
 
 

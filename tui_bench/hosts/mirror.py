@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from sys import intern
+from typing import TYPE_CHECKING
 
 from tui_bench.core import requests
 from tui_bench.core.plan import Job
 from tui_bench.core.record import JobRecord, RunRecord, job_record
-from tui_bench.core.replies import JobRow
 from tui_bench.hosts.host import Host
+
+if TYPE_CHECKING:
+    from tui_bench.core.replies import JobRow
 
 
 class Mirror:
@@ -72,7 +75,7 @@ class Mirror:
             self.running.append(job)
         return list(changed.values())
 
-    def _take_in(self, run_id: str, rows: Iterable[JobRow], changed: dict[int, JobRecord]) -> None:
+    def _take_in(self, run_id: str, rows: "Iterable[JobRow]", changed: dict[int, JobRecord]) -> None:
         jobs = self._jobs[run_id]
         for record in records_of(self.host, run_id, rows):
             job = jobs.setdefault(record["position"], record)
@@ -82,7 +85,7 @@ class Mirror:
             changed[id(job)] = job
 
 
-def records_of(host: Host, run_id: str, rows: Iterable[JobRow]) -> list[JobRecord]:
+def records_of(host: Host, run_id: str, rows: "Iterable[JobRow]") -> list[JobRecord]:
     return [
         job_record(host.name, run_id, position, attempts, Job.from_json(spec), status)
         for position, attempts, spec, status in rows

@@ -33,7 +33,7 @@ class Notes(TypedDict, total=False):
 class Journal:
     def __init__(self, file: int) -> None:
         self._file = file
-        self._identity: Notes = {"keeper": os.getpid(), "boot": boot_id()}
+        self._identity = f'"keeper":{os.getpid()},"boot":{to_json(boot_id())}'
         self._attempt = ""
         self._service = ""
         self._size = 0
@@ -47,21 +47,20 @@ class Journal:
         self._write(attempt, self._identity)
 
     def note_session(self, session: int, born: float) -> None:
-        self._write(self._attempt, {"session": session, "born": born})
+        self._write(self._attempt, f'"session":{session},"born":{born}')
 
     def note_service(self, marker: str) -> None:
         self._service = marker
-        self._write(SERVICE, {"marker": marker})
+        self._write(SERVICE, f'"marker":{to_json(marker)}')
 
     def finish(self, report: Report) -> None:
         with contextlib.suppress(OSError):  # On a full disk, the agent can still be told.
-            self._write(self._attempt, {"report": report})
+            self._write(self._attempt, f'"report":{to_json(report)}')
             if report["result"].get("seconds", 0) > DURABLE_SECONDS:
                 os.fsync(self._file)
 
-    def _write(self, attempt: str, notes: Notes) -> None:
-        line = to_json({"format": FORMAT, "attempt": attempt, **notes})
-        self._size += os.write(self._file, f"\n{line}".encode())
+    def _write(self, attempt: str, fields: str) -> None:
+        self._size += os.write(self._file, f'\n{{"format":{FORMAT},"attempt":"{attempt}",{fields}}}'.encode())
 
 
 def read_notes(path: str, attempt: str) -> Notes:

@@ -12,7 +12,7 @@ from tui_bench.agent.queue.after_attempt import after_attempt
 from tui_bench.agent.queue.index import Indexes
 from tui_bench.agent.queue.reruns import revive
 from tui_bench.agent.queue.review import Reviews
-from tui_bench.agent.queue.run import IN_TURN, Entry
+from tui_bench.agent.queue.run import Entry
 from tui_bench.agent.queue.scheduler import Scheduler
 from tui_bench.agent.records import DURABLE_SECONDS, Failure, Order, Report, Success
 from tui_bench.agent.resume.decision import ToRun
@@ -23,7 +23,7 @@ from tui_bench.core.reasons import Reason
 from tui_bench.core.record import job_record
 from tui_bench.core.result import Result, warn
 from tui_bench.core.states import DONE, DORMANT, FAILED, QUEUED, RUNNING, SUBMITTED, UNFINISHED, UNTRIED
-from tui_bench.core.status import Begun, Queued, result_of
+from tui_bench.core.status import IN_TURN, Begun, Queued, result_of
 
 Later = Callable[[float, Callable[[], None]], None]  # calls back after so many seconds
 MakeExecutor = Callable[[Events, bool], Executor]  # for Slurm, or for this machine

@@ -13,7 +13,6 @@ from tui_bench.core.states import (
     DORMANT,
     FAILED,
     HIDDEN,
-    QUEUED,
     RUNNING,
     SKIPPED,
     SUBMITTED,
@@ -21,11 +20,10 @@ from tui_bench.core.states import (
     UNSUCCESSFUL,
     UNTRIED,
 )
-from tui_bench.core.status import Finished, Queued, Status
+from tui_bench.core.status import IN_TURN, Finished, Status
 
 _OUTSIDE_SIGNALS = (129, 130, 137, 143)  # HUP, INT, KILL and TERM, as exit codes
 
-IN_TURN: Queued = {"state": QUEUED, "reason": {"kind": "in_turn"}}
 _NEW, _NEW_DORMANT = Standing(0, IN_TURN), Standing(0, {"state": DORMANT})
 
 

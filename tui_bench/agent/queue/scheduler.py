@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Tuple
 
 from tui_bench.agent.queue.resources import HeldResources, count_down, resources_of
-from tui_bench.agent.queue.run import IN_TURN, Entry, OpenSearch, Run
+from tui_bench.agent.queue.run import Entry, OpenSearch, Run
 from tui_bench.core.reasons import Reason
 from tui_bench.core.states import (
     BLOCKED,
@@ -31,7 +31,7 @@ from tui_bench.core.states import (
     UNSUCCESSFUL,
     UNTRIED,
 )
-from tui_bench.core.status import Cancelled, Finished, Hidden, Status, Succeeded
+from tui_bench.core.status import IN_TURN, Cancelled, Finished, Hidden, Status, Succeeded
 
 # Rank, run, three numbers from `_turn`, then a ticket: a place is void once its entry has a newer ticket.
 _Place = Tuple[int, int, int, int, int, int, Entry]

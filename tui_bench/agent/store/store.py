@@ -16,8 +16,8 @@ from tui_bench.core.plan import Job, Options, Plan, read_jobs
 from tui_bench.core.protocol import to_json
 from tui_bench.core.record import RunKind, RunRecord
 from tui_bench.core.replies import JobRow, Machine
-from tui_bench.core.states import DORMANT, UNTRIED
-from tui_bench.core.status import WITH_RESULT, Status, result_of
+from tui_bench.core.states import DORMANT, QUEUED, UNTRIED
+from tui_bench.core.status import IN_TURN, WITH_RESULT, Status, result_of
 
 
 class RunRow(NamedTuple):
@@ -85,6 +85,7 @@ _INSERT_JOB = (
     f"INSERT INTO jobs (run, position, spec, {', '.join(_CHANGING)}) VALUES (?, ?, ?, {marks(_CHANGING)})"
 )
 _UPDATE_JOB = f"UPDATE jobs SET {' = ?, '.join(_CHANGING)} = ? WHERE run = ? AND position = ?"
+_IN_TURN = to_json(IN_TURN)
 VISIBLE = f"state NOT IN ('{DORMANT}', '{UNTRIED}')"
 _VISIBLE_JOBS = (
     f"SELECT position, attempts, spec, status, result, revision FROM jobs WHERE {VISIBLE} AND run = ?"
@@ -202,6 +203,8 @@ class Store:
         self.db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, to_json(value)))
 
     def _columns(self, run: int, position: int, now: Standing) -> tuple[object, ...]:
+        if now.status is IN_TURN:  # as all of a new run's jobs are, while none can start
+            return (now.revision, QUEUED, _IN_TURN, None, *now[2:])
         status = dict(now.status)
         result = (
             self.results.id_of((run, position), result_of(now.status)) if status.pop("result", 0) else None

@@ -6,13 +6,13 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from tui_bench.agent.queue.run import IN_TURN, Entry
+from tui_bench.agent.queue.run import Entry
 from tui_bench.agent.queue.scheduler import Scheduler
 from tui_bench.agent.server.call import Call, handles
 from tui_bench.core import replies, requests
 from tui_bench.core.reasons import Reason
 from tui_bench.core.states import QUEUED, SKIPPED
-from tui_bench.core.status import Finished, NotRun
+from tui_bench.core.status import IN_TURN, Finished, NotRun
 
 
 @handles(requests.find_sweep)
