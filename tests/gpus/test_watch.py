@@ -2,7 +2,7 @@
 
 import pytest
 
-from tui_bench.agent.gpus.reading import Device, Process, Reading, Sample
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading, Sample
 from tui_bench.agent.gpus.strangers import strangers
 from tui_bench.agent.gpus.watch import JobWatch
 
@@ -11,11 +11,11 @@ KEEPER = 10
 
 
 def own(mib):
-    return Process(11, "job", mib, ancestors=[KEEPER, 1], local=True)
+    return GpuProcess(11, "job", mib, ancestors=[KEEPER, 1], local=True)
 
 
 def other(mib, name="python", **fields):
-    return Process(**{"pid": 20, "name": name, "mem_mib": mib, "local": True, **fields})
+    return GpuProcess(**{"pid": 20, "name": name, "mem_mib": mib, "local": True, **fields})
 
 
 def at(time, used=None, processes=None, devices=(A,), **values):

@@ -218,3 +218,17 @@ def test_a_second_client_follows_the_work_that_the_first_has_moved(pair):
     release(pair.box)
     for client in clients:
         assert json.loads(client.stdout.readlines()[-1])["counts"] == {"done": 14}
+
+
+def test_work_moves_although_a_gatherer_waits_for_it_on_the_same_host(pair):
+    pair.profile("""
+        matrix.n = [1, 2, 3, 4, 5, 6]
+        steps.job.run = "echo {{ n }} >> ran; until [ -e go ]; do sleep 0.05; done"
+        steps.all = { gather = ["job"], run = "true" }
+    """)
+    (pair.other.home / "go").touch()
+    ran = pair.other.home / "ran"
+    client = pair.start("--profile", "p", "--spread", *BOTH)
+    eventually(lambda: ran.exists() and len(ran.read_text().split()) == 5)
+    (pair.box.home / "go").touch()
+    assert client.wait() == 0

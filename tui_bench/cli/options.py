@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from tui_bench.api import Client
-from tui_bench.cli.commands import completion
+from tui_bench.cli import completers
 from tui_bench.cli.headless.prompts import TerminalPrompter
 from tui_bench.core.states import STATES
 
@@ -117,19 +117,19 @@ def profile_option(required: bool) -> Callable[[_F], _F]:
         "profile_name",
         metavar="P",
         required=required,
-        shell_complete=completion.profiles,
+        shell_complete=completers.profiles,
         help="A path, a name in ./profiles/, or a shipped profile.",
     )
 
 
 _choice_options = _together(
-    click.argument("targets", metavar="[TARGET|STEP]...", nargs=-1, shell_complete=completion.targets),
+    click.argument("targets", metavar="[TARGET|STEP]...", nargs=-1, shell_complete=completers.targets),
     click.option(
         "--set",
         "sets",
         metavar="NAME=VALUE",
         multiple=True,
-        shell_complete=completion.settings,
+        shell_complete=completers.settings,
         help="Give a var its value, or an axis just this one.",
     ),
     click.option(
@@ -137,7 +137,7 @@ _choice_options = _together(
         "sweeps",
         metavar="NAME=A,B",
         multiple=True,
-        shell_complete=completion.settings,
+        shell_complete=completers.settings,
         help="Give an axis these values, or make a var an axis.",
     ),
     click.option("--jobs", "-j", type=click.IntRange(min=1), metavar="N", help="Jobs at once."),

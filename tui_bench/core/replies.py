@@ -94,7 +94,7 @@ class Measurements(TypedDict):
     after: int | None  # to ask with for the next page, if there is one
 
 
-class Attempts(TypedDict):
+class AttemptList(TypedDict):
     attempts: list[AttemptRecord]
 
 

@@ -99,7 +99,7 @@ def measurements(runs: Sequence[str], metric: str | None, after: int) -> replies
 
 
 @request("results.attempts")
-def attempts(run: str, position: int) -> replies.Attempts:
+def attempts(run: str, position: int) -> replies.AttemptList:
     """Those that have ended, oldest first."""
 
 

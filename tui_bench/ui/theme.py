@@ -10,7 +10,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from tui_bench.results.formatting.text import printable
-from tui_bench.ui.widgets.line import Piece
+from tui_bench.ui.line import Piece
 
 HEAT_LEVELS = 8
 SERIES = ("primary", "warning", "success", "accent", "secondary", "error")

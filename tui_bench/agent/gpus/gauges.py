@@ -30,7 +30,7 @@ class _Load(NamedTuple):
     available_mib: float
 
 
-class Gauges:
+class GaugeReader:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
         self._monitors: dict[tuple[str, ...], Monitor] = {}

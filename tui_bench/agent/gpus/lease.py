@@ -43,19 +43,19 @@ class Lease:
         os.close(self._file)
 
 
-class Holder(NamedTuple):
+class LeaseHolder(NamedTuple):
     run: str
     job: str
     keeper: int  # its pid
 
 
-def holder_of(device_id: str, env: Mapping[str, str]) -> Holder | None:
+def holder_of(device_id: str, env: Mapping[str, str]) -> LeaseHolder | None:
     try:
         with open(_path(device_id, env), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         keeper, run, job = [*read_text(_path(device_id, env)).split(" ", 2), "", ""][:3]
-        return Holder(run, job, int(keeper or 0))
+        return LeaseHolder(run, job, int(keeper or 0))
     except OSError:
         pass
     return None

@@ -22,7 +22,7 @@ class Device:
 
 
 @dataclass
-class Process:
+class GpuProcess:
     pid: int | None  # None stands for memory that no listed process accounts for
     name: str | None = None
     mem_mib: float | None = None
@@ -50,7 +50,7 @@ class Reading:
     clock_mhz: float | None = None
     mem_clock_mhz: float | None = None
     energy_j: float | None = None  # since the driver loaded
-    processes: Sequence[Process] | None = None
+    processes: Sequence[GpuProcess] | None = None
 
     def to_json(self) -> GpuReading:
         return {
@@ -77,7 +77,7 @@ class Reading:
     @staticmethod
     def unpack(packed: Sequence[Any], devices: Mapping[str, Device]) -> Reading:
         reading = Reading(devices[packed[0]], *packed[1:-1])
-        reading.processes = packed[-1] and [Process(**fields) for fields in packed[-1]]
+        reading.processes = packed[-1] and [GpuProcess(**fields) for fields in packed[-1]]
         return reading
 
 

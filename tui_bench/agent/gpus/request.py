@@ -14,14 +14,14 @@ class ShortageError(Exception):
     """The host does not have the GPUs that a job asks for."""
 
 
-class Request(NamedTuple):
+class GpuRequest(NamedTuple):
     choices: list[Device]
     needed: int
     is_masked: bool  # by us; otherwise the job picks its devices by number, or has a mask of its own
     env: Mapping[str, str]
 
     @classmethod
-    def of(cls, job: Job, devices: Sequence[Device], inherited: Mapping[str, str]) -> Request:
+    def of(cls, job: Job, devices: Sequence[Device], inherited: Mapping[str, str]) -> GpuRequest:
         wanted = job.wanted_gpus()
         declared = {**(job.service or {}).get("env", {}), **job.env}
         env = {**inherited, **declared}

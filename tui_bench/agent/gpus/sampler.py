@@ -20,7 +20,7 @@ from dataclasses import replace
 from typing import Any
 
 from tui_bench.agent.gpus.discovery import find_source
-from tui_bench.agent.gpus.reading import Process, Reading
+from tui_bench.agent.gpus.reading import GpuProcess, Reading
 from tui_bench.agent.gpus.source import Source
 from tui_bench.agent.gpus.tool import end_tools
 
@@ -63,7 +63,7 @@ class _Sampler:
         self._wanted: list[str] = []
         self._due = self._full_due = 0.0
         self._resting: dict[str, float] = {}  # memory at the last request, by device id, until it rises
-        self._traced: dict[int | None, Process] = {}
+        self._traced: dict[int | None, GpuProcess] = {}
 
     def next(self, requests: queue.SimpleQueue[list[list[str]]]) -> tuple[float, list[Any], bool, str]:
         """Waits until a sample is due or asked for, and takes it."""
@@ -115,7 +115,7 @@ class _Sampler:
                 process.ancestors, process.local = traced.ancestors, traced.local
 
 
-def _traced(process: Process) -> Process:
+def _traced(process: GpuProcess) -> GpuProcess:
     status = parent = _status(process.pid)
     ancestors: list[int] = []
     while (pid := int(parent.get("PPid", 0))) and pid not in ancestors:

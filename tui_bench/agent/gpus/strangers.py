@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
-from tui_bench.agent.gpus.reading import Process, Reading
+from tui_bench.agent.gpus.reading import GpuProcess, Reading
 
 # Starts of names, as short as the kernel cuts them. These hold a device without working it.
 _RESIDENTS = (
@@ -26,11 +26,11 @@ _RESTING_MIB = 4096  # An idle Ascend 910 holds 3.4 GiB, and a desktop on AMD is
 _RESTING_SHARE = 0.1
 
 
-def is_own(process: Process, own_pids: Collection[int]) -> bool:
+def is_own(process: GpuProcess, own_pids: Collection[int]) -> bool:
     return process.pid in own_pids or any(pid in own_pids for pid in process.ancestors)
 
 
-def strangers(reading: Reading, own_pids: Collection[int] = ()) -> list[Process]:
+def strangers(reading: Reading, own_pids: Collection[int] = ()) -> list[GpuProcess]:
     """The users of a device, by a full reading, besides the job that holds it.
 
     `own_pids` are that job's processes, or an ancestor of them all; a free device has none. Where the
@@ -44,7 +44,7 @@ def strangers(reading: Reading, own_pids: Collection[int] = ()) -> list[Process]
     return [process for process in others if _is_working(process)] or ([] if own_pids else _unlisted(reading))
 
 
-def _is_working(process: Process) -> bool:
+def _is_working(process: GpuProcess) -> bool:
     if os.path.basename(process.name or "").startswith(_RESIDENTS):
         return False
     if process.graphics:
@@ -52,7 +52,7 @@ def _is_working(process: Process) -> bool:
     return process.mem_mib is None or process.mem_mib >= _TOUCH_MIB
 
 
-def _unlisted(reading: Reading) -> list[Process]:
+def _unlisted(reading: Reading) -> list[GpuProcess]:
     """Some tools list no process, and containers hide their neighbours, but the memory still shows."""
     sizes = [process.mem_mib for process in reading.processes or ()]
     # Without a total the memory is the whole system's, as on Apple.
@@ -61,4 +61,4 @@ def _unlisted(reading: Reading) -> list[Process]:
     unexplained = reading.mem_used_mib - sum(filter(None, sizes))
     if unexplained <= max(_RESTING_MIB, _RESTING_SHARE * reading.mem_total_mib):
         return []
-    return [Process(None, "an unlisted process", unexplained)]
+    return [GpuProcess(None, "an unlisted process", unexplained)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tui_bench.agent.gpus.meters import EnergyMeter, MemoryMeter, total
-from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading, Sample
+from tui_bench.agent.gpus.reading import POWER_CAP, Device, GpuProcess, Reading, Sample
 from tui_bench.agent.gpus.strangers import is_own, strangers
 from tui_bench.agent.system.series import Point
 from tui_bench.core.result import GpuUsage
@@ -16,7 +16,7 @@ _MOST_NAMED = 3  # strangers in a warning
 
 
 @dataclass
-class Usage:
+class WatchResult:
     summary: GpuUsage
     warnings: list[str]
     spoiled: bool  # another process used a device, or it throttled
@@ -44,7 +44,7 @@ class JobWatch:
         self._util_sum = self._util_seconds = 0.0
         self._max_temp: float | None = None
         self._throttled: dict[Device, dict[str, None]] = {device: {} for device in devices}
-        self._strangers: dict[Device, dict[int | None, Process]] = {device: {} for device in devices}
+        self._strangers: dict[Device, dict[int | None, GpuProcess]] = {device: {} for device in devices}
         self._suspects: dict[Device, set[int | None]] = {device: set() for device in devices}
 
     def feed(self, sample: Sample, own_pids: Collection[int]) -> list[Point]:
@@ -75,7 +75,7 @@ class JobWatch:
             "devices": [{"index": each.index, "id": each.id, "name": each.name} for each in self._devices],
         }
 
-    def stop(self, now: float) -> Usage:
+    def stop(self, now: float) -> WatchResult:
         seconds = max(now - self._started, self._seconds)
         step = seconds - self._seconds
         points = self._open_gap() if step > self._longest_step else self._release()
@@ -88,7 +88,7 @@ class JobWatch:
             "max_temp_c": self._max_temp,
         }
         spoilers = self._spoilers()
-        return Usage(summary, spoilers + self._remarks(), bool(spoilers), points)
+        return WatchResult(summary, spoilers + self._remarks(), bool(spoilers), points)
 
     def _advance(self, seconds: float, readings: Sequence[Reading]) -> None:
         step = seconds - self._seconds

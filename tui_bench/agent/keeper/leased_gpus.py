@@ -12,7 +12,7 @@ from tui_bench.agent.gpus import masks
 from tui_bench.agent.gpus.lease import NO_DEVICE, Lease, holder_of
 from tui_bench.agent.gpus.monitor import Monitor
 from tui_bench.agent.gpus.reading import Device, Sample
-from tui_bench.agent.gpus.request import Request
+from tui_bench.agent.gpus.request import GpuRequest
 from tui_bench.agent.gpus.strangers import strangers
 from tui_bench.agent.gpus.vram_log import VramLog
 from tui_bench.agent.gpus.watch import JobWatch
@@ -36,7 +36,7 @@ class LeasedGpus:
     def acquire(self, job: Job, share: bool, keep_waiting: Callable[[str, float], bool]) -> bool:
         """`keep_waiting` is given the reason and the seconds to pause. Returns whether the lease was made."""
         self._find_devices()
-        request = Request.of(job, self.monitor.devices, self.env) if self.monitor.devices else None
+        request = GpuRequest.of(job, self.monitor.devices, self.env) if self.monitor.devices else None
         while (
             obstacle := self._try(request.choices, request.needed, share) if request else self._try_unseen()
         ):

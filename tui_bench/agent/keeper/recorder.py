@@ -14,7 +14,7 @@ from tui_bench.core.result import GpuUsage
 
 if TYPE_CHECKING:
     from tui_bench.agent.keeper.leased_gpus import GpuWatch
-    from tui_bench.agent.keeper.service import Service
+    from tui_bench.agent.keeper.service import RunningService
     from tui_bench.agent.system.series import Series
 
 _SERIES_AFTER_SECONDS = 0.1  # A shorter job has no history worth a file.
@@ -23,7 +23,11 @@ _LONGEST_STEP_SECONDS = 0.9
 
 class Recorder:
     def __init__(
-        self, journal: Journal, log: str = "", gpus: GpuWatch | None = None, service: Service | None = None
+        self,
+        journal: Journal,
+        log: str = "",
+        gpus: GpuWatch | None = None,
+        service: RunningService | None = None,
     ) -> None:
         """Without a `log`, it notes only what is needed to find the command's processes again."""
         self.kills_before: str | None = None

@@ -13,7 +13,7 @@ from tui_bench.core.plan import Job
 
 if TYPE_CHECKING:
     from tui_bench.agent.keeper.leased_gpus import LeasedGpus
-    from tui_bench.agent.keeper.service import Service
+    from tui_bench.agent.keeper.service import RunningService
 
 
 class Resources:
@@ -23,7 +23,7 @@ class Resources:
         self.env: Mapping[str, str] = {}
         self.warnings: list[str] = []  # for every job
         self.gpus: LeasedGpus | None = None
-        self.service: Service | None = None
+        self.service: RunningService | None = None
         supervisor.helpers = self._helpers
 
     def lease(self, job: Job, share: bool, keep_waiting: Callable[[str, float], bool]) -> bool:
@@ -42,9 +42,9 @@ class Resources:
         env = {**self.env, **declared}
         return self.gpus.masked(env) if self.gpus else env
 
-    def serve(self, job: Job, log: str, marker: str) -> Service:
+    def serve(self, job: Job, log: str, marker: str) -> RunningService:
         """The job's service, up and ready. Its log is found at `log`, whichever job started it."""
-        from tui_bench.agent.keeper.service import Service
+        from tui_bench.agent.keeper.service import RunningService
 
         assert job.service
         if self.service and not (self.service.spec == job.service and self.service.is_up()):
@@ -54,7 +54,7 @@ class Resources:
                 os.symlink(os.path.relpath(self.service.log, os.path.dirname(log)), log)
             return self.service
         self.journal.note_service(marker)
-        self.service = Service(job.service, self.environment(job.service.get("env", {})), log, marker)
+        self.service = RunningService(job.service, self.environment(job.service.get("env", {})), log, marker)
         self.service.wait_until_ready(self.supervisor)
         return self.service
 

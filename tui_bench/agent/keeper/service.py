@@ -32,7 +32,7 @@ class ServiceError(Exception):
     """The service did not come up."""
 
 
-class Service:
+class RunningService:
     def __init__(self, spec: plan.Service, env: Mapping[str, str], log: str, marker: str) -> None:
         self.spec = spec
         self.log = log

@@ -71,7 +71,7 @@ def _check_searches(plan: Plan) -> None:
 
 def _check_gpus(monitor: Monitor, jobs: Sequence[Job], env: Mapping[str, str]) -> int:
     from tui_bench.agent.gpus.masks import visible
-    from tui_bench.agent.gpus.request import Request, ShortageError
+    from tui_bench.agent.gpus.request import GpuRequest, ShortageError
 
     seen = set()
     for job in jobs if monitor.devices else ():
@@ -79,7 +79,7 @@ def _check_gpus(monitor: Monitor, jobs: Sequence[Job], env: Mapping[str, str]) -
         if not (job.skip or job.elsewhere) and key not in seen:
             seen.add(key)
             try:
-                Request.of(job, monitor.devices, env)
+                GpuRequest.of(job, monitor.devices, env)
             except ShortageError as error:
                 raise UserError(
                     f"{job.id}: {error}. Change its `gpus`; `tui-bench gpus` lists the devices."

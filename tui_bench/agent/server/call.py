@@ -15,7 +15,7 @@ from tui_bench.core.protocol import Request, refusal
 if TYPE_CHECKING:
     from typing import Concatenate, ParamSpec
 
-    from tui_bench.agent.gpus.gauges import Gauges
+    from tui_bench.agent.gpus.gauges import GaugeReader
 
     _P = ParamSpec("_P")
 _R = TypeVar("_R", bound="Mapping[str, object]")
@@ -36,10 +36,10 @@ class Agent:
         self.bisecting: dict[Channel, set[str]] = {}  # each client's repositories
 
     @cached_property
-    def gauges(self) -> Gauges:
-        from tui_bench.agent.gpus.gauges import Gauges
+    def gauges(self) -> GaugeReader:
+        from tui_bench.agent.gpus.gauges import GaugeReader
 
-        return Gauges(self.loop)
+        return GaugeReader(self.loop)
 
 
 class Call(Generic[_R]):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from tui_bench.api import Client
-from tui_bench.cli.commands import completion
+from tui_bench.cli import completers
 from tui_bench.cli.options import host_option, json_option
 from tui_bench.cli.output import aligned, say, say_json
 from tui_bench.core.errors import UserError, suggest
@@ -32,7 +32,7 @@ def profiles(client: Client, as_json: bool) -> None:
 
 
 @click.command(short_help="Start a profile of your own in ./profiles/.")
-@click.argument("shipped", required=False, shell_complete=completion.shipped_profiles)
+@click.argument("shipped", required=False, shell_complete=completers.shipped_profiles)
 @host_option
 def init(shipped: str | None, client: Client) -> None:
     """Copy a SHIPPED profile and its scripts into ./profiles/, or write a small one to start from."""

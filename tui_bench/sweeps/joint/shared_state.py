@@ -41,7 +41,8 @@ class SharedState:
 
     def record(self, host: str, changed: Iterable[JobRecord]) -> None:
         for job in changed:
-            self.queued[host].pop(job["id"], None)
+            if job["moved_to"] or not job["elsewhere"]:  # A placeholder may be on the same host as its job.
+                self.queued[host].pop(job["id"], None)
             if to := job["moved_to"]:
                 self.expected.get(to["host"], {})[to["run"]] = time.monotonic() + _ARRIVAL_SECONDS
             if job["elsewhere"]:

@@ -8,8 +8,8 @@ from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.screen import Screen
 
+from tui_bench.ui.line import GAP, Line, fitted, folded, joined
 from tui_bench.ui.widgets.dialogs import Reader
-from tui_bench.ui.widgets.line import GAP, Line, fitted, folded, joined
 from tui_bench.ui.widgets.pane import Pane
 from tui_bench.ui.wording import SIGNS, state_of
 

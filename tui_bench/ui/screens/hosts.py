@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from tui_bench.core.errors import UserError
 from tui_bench.profile.planning.host_settings import host_names
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, aligned, fitted, folded
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.widgets.bars import link_state
 from tui_bench.ui.widgets.dialogs import Dialog, Fields
-from tui_bench.ui.widgets.line import Line, aligned, fitted, folded
 from tui_bench.ui.widgets.pane import Rows, Sheet
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from tui_bench.ui.widgets.line import Line, Piece
+from tui_bench.ui.line import Line, Piece
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 

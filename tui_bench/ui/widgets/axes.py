@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from textual.geometry import Size
 
-from tui_bench.ui.widgets.line import Line, text_width
+from tui_bench.ui.line import Line, text_width
 
 _MOST_STEPS = 6
 

@@ -10,10 +10,10 @@ from textual.widget import Widget
 from tui_bench.core.states import FAILED, RUNNING, STATES, SUCCEEDED, UNFINISHED
 from tui_bench.hosts.access import CONNECTED
 from tui_bench.results.formatting.phrases import clock
+from tui_bench.ui.line import GAP, Line, Piece, apart, bar, joined, width_of
 from tui_bench.ui.state.link import CONNECTING, HostLink
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.theme import styles_of
-from tui_bench.ui.widgets.line import GAP, Line, Piece, apart, bar, joined, width_of
 from tui_bench.ui.wording import tally
 
 PAGES = ("launch", "queue", "job", "results")

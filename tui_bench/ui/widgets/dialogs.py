@@ -14,8 +14,8 @@ from textual.widgets import Input, Static
 from tui_bench.core.errors import UserError
 from tui_bench.results.formatting.text import printable
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line
 from tui_bench.ui.widgets.bars import Hints
-from tui_bench.ui.widgets.line import Line
 from tui_bench.ui.widgets.pane import Sheet
 
 _T = TypeVar("_T")

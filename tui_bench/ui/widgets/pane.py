@@ -12,8 +12,8 @@ from textual.strip import Strip
 
 from tui_bench.results.formatting.text import printable
 from tui_bench.ui.keys import MOVES, Keys
+from tui_bench.ui.line import Line, Piece
 from tui_bench.ui.theme import styles_of
-from tui_bench.ui.widgets.line import Line, Piece
 
 Drawn = tuple[tuple[Piece, ...], str]  # a line, and the role of its ground
 

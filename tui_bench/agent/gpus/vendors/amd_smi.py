@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading
+from tui_bench.agent.gpus.reading import POWER_CAP, Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import MIB, first, label, number, pci_address
 from tui_bench.agent.gpus.tool import Tool, find_json
 
@@ -80,8 +80,8 @@ def _reading(gpu: int, entry: Mapping[str, Any]) -> Reading:
     )
 
 
-def parse_processes(text: str) -> dict[int, list[Process]]:
-    listed: dict[int, list[Process]] = {}
+def parse_processes(text: str) -> dict[int, list[GpuProcess]]:
+    listed: dict[int, list[GpuProcess]] = {}
     for gpu, entry in _gpus(text).items():
         if isinstance(entry.get("process_list"), list):
             infos = (_at(item, "process_info") for item in entry["process_list"])
@@ -89,10 +89,10 @@ def parse_processes(text: str) -> dict[int, list[Process]]:
     return listed
 
 
-def _process(info: Mapping[str, Any]) -> Process:
+def _process(info: Mapping[str, Any]) -> GpuProcess:
     size = _at(info, "memory_usage", "vram_mem") or info.get("mem_usage")
     memory = number(_unwrap(size), MIB / _BYTES.get(_at(size, "unit"), 1))
-    return Process(info["pid"], label(info.get("name")), memory)
+    return GpuProcess(info["pid"], label(info.get("name")), memory)
 
 
 def _gpus(text: str) -> dict[int, dict[str, Any]]:

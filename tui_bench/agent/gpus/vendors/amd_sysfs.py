@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tui_bench.agent.gpus.discovery import sysfs_root
-from tui_bench.agent.gpus.reading import Device, Process, Reading
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import MIB, Source, in_order, label, number, rocr_uuid
 
 
@@ -74,7 +74,9 @@ class AmdSysfs(Source):
             # Every process has a file for every device, which reads 0 for those that it does not use.
             pids = filter(str.isdigit, _names(f"{self._kfd}/proc"))
             held = {pid: number(_text(f"{self._kfd}/proc/{pid}/vram_{card.gpu_id}"), MIB) for pid in pids}
-            reading.processes = [Process(int(pid), mem_mib=memory) for pid, memory in held.items() if memory]
+            reading.processes = [
+                GpuProcess(int(pid), mem_mib=memory) for pid, memory in held.items() if memory
+            ]
         return reading
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tui_bench.agent.gpus.reading import Device, Process, Reading
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import number, pci_address
 from tui_bench.agent.gpus.tool import Tool, search, table_rows
 
@@ -24,7 +24,7 @@ class MxSmi(Tool):
 def parse(text: str) -> list[Reading]:
     if "MetaX" not in text:  # Moffett's unrelated tool has the same name.
         return []
-    devices, has_processes, processes = text.partition("| Process:")
+    devices, has_processes, processes = text.partition("| GpuProcess:")
     rows = table_rows(devices)
     readings = [
         _reading(upper, " | ".join(lower))
@@ -35,7 +35,7 @@ def parse(text: str) -> list[Reading]:
         matches = [match for row in table_rows(processes) if (match := _PROCESS.fullmatch(row[0]))]
         for reading in readings:
             own = (match for match in matches if int(match[1]) == reading.device.index)
-            reading.processes = [Process(int(match[2]), match[3], number(match[4])) for match in own]
+            reading.processes = [GpuProcess(int(match[2]), match[3], number(match[4])) for match in own]
     return readings
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tui_bench.agent.gpus.reading import Device, Process, Reading
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import number, pci_address
 from tui_bench.agent.gpus.tool import Tool, search, table_rows
 
@@ -20,7 +20,7 @@ class NpuSmi(Tool):
 
 
 def parse(text: str) -> list[Reading]:
-    devices, has_processes, processes = text.partition("Process id")
+    devices, has_processes, processes = text.partition("GpuProcess id")
     rows = table_rows(devices)
     chips: dict[tuple[str, ...], Reading] = {}  # by NPU and chip
     for upper, lower in zip(rows, rows[1:]):
@@ -31,7 +31,7 @@ def parse(text: str) -> list[Reading]:
         listed = [row for row in table_rows(processes) if len(row) >= 4 and row[1].isdigit()]
         for key, reading in chips.items():
             own = (row for row in listed if (*row[0].split(), "0")[:2] == key)
-            reading.processes = [Process(int(row[1]), row[2] or None, number(row[3])) for row in own]
+            reading.processes = [GpuProcess(int(row[1]), row[2] or None, number(row[3])) for row in own]
     return list(chips.values())
 
 

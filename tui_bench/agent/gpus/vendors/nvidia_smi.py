@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tui_bench.agent.gpus.reading import Device, Process, Reading
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import label, number
 from tui_bench.agent.gpus.tool import Tool
 from tui_bench.agent.gpus.vendors.nvml import throttle_reasons
@@ -59,16 +59,16 @@ def parse(text: str) -> list[Reading]:
     return readings
 
 
-def parse_processes(text: str) -> dict[str, list[Process]] | None:
+def parse_processes(text: str) -> dict[str, list[GpuProcess]] | None:
     """The compute processes by their device's UUID, or None if the text is no such list."""
     rows = _rows(text, "pid")
     if rows is None:
         return None
-    listed: dict[str, list[Process]] = {}
+    listed: dict[str, list[GpuProcess]] = {}
     for row in rows:
         if row["pid"].isdigit():
             memory = number(row["used_gpu_memory"]) or None
-            process = Process(int(row["pid"]), label(row["process_name"]), memory)
+            process = GpuProcess(int(row["pid"]), label(row["process_name"]), memory)
             listed.setdefault(row["gpu_uuid"], []).append(process)
     return listed
 

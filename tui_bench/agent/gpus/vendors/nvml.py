@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tui_bench.agent.gpus.discovery import NVML_LIBRARY
-from tui_bench.agent.gpus.reading import POWER_CAP, Device, Process, Reading
+from tui_bench.agent.gpus.reading import POWER_CAP, Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import MIB, Source, SourceError, in_order, number
 
 # The other bits, such as idle and application clocks, are no fault.
@@ -115,8 +115,8 @@ class Nvml(Source):
                 self._check_alive(error)
         return None
 
-    def _processes(self, handle: Any) -> list[Process] | None:
-        found: dict[int, Process] = {}
+    def _processes(self, handle: Any) -> list[GpuProcess] | None:
+        found: dict[int, GpuProcess] = {}
         for kind in ("Compute", "Graphics"):
             function = f"nvmlDeviceGet{kind}RunningProcesses"
             entries = self._ask_any((f"{function}_v3", f"{function}_v2"), handle)
@@ -125,7 +125,9 @@ class Nvml(Source):
             for entry in entries or ():
                 # Some drivers give 0 bytes for every process of a container.
                 memory = number(entry.usedGpuMemory or None, MIB)
-                found.setdefault(entry.pid, Process(entry.pid, mem_mib=memory)).graphics = kind == "Graphics"
+                found.setdefault(entry.pid, GpuProcess(entry.pid, mem_mib=memory)).graphics = (
+                    kind == "Graphics"
+                )
         return list(found.values())
 
     def _ask_any(self, functions: tuple[str, ...], *arguments: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from tui_bench.agent.gpus.reading import Device, Process, Reading
+from tui_bench.agent.gpus.reading import Device, GpuProcess, Reading
 from tui_bench.agent.gpus.source import MIB, first, label, number, pci_address, rocr_uuid
 from tui_bench.agent.gpus.tool import Tool, find_json
 
@@ -62,12 +62,12 @@ def _reading(index: int, card: Mapping[str, str]) -> Reading:
     )
 
 
-def parse_processes(text: str) -> list[Process]:
+def parse_processes(text: str) -> list[GpuProcess]:
     processes = []
     for key, value in _sections(text).get("system", {}).items():
         fields = value.rsplit(", ", 4)  # name, GPU count, VRAM bytes, SDMA, CU
         if re.fullmatch(r"pid\d+", key) and len(fields) > 2:
-            processes.append(Process(int(key[3:]), label(fields[0]), number(fields[2], MIB)))
+            processes.append(GpuProcess(int(key[3:]), label(fields[0]), number(fields[2], MIB)))
     return processes
 
 

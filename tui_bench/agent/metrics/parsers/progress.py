@@ -22,12 +22,12 @@ _COUNT = re.compile(
 )
 
 
-class Progress(NamedTuple):
+class ProgressMark(NamedTuple):
     fraction: float
     label: str
 
 
-def read_progress(text: str) -> Progress | None:
+def read_progress(text: str) -> ProgressMark | None:
     """What the latest mark in `text` says. The text may be raw, and may lack its middle."""
     for start in (len(text) - _RECENT, 0) if len(text) > _RECENT else (0,):
         latest = [(found[-1], read) for mark, read in _MARKS if (found := list(mark.finditer(text, start)))]
@@ -52,11 +52,11 @@ def _last_count(text: str, *phrases: str) -> int | None:
     return int(digits[0]) if digits else None
 
 
-def _share(done: float, total: int | None, label: str) -> Progress | None:
-    return Progress(done / total, label) if total and 0 <= done <= total else None
+def _share(done: float, total: int | None, label: str) -> ProgressMark | None:
+    return ProgressMark(done / total, label) if total and 0 <= done <= total else None
 
 
-def _benchmark(match: re.Match[str], text: str) -> Progress | None:
+def _benchmark(match: re.Match[str], text: str) -> ProgressMark | None:
     test, tests, phase, run, runs = match.groups()
     # A line announces a run that is about to start.
     within = (int(run) - 1) / max(int(runs), 1) if run else 0
@@ -64,22 +64,22 @@ def _benchmark(match: re.Match[str], text: str) -> Progress | None:
     return _share(int(test) - 1 + within, int(tests), label)
 
 
-def _chunk(match: re.Match[str], text: str) -> Progress | None:
+def _chunk(match: re.Match[str], text: str) -> ProgressMark | None:
     total = chunk_total(text)
     return _share(int(match[1]), total, f"chunk {match[1]}/{total}")
 
 
-def _task(match: re.Match[str], text: str) -> Progress | None:
+def _task(match: re.Match[str], text: str) -> ProgressMark | None:
     total = task_total(text)
     return _share(int(match[1]), total, f"task {match[1]}/{total}")
 
 
-def _count(match: re.Match[str], text: str) -> Progress | None:
+def _count(match: re.Match[str], text: str) -> ProgressMark | None:
     done, total = match.groups()
     return _share(int(done), int(total or 100), f"{done}/{total}" if total else f"{done}%")
 
 
-_MARKS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str], str], Progress | None]], ...] = (
+_MARKS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str], str], ProgressMark | None]], ...] = (
     (_BENCHMARK, _benchmark),
     (CHUNK, _chunk),
     (_TASK, _task),

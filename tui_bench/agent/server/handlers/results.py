@@ -35,7 +35,7 @@ def measurements(
 
 
 @handles(requests.attempts)
-def attempts(call: Call[replies.Attempts], run: str, position: int) -> None:
+def attempts(call: Call[replies.AttemptList], run: str, position: int) -> None:
     store = call.agent.store
     call.reply({"attempts": list(store.results.attempts((store.get_run(run).number, position)))})
 

@@ -10,7 +10,7 @@ from tui_bench.results.formatting.units import amount, notation
 from tui_bench.results.job import finite, spelled, spread_of
 from tui_bench.results.provenance import provenance_fields
 from tui_bench.results.tables.usage import USAGE, is_device_wide, usage
-from tui_bench.ui.widgets.line import GAP, Line, aligned, fitted, folded, labelled
+from tui_bench.ui.line import GAP, Line, aligned, fitted, folded, labelled
 from tui_bench.ui.wording import moment, shown_state, state_of, time_of
 
 _MOST_METRICS = 300

@@ -10,11 +10,11 @@ from tui_bench.core.record import AttemptRecord, JobRecord
 from tui_bench.core.states import RUNNING
 from tui_bench.hosts.host import Host
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.screens.job.facts import facts
 from tui_bench.ui.screens.job.traces import Series, traces
 from tui_bench.ui.screens.steering import SteeringPage
 from tui_bench.ui.state.model import AppModel
-from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.log.pane import LogPane
 from tui_bench.ui.widgets.pane import Sheet
 

@@ -7,9 +7,9 @@ from textual.geometry import Size
 from tui_bench.results.formatting.phrases import clock
 from tui_bench.results.formatting.scales import ticks
 from tui_bench.results.formatting.units import amount, notation
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.widgets.area import area
 from tui_bench.ui.widgets.axes import Axes
-from tui_bench.ui.widgets.line import Line, placard
 
 Series = Mapping[str, Sequence[float | None]]
 

@@ -9,11 +9,11 @@ from tui_bench.profile.planning.choices import Choices, read_given
 from tui_bench.profile.problems import ProblemList
 from tui_bench.results.formatting.text import shortened
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, fitted, text_width, width_of
 from tui_bench.ui.screens.launch.draft import Draft, written
 from tui_bench.ui.screens.launch.fields import Field, fields_of
 from tui_bench.ui.screens.launch.preview import Menu
 from tui_bench.ui.widgets.dialogs import Fields
-from tui_bench.ui.widgets.line import Line, fitted, text_width, width_of
 from tui_bench.ui.widgets.pane import Rows
 
 _WIDEST_WORD = 32

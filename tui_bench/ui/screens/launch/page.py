@@ -13,6 +13,7 @@ from tui_bench.hosts.transport import LOCAL
 from tui_bench.profile.reading.catalog import Listing, list_profiles
 from tui_bench.sweeps.sweep import Sweep
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, aligned, fitted
 from tui_bench.ui.screens.launch.draft import Draft
 from tui_bench.ui.screens.launch.form import Form
 from tui_bench.ui.screens.launch.plan import PlanPane
@@ -20,7 +21,6 @@ from tui_bench.ui.screens.launch.preview import Menu, Preview, launch, menu_of, 
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.state.worker import Worker
-from tui_bench.ui.widgets.line import Line, aligned, fitted
 from tui_bench.ui.widgets.pane import Rows
 
 

@@ -1,8 +1,8 @@
 """The plan as it stands: its command line, its totals, and each job with the reason for what it would do."""
 
 from tui_bench.results.formatting.phrases import duration
+from tui_bench.ui.line import GAP, Line, fitted, folded, joined, text_width
 from tui_bench.ui.screens.launch.preview import Preview
-from tui_bench.ui.widgets.line import GAP, Line, fitted, folded, joined, text_width
 from tui_bench.ui.widgets.pane import Drawn, Pane
 from tui_bench.ui.wording import SIGNS
 

@@ -9,8 +9,8 @@ from tui_bench.core.wording import ELSEWHERE
 from tui_bench.results.formatting.text import padded
 from tui_bench.results.formatting.units import amount
 from tui_bench.results.job import SPOILED, spelled
+from tui_bench.ui.line import GAP, Line, apart, bar, fitted, joined, text_width, width_of
 from tui_bench.ui.state.run import WatchedRun
-from tui_bench.ui.widgets.line import GAP, Line, apart, bar, fitted, joined, text_width, width_of
 from tui_bench.ui.wording import (
     PLACEHOLDER,
     devices,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from textual.geometry import Size
 
 from tui_bench.core.replies import Gauges, Gpu
+from tui_bench.ui.line import GAP, Line, aligned, bar, fitted, joined, width_of
 from tui_bench.ui.state.link import HostLink
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.widgets.area import area
-from tui_bench.ui.widgets.line import GAP, Line, aligned, bar, fitted, joined, width_of
 from tui_bench.ui.widgets.pane import Sheet
 
 _SMALL_SCREEN, _TALL_SCREEN = 30, 45

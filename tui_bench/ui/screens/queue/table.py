@@ -6,12 +6,12 @@ from tui_bench.core.record import JobRecord
 from tui_bench.core.states import FAILED, RUNNING
 from tui_bench.results.formatting.text import counted
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.screens.queue.columns import Columns, run_line
 from tui_bench.ui.screens.queue.outline import Outline
 from tui_bench.ui.state.job_filter import EXAMPLE
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.state.run import WatchedRun
-from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.pane import Rows
 from tui_bench.ui.wording import shown_state
 

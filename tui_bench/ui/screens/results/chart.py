@@ -11,9 +11,9 @@ from tui_bench.results.formatting.units import Notation
 from tui_bench.results.job import finite, spelled
 from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.slices import Key, Slice, values_of
+from tui_bench.ui.line import Line, aligned, fitted, joined, placard, width_of
 from tui_bench.ui.theme import SERIES
 from tui_bench.ui.widgets.axes import Axes
-from tui_bench.ui.widgets.line import Line, aligned, fitted, joined, placard, width_of
 
 _MARKERS = "●■▲◆▼○"
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a braille cell, by row and column

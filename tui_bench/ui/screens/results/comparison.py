@@ -7,13 +7,13 @@ from tui_bench.core.errors import UserError
 from tui_bench.core.record import JobRecord
 from tui_bench.results.compare.comparison import Comparison, compare
 from tui_bench.results.compare.summary import as_text
+from tui_bench.ui.line import Line
 from tui_bench.ui.screens.page import Page
 from tui_bench.ui.screens.results.reported import reported
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.state.run import WatchedRun
 from tui_bench.ui.state.worker import Worker
 from tui_bench.ui.widgets.dialogs import Reader
-from tui_bench.ui.widgets.line import Line
 
 _WIDTH = 120
 

@@ -9,8 +9,8 @@ from tui_bench.results.formatting.text import shortened
 from tui_bench.results.job import finite, spelled
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.results.tables.slices import Slice, values_of
+from tui_bench.ui.line import Line, Piece, fitted, joined, text_width
 from tui_bench.ui.theme import HEAT_LEVELS
-from tui_bench.ui.widgets.line import Line, Piece, fitted, joined, text_width
 from tui_bench.ui.wording import state_of
 
 _MOST_ROWS = 500

@@ -8,9 +8,9 @@ from textual.geometry import Size
 from tui_bench.core.record import JobRecord
 from tui_bench.results.tables.cells import Table
 from tui_bench.results.tables.slices import sliced, varying
+from tui_bench.ui.line import Line, placard
 from tui_bench.ui.screens.results.chart import chart
 from tui_bench.ui.screens.results.heat import heat
-from tui_bench.ui.widgets.line import Line, placard
 from tui_bench.ui.widgets.pane import Sheet
 
 _MOST_ROWS = 20_000

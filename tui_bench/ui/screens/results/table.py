@@ -9,7 +9,7 @@ from tui_bench.results.job import finite, spelled
 from tui_bench.results.query.report import sort_rows
 from tui_bench.results.tables.cells import Cell, Table
 from tui_bench.ui.keys import Keys, key
-from tui_bench.ui.widgets.line import Line, fitted, placard, text_width, width_of
+from tui_bench.ui.line import Line, fitted, placard, text_width, width_of
 from tui_bench.ui.widgets.pane import Rows
 from tui_bench.ui.wording import state_of
 

@@ -13,9 +13,9 @@ from tui_bench.core.record import JobRecord
 from tui_bench.core.states import DONE, RUNNING
 from tui_bench.results.formatting.units import amount
 from tui_bench.ui.keys import Keys, key
+from tui_bench.ui.line import Line, folded
 from tui_bench.ui.state.model import AppModel
 from tui_bench.ui.theme import styles_of
-from tui_bench.ui.widgets.line import Line, folded
 from tui_bench.ui.widgets.log import window as windows
 from tui_bench.ui.widgets.log.colours import Row, highlighted
 from tui_bench.ui.widgets.log.layout import Layout, Spot
