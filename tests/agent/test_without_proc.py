@@ -75,7 +75,7 @@ def job(start):
 @pytest.fixture
 def read_gauges(tmp_path):
     loop = Loop()
-    host = gauges.Gauges(loop)
+    host = gauges.GaugeReader(loop)
 
     def read():
         replies = []

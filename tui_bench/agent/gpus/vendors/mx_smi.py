@@ -24,7 +24,7 @@ class MxSmi(Tool):
 def parse(text: str) -> list[Reading]:
     if "MetaX" not in text:  # Moffett's unrelated tool has the same name.
         return []
-    devices, has_processes, processes = text.partition("| GpuProcess:")
+    devices, has_processes, processes = text.partition("| Process:")
     rows = table_rows(devices)
     readings = [
         _reading(upper, " | ".join(lower))

@@ -20,7 +20,7 @@ class NpuSmi(Tool):
 
 
 def parse(text: str) -> list[Reading]:
-    devices, has_processes, processes = text.partition("GpuProcess id")
+    devices, has_processes, processes = text.partition("Process id")
     rows = table_rows(devices)
     chips: dict[tuple[str, ...], Reading] = {}  # by NPU and chip
     for upper, lower in zip(rows, rows[1:]):
