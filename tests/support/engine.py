@@ -1,6 +1,7 @@
 """The real engine and store, with an executor that starts no process. A test says how each attempt ends."""
 
 import itertools
+from types import SimpleNamespace
 
 from tui_bench.agent.metrics.repeats import add_repeat
 from tui_bench.agent.queue.engine import Engine
@@ -11,7 +12,7 @@ from tui_bench.agent.store.opening import open_store
 from tui_bench.core.metric import metric
 from tui_bench.core.plan import Job, Plan, read_jobs
 from tui_bench.core.protocol import to_json
-from tui_bench.core.record import job_record
+from tui_bench.hosts.mirror import records_of
 
 MACHINE = {"hostname": "here", "os": "", "cpu": "", "git": None}
 
@@ -119,7 +120,7 @@ class Queue:
     def jobs(self, run_id):
         """As a client would see them, by id."""
         rows, _ = self.store.changes_since(self.store.get_run(run_id).number, 0, 1 << 30)
-        records = (job_record("here", run_id, at, n, Job.from_json(spec), now) for at, n, spec, now in rows)
+        records = records_of(SimpleNamespace(name="here"), run_id, rows)
         return {each["id"]: each for each in sorted(records, key=lambda each: each["position"])}
 
     def states(self, run_id):

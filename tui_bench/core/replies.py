@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Literal, Mapping, NamedTuple, Sequence, Tuple, TypedDict
 
 from tui_bench.core.metric import Metric
-from tui_bench.core.plan import JobSpec, Scalar
+from tui_bench.core.plan import Scalar
 from tui_bench.core.reasons import Reason
 from tui_bench.core.record import AttemptRecord, Commit, Progress, RunRecord
 from tui_bench.core.result import GpuUsage
-from tui_bench.core.status import Visible
 
 Action = Literal["run", "keep", "skip"]
 # A job's action in a dry run, the reason, and how long the job took last time.
 DryRunRow = Tuple[Action, Reason, "float | None"]
-JobRow = Tuple[int, int, JobSpec, Visible]  # its position, its attempts, itself and its status
+# A job's position and attempts; then itself, its status and its result, as the JSON that is stored. Parsing
+# those would hold the agent up, and so its jobs.
+JobRow = Tuple[int, int, str, str, "str | None"]
 Series = Mapping[str, Sequence["float | None"]]  # "seconds", and a list for each reading
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict, Union
+from typing import Any, Literal, TypedDict, Union
 
 from tui_bench.core.reasons import Reason
 from tui_bench.core.result import Repeats, Result
@@ -74,7 +74,14 @@ Visible = Union[Queued, Begun, Finished]
 Status = Union[Hidden, Visible]
 
 IN_TURN: Queued = {"state": QUEUED, "reason": {"kind": "in_turn"}}
-WITH_RESULT = frozenset({DONE, KEPT, FAILED, CANCELLED})
+_WITH_RESULT = frozenset({DONE, KEPT, FAILED, CANCELLED})
+
+
+def with_result(status: Any, result: Result | None) -> Any:
+    """The store keeps the two apart."""
+    if status["state"] in _WITH_RESULT:
+        status["result"] = result or {}
+    return status
 
 
 def result_of(status: Status) -> Result:

@@ -19,7 +19,7 @@ def dump(value: Any) -> bytes:
         return json.dumps(value).encode()
 
 
-def load(data: bytes) -> Any:
+def load(data: bytes | str) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:

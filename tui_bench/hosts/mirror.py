@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from tui_bench.core import requests
 from tui_bench.core.plan import Job
 from tui_bench.core.record import JobRecord, RunRecord, job_record
+from tui_bench.core.status import with_result
+from tui_bench.hosts.connection import load
 from tui_bench.hosts.host import Host
 
 if TYPE_CHECKING:
@@ -86,7 +88,8 @@ class Mirror:
 
 
 def records_of(host: Host, run_id: str, rows: "Iterable[JobRow]") -> list[JobRecord]:
-    return [
-        job_record(host.name, run_id, position, attempts, Job.from_json(spec), status)
-        for position, attempts, spec, status in rows
-    ]
+    records = []
+    for position, attempts, spec, status, result in rows:
+        job, now = Job.from_json(load(spec)), with_result(load(status), load(result) if result else None)
+        records.append(job_record(host.name, run_id, position, attempts, job, now))
+    return records

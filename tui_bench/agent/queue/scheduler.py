@@ -83,10 +83,9 @@ class Scheduler:
     def take(self) -> Entry | None:
         """The next job whose turn it is. It stays queued, but holds its slot until it is released."""
         # A place that is dropped here may wake a job for Slurm, and the other way round.
-        return (
-            self._take_from(self._slots[0])
-            or self._take_from(self._slots[1])
-            or self._take_from(self._slots[0])
+        here, slurm = self._slots
+        return self._take_from(here) or (
+            (self._take_from(slurm) or self._take_from(here)) if slurm.ready else None
         )
 
     def _take_from(self, slots: _Slots) -> Entry | None:

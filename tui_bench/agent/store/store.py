@@ -17,7 +17,7 @@ from tui_bench.core.protocol import to_json
 from tui_bench.core.record import RunKind, RunRecord
 from tui_bench.core.replies import JobRow, Machine
 from tui_bench.core.states import DORMANT, QUEUED, UNTRIED
-from tui_bench.core.status import IN_TURN, WITH_RESULT, Status, result_of
+from tui_bench.core.status import IN_TURN, Status, result_of, with_result
 
 
 class RunRow(NamedTuple):
@@ -87,9 +87,11 @@ _INSERT_JOB = (
 _UPDATE_JOB = f"UPDATE jobs SET {' = ?, '.join(_CHANGING)} = ? WHERE run = ? AND position = ?"
 _IN_TURN = to_json(IN_TURN)
 VISIBLE = f"state NOT IN ('{DORMANT}', '{UNTRIED}')"
-_VISIBLE_JOBS = (
-    f"SELECT position, attempts, spec, status, result, revision FROM jobs WHERE {VISIBLE} AND run = ?"
-)
+_VISIBLE_JOBS = f"""
+    SELECT jobs.position, attempts, spec, status, result,
+        CASE WHEN base IS NULL AND NOT has_metrics THEN figures END, revision
+    FROM jobs LEFT JOIN results ON id = result WHERE {VISIBLE} AND jobs.run = ?
+"""
 
 
 class Store:
@@ -188,7 +190,7 @@ class Store:
 
     def jobs_at(self, run: int, positions: Sequence[int]) -> Iterator[JobRow]:
         for batch in batches(positions):
-            query = f"{_VISIBLE_JOBS} AND position IN ({marks(batch)}) ORDER BY position"
+            query = f"{_VISIBLE_JOBS} AND jobs.position IN ({marks(batch)}) ORDER BY 1"
             yield from self._job_rows(self.db.execute(query, (run, *batch)).fetchall())
 
     def attempted_jobs(self, run: int) -> Iterator[Job]:
@@ -215,12 +217,11 @@ class Store:
         """From each one's JSON, and the id of its result."""
         for batch in batches(rows):
             results = self.results.read(result for _, result in batch if result)
-            for text, result in batch:
-                status = json.loads(text)
-                if status["state"] in WITH_RESULT:
-                    status["result"] = results[result] if result else {}
-                yield status
+            yield from (with_result(json.loads(text), results.get(result)) for text, result in batch)
 
     def _job_rows(self, rows: Sequence[Sequence[Any]]) -> list[JobRow]:
-        statuses = self._statuses([row[3:5] for row in rows])
-        return [(row[0], row[1], json.loads(row[2]), status) for row, status in zip(rows, statuses)]
+        in_parts = self.results.read(row[4] for row in rows if row[4] and not row[5])
+        return [
+            (position, attempts, spec, status, whole or (result and to_json(in_parts[result])))
+            for position, attempts, spec, status, result, whole, _ in rows
+        ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 
@@ -60,9 +61,10 @@ def written(call: Call[replies.Paths], positions: Mapping[str, Sequence[int]]) -
     store = call.agent.store
     paths: dict[str, None] = {}
     for run_id, own in positions.items():
-        for _, _, spec, status in store.jobs_at(store.get_run(run_id).number, own):
-            job = Job.from_json(spec)
+        for _, _, spec, status, _ in store.jobs_at(store.get_run(run_id).number, own):
+            job = Job.from_json(json.loads(spec))
+            succeeded = json.loads(status)["state"] in SUCCEEDED
             for name in job.written_files():
-                if (status["state"] in SUCCEEDED and name in job.outputs) or os.path.exists(job.path(name)):
+                if (succeeded and name in job.outputs) or os.path.exists(job.path(name)):
                     paths[job.path(name)] = None
     call.reply({"paths": list(paths)})
