@@ -1,5 +1,6 @@
 """Results are stored once, are only added to, and are queried where they lie."""
 
+import json
 import sqlite3
 
 import pytest
@@ -92,3 +93,27 @@ def test_the_latest_result_is_not_hidden_by_a_narrow_or_cancelled_run(queue):
     assert latest(queue) == [("r1", 0), ("r3", 0), ("r2", 0)]
     queue.submit(job("s[m=1]", step="s", params={"m": 1}))
     assert latest(queue) == [("r4", 0)]
+
+
+def test_paging_by_revision_misses_no_job_and_no_change(queue):
+    queue.submit(*map(job, "abcdefg"))
+    seen, revision = {}, 0
+    for name in "abcdefg":
+        rows, revision = queue.store.changes_since(1, revision, 2)
+        seen.update((position, status) for position, _, _, status, _ in rows)
+        queue.succeed(name)
+    while rows := (page := queue.store.changes_since(1, revision, 2))[0]:
+        seen.update((position, status) for position, _, _, status, _ in rows)
+        revision = page[1]
+    assert [json.loads(seen[position])["state"] for position in range(7)] == ["done"] * 7
+
+
+def test_a_poll_reads_only_what_has_changed(queue):
+    queue.submit(*(job(str(n)) for n in range(600)))
+    for n in range(300):
+        queue.succeed(str(n))
+    _, revision = queue.store.changes_since(1, 0, 5000)
+    steps = []
+    queue.store.db.set_progress_handler(lambda: steps.append(1), 1)
+    assert queue.store.changes_since(1, revision, 5000) == ([], revision)
+    assert len(steps) < 200

@@ -109,12 +109,17 @@ def test_results_are_kept_and_what_was_pruned_is_retried(local, old):
     assert len(samples) == 4
 
 
-def test_each_result_becomes_one_set_of_measurements(local, old):
+def test_each_result_becomes_one_set_of_measurements_and_attempts_stay(local, old):
     used_for_a_while(local, old)
     local("status")
     local.kill_agent()
     with contextlib.closing(opening.open_store(str(next(local.home.glob("*/store.sqlite"))))) as store:
         found = queries.measurements(store, list(store.runs()), "time", 0)["measurements"]
+        tried = [
+            [(each["state"], each["repeat"]) for each in store.results.attempts((1, n))] for n in range(15)
+        ]
+    assert [("failed", 1)] * 2 in tried
+    assert tried.count([("done", 1), ("done", 2), ("done", 3)]) == 3
     small = [(each["id"], len(each["metric"]["samples"])) for each in found if each["metric"]["value"] > 1]
     assert sorted(small) == [("bench[n=1]", 3), ("bench[n=2]", 3), ("bench[n=2]", 3), ("bench[n=3]", 3)]
 

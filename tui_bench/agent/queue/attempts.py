@@ -14,10 +14,10 @@ from tui_bench.agent.queue.reruns import revive
 from tui_bench.agent.queue.review import Reviews
 from tui_bench.agent.queue.run import Entry
 from tui_bench.agent.queue.scheduler import Scheduler
-from tui_bench.agent.records import DURABLE_SECONDS, Failure, Order, Report, Success
+from tui_bench.agent.records import DURABLE_SECONDS, Failure, Order, Report
 from tui_bench.agent.resume.decision import ToRun
 from tui_bench.agent.resume.outputs import create
-from tui_bench.agent.store.results import Results
+from tui_bench.agent.store.results import EndedAttempt, Results
 from tui_bench.core.protocol import to_json
 from tui_bench.core.reasons import Reason
 from tui_bench.core.record import job_record
@@ -163,15 +163,15 @@ class Attempts:
         if report["state"] == FAILED and not entry.has_begun:
             self.refuse(entry, report["failure"])
             return
-        scheduler, status, failure = self._scheduler, _begun(entry), None
+        scheduler, status = self._scheduler, _begun(entry)
+        failure = report["failure"] if report["state"] == FAILED else None
+        attempt = EndedAttempt(entry.attempts, entry.rounds + 1, failure, entry.last_attempt)
         if report["state"] == DONE:
-            success: Success = {"basis": report["basis"], "result": report["result"]}
-            self._reviews.save_success(entry, success, may_revise=bool(entry.job.repeat))
+            self._reviews.save_success(entry, {"basis": report["basis"], "result": report["result"]}, attempt)
         else:
-            report["result"], failure = {**status["so_far"], **report["result"]}, report["failure"]
-            report["result"].setdefault("ended", time.time())
-        place = entry.run.number, entry.position
-        self._results.save_attempt(place, entry.attempts, entry.rounds + 1, failure, report["result"])
+            report["result"] = {"ended": time.time(), **status["so_far"], **report["result"]}
+            self._results.add((entry.run.number, entry.position), report["result"], False, attempt=attempt)
+        entry.last_attempt = report["result"]["id"]
         self.needs_sync |= report["result"].get("seconds", 0) > DURABLE_SECONDS
         after_attempt(entry, report, status["why_run"], scheduler, self._reviews)
         is_stale = entry.is_stale or (

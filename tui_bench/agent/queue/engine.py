@@ -171,7 +171,7 @@ class Engine:
                 self.store.save_job(run.number, entry.position, entry.standing(run.revision))
         while self._unsaved:
             run, specs = self._unsaved.popitem()
-            jobs = ((e.position, spec, e.standing(e.position + 1)) for e, spec in zip(run.entries, specs))
+            jobs = ((e.position, spec, e.standing(0)) for e, spec in zip(run.entries, specs))
             self.store.add_jobs(run.number, jobs)
         for run in runs:
             self.store.save_run(run.number, run.cancelled, None)

@@ -9,7 +9,7 @@ from tui_bench.agent.records import Success, result_key
 from tui_bench.agent.resume.decision import Facts, decide, has_results
 from tui_bench.agent.resume.outputs import Output
 from tui_bench.agent.resume.stamps import TooSlowError, may_differ, stamp
-from tui_bench.agent.store.results import Results
+from tui_bench.agent.store.results import EndedAttempt, Results
 from tui_bench.core.digests import digest_text
 from tui_bench.core.protocol import to_json
 from tui_bench.core.states import KEPT, QUEUED, SKIPPED, SUBMITTED, SUCCEEDED
@@ -25,9 +25,9 @@ class Reviews:
     def last_success(self, entry: Entry) -> Success | None:
         return self._results.last_success(result_key(entry.run.plan, entry.job))
 
-    def save_success(self, entry: Entry, success: Success, may_revise: bool = True) -> None:
+    def save_success(self, entry: Entry, success: Success, attempt: EndedAttempt | None = None) -> None:
         key, job = result_key(entry.run.plan, entry.job), (entry.run.number, entry.position)
-        self._results.save_success(key, job, entry.job.command, success, may_revise)
+        self._results.save_success(key, job, entry.job.command, success, attempt)
 
     def facts(self, entry: Entry) -> Facts:
         return facts_of(entry, self.last_success(entry), self.host, self.logs)

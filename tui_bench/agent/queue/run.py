@@ -51,9 +51,9 @@ class Entry:
     """A job's place in a run. Only the scheduler sets its `state` and `status`."""
 
     __slots__ = (
-        *("attempts", "dependants", "failures", "forced", "groups", "is_stale", "job", "needs", "picked"),
-        *("position", "rank", "recall", "rounds", "run", "search", "state", "status", "stopping", "ticket"),
-        *("waiting", "was_revived"),
+        *("attempts", "dependants", "failures", "forced", "groups", "is_stale", "job", "last_attempt"),
+        *("needs", "picked", "position", "rank", "recall", "rounds", "run", "search", "state", "status"),
+        *("stopping", "ticket", "waiting", "was_revived"),
     )
 
     def __init__(self, run: Run, position: int, job: Job, stored: Standing) -> None:
@@ -67,6 +67,7 @@ class Entry:
         self.rounds = stored.rounds  # repeats in this run
         self.failures = stored.failures  # that `retries` has forgiven
         self.picked = stored.picked  # its turn in its search, from 1
+        self.last_attempt = stored.last_attempt  # the id of its result
         self.forced = bool(stored.forced)
         self.stopping = bool(stored.stopping)
         self.is_stale = False  # a job that it reads was queued again while it ran
@@ -81,7 +82,7 @@ class Entry:
         self.ticket = 0
 
     def standing(self, revision: int) -> Standing:
-        counters = self.rank, self.attempts, self.rounds, self.failures, self.picked
+        counters = self.rank, self.attempts, self.rounds, self.failures, self.picked, self.last_attempt
         return Standing(revision, self.status, *counters, self.forced, self.stopping)
 
     @property

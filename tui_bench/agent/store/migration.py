@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 
 from tui_bench.agent import format1
-from tui_bench.agent.store.results import first_log
+from tui_bench.agent.store.results import EndedAttempt, first_log
 from tui_bench.agent.store.schema import SCHEMA
 from tui_bench.agent.store.store import Standing, Store
 from tui_bench.core.digests import digest_text
@@ -37,8 +37,7 @@ class _FromFormat1:
             self._db.execute(statement)
         for number, run_id in self._db.execute("SELECT number, id FROM old_runs ORDER BY number").fetchall():
             self._run(number, run_id)
-            self._attempts(number)
-            self._store.add_jobs(number, list(self._jobs(number, run_id)))
+            self._store.add_jobs(number, list(self._jobs(number, run_id, self._attempts(number))))
         self._successes()
         self._db.execute(
             "INSERT INTO settings SELECT * FROM old_settings WHERE name NOT IN ('seal', 'recipe')"
@@ -57,19 +56,23 @@ class _FromFormat1:
             (kind, format1.sweep(run_id), to_json({**json.loads(setup), "searches": []}), number),
         )
 
-    def _attempts(self, run: int) -> None:
+    def _attempts(self, run: int) -> dict[int, int]:
+        """Returns the id of each job's last."""
+        last: dict[int, int] = {}
         query = (
             "SELECT position, attempt, repeat, state, outcome FROM old_attempts WHERE run = ? ORDER BY 1, 2"
         )
         for position, attempt, repeat, state, text in self._db.execute(query, (run,)):
             report = format1.report({"state": state, "outcome": json.loads(text), "success": {}})
             result = report["result"]
-            # A repeat's own row had no metrics. Its job's row has those of all its repeats.
-            self._keep((run, position), result, succeeded=state == DONE and "repeats" not in result)
             failure = report["failure"] if report["state"] == FAILED else None
-            self._store.results.save_attempt((run, position), attempt, repeat, failure, result)
+            ended = EndedAttempt(attempt, repeat, failure, last.get(position, 0))
+            # A repeat's own row had no metrics. Its job's row has those of all its repeats.
+            self._keep((run, position), result, state == DONE and "repeats" not in result, ended)
+            last[position] = result["id"]
+        return last
 
-    def _jobs(self, run: int, run_id: str) -> Iterator[tuple[int, str, Standing]]:
+    def _jobs(self, run: int, run_id: str, last: dict[int, int]) -> Iterator[tuple[int, str, Standing]]:
         rows = self._db.execute(
             "SELECT position, spec, revision, state, keeper, outcome, rank, attempts, rounds, failures,"
             " forced, stopping FROM old_jobs WHERE run = ? ORDER BY position",
@@ -87,7 +90,8 @@ class _FromFormat1:
             status = format1.status(state, keeper, outcome)
             is_own = not Job.from_json(json.loads(spec)).elsewhere
             self._keep((run, position), result_of(status), succeeded=state in SUCCEEDED and is_own)
-            yield position, spec, Standing(revision, status, rank, attempts, rounds, failures, 0, *flags)
+            counters = rank, attempts, rounds, failures, 0, last.get(position, 0)
+            yield position, spec, Standing(revision * (revision > len(rows)), status, *counters, *flags)
 
     def _successes(self) -> None:
         numbers = dict(self._db.execute("SELECT id, number FROM runs"))
@@ -101,14 +105,18 @@ class _FromFormat1:
                 key, job, command.decode(), {"basis": json.loads(basis), "result": result}
             )
 
-    def _keep(self, job: tuple[int, int], result: Result, succeeded: bool) -> None:
-        if not result:
+    def _keep(
+        self, job: tuple[int, int], result: Result, succeeded: bool, attempt: EndedAttempt | None = None
+    ) -> None:
+        if not (result or attempt):
             return
         log = first_log(result) if succeeded else ""
         content = digest_text(json.dumps([succeeded, result], sort_keys=True))
-        if content not in self._by_content:
+        if attempt or content not in self._by_content:
             earlier = self._by_first_log.get(log)
-            row = self._store.results.add(job, result, succeeded, {"id": earlier} if earlier else None)
+            row = self._store.results.add(
+                job, result, succeeded, {"id": earlier} if earlier else None, attempt
+            )
             self._by_content[content] = row
             if log:
                 self._by_first_log.setdefault(log, row)

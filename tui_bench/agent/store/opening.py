@@ -28,7 +28,7 @@ def open_store(path: str) -> Store:
                 f"{path} is in format {found}, and tui-bench {__version__} reads up to {FORMAT}. "
                 "It has been left as it is. Upgrade tui-bench."
             )
-        db.execute("PRAGMA page_size = 2048")  # A job's commit writes seven pages, however little it changes.
+        db.execute("PRAGMA page_size = 2048")  # A job's commit writes five pages, however little it changes.
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA wal_autocheckpoint = 16000")  # Each syncs the disk, while no job can start.

@@ -1,4 +1,4 @@
-"""Results and their measurements. Each is stored once, and jobs, attempts and successes refer to it.
+"""Results and their measurements. Each is stored once, and jobs and successes refer to it.
 
 Rows are only ever added. A further repeat gets a row with just its own samples and log, or a job's rows would
 grow with the square of its repeats.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tui_bench.agent.records import Failure, Success
 from tui_bench.core.metric import Metric
@@ -22,7 +22,15 @@ from tui_bench.core.wording import sentence
 _T = TypeVar("_T")
 
 _MOST_VARIABLES = 900  # Older SQLite takes 999 in a statement.
+_INSERT_RESULT = f"INSERT INTO results VALUES (NULL{', ?' * 11})"
 _METRIC = "name, labels, value, unit, better, samples, stddev, detail, repeats"
+
+
+class EndedAttempt(NamedTuple):
+    number: int
+    repeat: int
+    failure: Failure | None
+    previous: int  # the id of the result of the job's attempt before, or 0
 
 
 class Results:
@@ -38,7 +46,12 @@ class Results:
         return result.get("id")
 
     def add(
-        self, job: tuple[int, int], result: Result, succeeded: bool, revises: Result | None = None
+        self,
+        job: tuple[int, int],
+        result: Result,
+        succeeded: bool,
+        revises: Result | None = None,
+        attempt: EndedAttempt | None = None,
     ) -> int:
         """Gives the result its `id`. It `revises` a stored one if it adds repeats to it or reads it again."""
         first = base = None
@@ -50,10 +63,9 @@ class Results:
                 base, own = revises["id"], added
         figures = own.copy()
         metrics = figures.pop("metrics", ())
-        values = (*job, succeeded, first, base, bool(metrics), to_json(figures))
-        row = (
-            self._db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
-        )
+        number, repeat, failure, previous = attempt or (None,) * 4
+        values = (*job, succeeded, first, base, number, repeat, failure and to_json(failure), previous)
+        row = self._db.execute(_INSERT_RESULT, (*values, bool(metrics), to_json(figures))).lastrowid or 0
         if metrics:
             self._db.executemany(
                 f"INSERT INTO measurements VALUES (?, ?{', ?' * 9})",
@@ -82,29 +94,31 @@ class Results:
         return {"command": command, "basis": json.loads(row[1]), "result": self._whole(*row[2:])}
 
     def save_success(
-        self, key: str, job: tuple[int, int], command: str, success: Success, may_revise: bool = True
+        self,
+        key: str,
+        job: tuple[int, int],
+        command: str,
+        success: Success,
+        attempt: EndedAttempt | None = None,
     ) -> None:
         basis, result = success["basis"], success["result"]
         if "id" not in result:
-            last = self.last_success(key) if may_revise else None
+            is_new = attempt and "repeat_logs" not in result
+            last = None if is_new else self.last_success(key)
             revises = last["result"] if last and first_log(last["result"]) == first_log(result) else None
-            self.add(job, result, succeeded=True, revises=revises)
+            self.add(job, result, succeeded=True, revises=revises, attempt=attempt)
         values = (key, command.encode(errors="replace"), to_json(basis), result["id"])
         self._db.execute("INSERT OR REPLACE INTO successes VALUES (?, ?, ?, ?)", values)
 
-    def save_attempt(
-        self, job: tuple[int, int], attempt: int, repeat: int, failure: Failure | None, result: Result
-    ) -> None:
-        values = (*job, attempt, repeat, failure and to_json(failure), self.id_of(job, result))
-        self._db.execute("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?)", values)
-
     def attempts(self, job: tuple[int, int]) -> Iterator[AttemptRecord]:
-        rows = self._db.execute(
-            "SELECT attempt, repeat, failure, coalesce(figures, '{}') FROM attempts"
-            " LEFT JOIN results ON id = result WHERE attempts.run = ? AND attempts.position = ? ORDER BY 1",
-            job,
-        )
-        for attempt, repeat, failure, figures in rows:
+        """Oldest first."""
+        query = "SELECT last_attempt FROM jobs WHERE run = ? AND position = ?"
+        (row,), rows = self._db.execute(query, job).fetchone(), []
+        while row:
+            query = "SELECT previous, attempt, repeat, failure, figures FROM results WHERE id = ?"
+            row, *fields = self._db.execute(query, (row,)).fetchone()
+            rows.append(fields)
+        for attempt, repeat, failure, figures in reversed(rows):
             result: Result = json.loads(figures)
             yield {
                 "attempt": attempt,

@@ -21,7 +21,7 @@ _TABLES = (
         run INTEGER NOT NULL,
         position INTEGER NOT NULL,
         spec TEXT NOT NULL,        -- JSON: plan.Job
-        revision INTEGER NOT NULL,
+        revision INTEGER NOT NULL, -- 0 until it first changes, and then above the run's number of jobs
         state TEXT NOT NULL,
         status TEXT NOT NULL,      -- JSON: status.Status, without its result
         result INTEGER,
@@ -30,20 +30,12 @@ _TABLES = (
         rounds INTEGER NOT NULL,
         failures INTEGER NOT NULL,
         picked INTEGER NOT NULL,
+        last_attempt INTEGER NOT NULL,
         forced INTEGER NOT NULL,
         stopping INTEGER NOT NULL,
         PRIMARY KEY (run, position)
     )""",
-    "CREATE INDEX jobs_by_revision ON jobs (run, revision)",
-    """CREATE TABLE attempts (     -- those that have ended
-        run INTEGER NOT NULL,
-        position INTEGER NOT NULL,
-        attempt INTEGER NOT NULL,  -- counts on through a job's repeats
-        repeat INTEGER NOT NULL,
-        failure TEXT,              -- JSON: its cause and reason
-        result INTEGER,
-        PRIMARY KEY (run, position, attempt)
-    ) WITHOUT ROWID""",
+    "CREATE INDEX jobs_by_revision ON jobs (run, revision) WHERE revision > 0",
     """CREATE TABLE results (
         id INTEGER PRIMARY KEY,
         run INTEGER NOT NULL,      -- with the position, the job that it was stored for
@@ -51,6 +43,10 @@ _TABLES = (
         succeeded INTEGER NOT NULL,
         first INTEGER,             -- if it adds repeats to a result or reads one again: that one's first row
         base INTEGER,              -- if it holds only what it adds to another row: that row
+        attempt INTEGER,           -- if an attempt ended with it: which, counting on through repeats
+        repeat INTEGER,
+        failure TEXT,              -- JSON: that attempt's cause and reason
+        previous INTEGER,          -- the row of the job's attempt before, or 0
         has_metrics INTEGER NOT NULL,
         figures TEXT NOT NULL      -- JSON: result.Result, without its metrics
     )""",

@@ -74,6 +74,7 @@ class Standing(NamedTuple):
     rounds: int = 0
     failures: int = 0
     picked: int = 0
+    last_attempt: int = 0
     forced: bool = False
     stopping: bool = False
 
@@ -183,10 +184,15 @@ class Store:
         self.db.execute(_UPDATE_JOB, (*self._columns(run, position, now), run, position))
 
     def changes_since(self, run: int, revision: int, most: int) -> tuple[list[JobRow], int]:
-        """In order of change; and the last one's revision."""
-        query = f"{_VISIBLE_JOBS} AND revision > ? ORDER BY revision LIMIT ?"
+        """In order of change; and the revision to go on from.
+
+        A job that has not changed counts by its position, which keeps it out of the index of revisions.
+        """
+        query = f"{_VISIBLE_JOBS} AND revision = 0 AND jobs.position >= ? ORDER BY 1 LIMIT ?"
         rows = self.db.execute(query, (run, revision, most)).fetchall()
-        return self._job_rows(rows), rows[-1][-1] if rows else revision
+        query = f"{_VISIBLE_JOBS} AND revision > ? AND revision > 0 ORDER BY revision LIMIT ?"
+        rows += self.db.execute(query, (run, revision, most - len(rows)))
+        return self._job_rows(rows), (rows[-1][-1] or rows[-1][0] + 1) if rows else revision
 
     def jobs_at(self, run: int, positions: Sequence[int]) -> Iterator[JobRow]:
         for batch in batches(positions):
