@@ -153,3 +153,11 @@ def test_only_the_scheduler_changes_a_jobs_state():
                     if getattr(target, "attr", "") in ("state", "status"):
                         setters.add(f"{path.stem}.{function.name}")
     assert setters == {"run.__init__", "scheduler.move_all", "scheduler.forget_result"}
+
+
+def test_what_slurm_refuses_is_not_retried(queue):
+    run = queue.submit(job("a", retries=2), slurm=True)
+    failure = {"cause": "invalid", "reason": {"kind": "slurm_refused", "detail": "no such partition"}}
+    queue.engine.attempts.refused(queue.executors[True].tasks.pop("a")[0], failure)
+    queue.advance()
+    assert (queue.states(run), queue.handed, queue.jobs(run)["a"]["log"]) == ("failed", [], None)

@@ -132,3 +132,22 @@ def test_a_power_cut(local, state_lost):
     local.run()
     assert sorted(local.lines("ran")) == ["1", "2", "2", "3"]
     assert_finished(local, local.lines("ran"))
+
+
+def test_a_keeper_that_a_new_agent_starts_at_once_can_be_adopted_in_its_turn(local):
+    local.write("data/file", "")  # A folder is reviewed by a keeper, which then runs the job.
+    local.profile("""
+        steps.first = { run = "true", cooldown = 300 }
+        steps.job.run = "echo . >> ran; echo $$ > pid; until [ -e go ]; do sleep 0.02; done"
+        steps.job.inputs = ["data/"]
+    """)
+    local("--profile", "p", "--detach")
+    eventually(lambda: local.jobs()["first"]["state"] == "done")
+    local.kill_agent()
+    local("status")
+    local.pid_in("pid")
+    local.kill_agent()
+    local("status")
+    local.write("go", "")
+    local("wait")
+    assert local.lines("ran") == ["."]

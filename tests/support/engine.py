@@ -39,6 +39,9 @@ class FakeExecutor:
         self.tasks[task.job.id] = task, order
         self.pending |= set() if has_started else {task.job.id}
 
+    def all_adopted(self):
+        pass
+
     def recall(self, task):
         if task.job.id in self.pending:
             self.pending.remove(task.job.id)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tui_bench.agent.store import opening, queries
 from tui_bench.agent.system.state_folder import StateFolder
+from tui_bench.api import Client
 
 EVERY_KIND = """
     matrix.n = [1, 2, 3]
@@ -182,3 +183,12 @@ def test_a_recorded_store_opens_without_the_repositorys_history(local):
     shutil.copytree(fixtures / "logs", folder.logs)
     assert_holds(local.json("report"), json.loads((fixtures / "report.json").read_text()))
     assert "took" in local("logs", "bench").stdout
+
+
+def test_the_last_reading_of_a_result_is_its_measurement(local, old):
+    for regex in ("a", "b", "a"):
+        local.profile(f"steps.job = {{ run = 'echo a=10 b=99', metrics.t.regex = '{regex}=(\\d+)' }}")
+        local.run(**old)
+    with Client(env=local.env) as client:
+        (found,) = client.measurements(str(local.work / "p.toml"))["local"]
+    assert found["metric"]["value"] == 10

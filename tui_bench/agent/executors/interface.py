@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from tui_bench.agent.records import Order, Report
+from tui_bench.agent.records import Failure, Order, Report
 from tui_bench.core.context import Context
 from tui_bench.core.plan import Job
 from tui_bench.core.reasons import Reason
 
 
 class Task:
-    """A job that is to run once. Its executor has it until it reports `ended` or `withdrawn`."""
+    """One attempt at a job. Its executor has it until it reports `ended`, `refused` or `withdrawn`."""
 
     __slots__ = ("context", "job", "run", "shares_gpus")
 
@@ -35,8 +35,10 @@ class Events(Protocol):
 
     def started(self, task: Task) -> None: ...
 
-    def ended(self, task: Task, report: Report) -> None:
-        """Also for one that could not begin."""
+    def ended(self, task: Task, report: Report) -> None: ...
+
+    def refused(self, task: Task, failure: Failure) -> None:
+        """It could not be started, and trying again would not help."""
 
     def withdrawn(self, task: Task, reason: Reason | None = None) -> None:
         """It has not started, and now never will."""
@@ -53,6 +55,9 @@ class Executor(Protocol):
 
     def adopt(self, task: Task, keeper: str, order: Order, has_started: bool) -> None:
         """Take on an attempt that an earlier agent began."""
+
+    def all_adopted(self) -> None:
+        """Clear up whatever else an earlier agent left. No task has been started yet."""
 
     def recall(self, task: Task) -> None:
         """Withdraw it, unless it has started."""

@@ -14,7 +14,7 @@ from tui_bench.agent import start
 from tui_bench.agent.executors.interface import Task
 from tui_bench.agent.keeper import requests
 from tui_bench.agent.keeper.journal import SERVICE, Notes, read_notes
-from tui_bench.agent.records import Order, Report, failed, lost
+from tui_bench.agent.records import FailedReport, Order, Report, failed, lost
 from tui_bench.agent.system.loop import Channel, Loop
 from tui_bench.agent.system.processes import end_strays
 from tui_bench.agent.system.state_folder import StateFolder
@@ -157,7 +157,7 @@ class KeeperPool:
         else:
             then(self.keeper_ended())
 
-    def keeper_ended(self) -> Report:
+    def keeper_ended(self) -> FailedReport:
         return failed(lost({"kind": "keeper_ended", "name": self._agent_log}))
 
     def journals(self) -> set[str]:

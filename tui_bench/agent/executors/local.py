@@ -7,7 +7,7 @@ from functools import partial
 from tui_bench.agent.executors.interface import Events, Task
 from tui_bench.agent.executors.keeper_pool import AdoptedKeeper, KeeperPool, OwnKeeper
 from tui_bench.agent.keeper import requests
-from tui_bench.agent.records import Order, Report, failed, lost
+from tui_bench.agent.records import Order, Report, lost
 from tui_bench.core.reasons import Reason
 
 
@@ -30,7 +30,7 @@ class LocalExecutor:
         try:
             keeper = self._pool.borrow(task.context, task.job)
         except OSError as error:
-            self._events.ended(task, failed(lost({"kind": "no_keeper", "detail": str(error.strerror)})))
+            self._events.refused(task, lost({"kind": "no_keeper", "detail": str(error.strerror)}))
             return
         if task.job.wanted_gpus():
             self._leasing[task] = keeper
@@ -43,7 +43,7 @@ class LocalExecutor:
         adopted = self._begun[task] = AdoptedKeeper(self._pool, keeper, order["attempt"])
         adopted.when_gone(partial(self._keeper_has_gone, task, order, may_be_unsent=True))
 
-    def clear_away_others(self) -> None:
+    def all_adopted(self) -> None:
         """An earlier agent's idle keepers leave by themselves, unless they were killed with a service up."""
         for name in self._pool.journals() - {keeper.name for keeper in self._begun.values()}:
             self._clear_away(name)
@@ -71,11 +71,11 @@ class LocalExecutor:
     def _leased(self, task: Task, reply: requests.Leased | None) -> None:
         keeper = self._leasing.pop(task)
         if reply is None:
-            self._events.ended(task, self._pool.keeper_ended())
+            self._events.refused(task, self._pool.keeper_ended()["failure"])
             return
         if reply["refused"]:
             reason: Reason = {"kind": "no_lease", "detail": reply["refused"]}
-            self._events.ended(task, failed({"cause": "invalid", "reason": reason}))
+            self._events.refused(task, {"cause": "invalid", "reason": reason})
         elif not reply["leased"]:
             self._events.withdrawn(task)
         elif self._launch(task, keeper):

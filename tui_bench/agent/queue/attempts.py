@@ -58,14 +58,18 @@ class Attempts:
         task = self._hand_over(entry, decision)
         self._handed[task].executor.start(task)
 
-    def adopt(self, entry: Entry) -> None:
-        status, task = _begun(entry), self._hand_over(entry, None)
-        executor = self._handed[task].executor
-        executor.adopt(task, status["keeper"], self._order(entry, status["so_far"]), entry.state == RUNNING)
-        if entry.stopping:
-            executor.stop(task)
-        elif self._scheduler.paused:
-            executor.recall(task)
+    def adopt(self, entries: Iterable[Entry]) -> None:
+        """All that an earlier agent had begun."""
+        for entry in entries:
+            status, task = _begun(entry), self._hand_over(entry, None)
+            executor, order = self._handed[task].executor, self._order(entry, status["so_far"])
+            executor.adopt(task, status["keeper"], order, entry.state == RUNNING)
+            if entry.stopping:
+                executor.stop(task)
+            elif self._scheduler.paused:
+                executor.recall(task)
+        for executor in self._executors.values():
+            executor.all_adopted()
 
     def stop(self, entry: Entry) -> None:
         if task := self._tasks.get(entry):
@@ -160,9 +164,6 @@ class Attempts:
 
     def ended(self, task: Task, report: Report) -> None:
         entry, _, decision = self._take_back(task)
-        if report["state"] == FAILED and not entry.has_begun:
-            self.refuse(entry, report["failure"])
-            return
         scheduler, status = self._scheduler, _begun(entry)
         failure = report["failure"] if report["state"] == FAILED else None
         attempt = EndedAttempt(entry.attempts, entry.rounds + 1, failure, entry.last_attempt)
@@ -187,6 +188,9 @@ class Attempts:
             scheduler.release(entry)
         if decision is None and entry.run.is_revived and entry.was_interrupted:
             revive(entry.run, scheduler, self._reviews)  # The command came before the loss was known.
+
+    def refused(self, task: Task, failure: Failure) -> None:
+        self.refuse(self._take_back(task).entry, failure)
 
     def withdrawn(self, task: Task, reason: Reason | None = None) -> None:
         entry, scheduler = self._take_back(task).entry, self._scheduler

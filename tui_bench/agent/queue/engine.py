@@ -55,8 +55,7 @@ class Engine:
         self.scheduler.paused = bool(store.setting("paused"))
         for row in store.unfinished_runs():
             self.load(row.id)
-        for entry in list(self.scheduler.active):
-            self.attempts.adopt(entry)
+        self.attempts.adopt(list(self.scheduler.active))
 
     def queue(self, row: RunRow, plan: Plan, setup: Setup, specs: Sequence[str]) -> None:
         """A run that has just been added to the store."""

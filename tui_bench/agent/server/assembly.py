@@ -27,9 +27,7 @@ def assemble(folder: StateFolder) -> Agent:
 
     def make_executor(events: Events, slurm: bool) -> Executor:
         if not slurm:
-            local = LocalExecutor(events, pool)
-            events.once_stored(local.clear_away_others)  # By then it has adopted those that have a job.
-            return local
+            return LocalExecutor(events, pool)
         from tui_bench.agent.executors.slurm.executor import SlurmExecutor
 
         return SlurmExecutor(events, pool, folder, store)

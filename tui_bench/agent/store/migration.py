@@ -27,7 +27,7 @@ class _FromFormat1:
         self._store = store
         self._db = store.db
         self._by_content: dict[str, int] = {}
-        self._by_first_log: dict[str, int] = {}
+        self._newest: dict[str, int] = {}  # of each success's revisions, by its first log
 
     def migrate(self) -> None:
         self._db.execute("DROP INDEX jobs_by_revision")
@@ -112,15 +112,13 @@ class _FromFormat1:
             return
         log = first_log(result) if succeeded else ""
         content = digest_text(json.dumps([succeeded, result], sort_keys=True))
-        if attempt or content not in self._by_content:
-            earlier = self._by_first_log.get(log)
-            row = self._store.results.add(
-                job, result, succeeded, {"id": earlier} if earlier else None, attempt
-            )
+        row, newest = self._by_content.get(content), self._newest.get(log)
+        if attempt or row is None or (log and row != newest):  # A reading may have been changed back.
+            row = self._store.results.add(job, result, succeeded, {"id": newest} if newest else None, attempt)
             self._by_content[content] = row
             if log:
-                self._by_first_log.setdefault(log, row)
-        result["id"] = self._by_content[content]
+                self._newest[log] = row
+        result["id"] = row
 
 
 MIGRATIONS: dict[int, Callable[[Store], None]] = {1: lambda store: _FromFormat1(store).migrate()}

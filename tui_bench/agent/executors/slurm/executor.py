@@ -72,6 +72,9 @@ class SlurmExecutor:
         self._adopted.add(_batch_of(keeper))
         self._follow(task, keeper, order).has_started = has_started
 
+    def all_adopted(self) -> None:
+        pass
+
     def recall(self, task: Task) -> None:
         if task in self._submitter.ready:
             del self._submitter.ready[task]
@@ -98,7 +101,7 @@ class SlurmExecutor:
                 self._events.withdrawn(self._forget(task), {"kind": "slurm_busy", "detail": str(batch.error)})
             else:
                 reason: Reason = {"kind": "slurm_refused", "detail": str(batch.error)}
-                self._events.ended(self._forget(task), failed({"cause": "invalid", "reason": reason}))
+                self._events.refused(self._forget(task), {"cause": "invalid", "reason": reason})
         if batch.error and not self._unfinished[batch.name]:
             self._mailbox.remove_batch(batch.name)
 
