@@ -109,8 +109,8 @@ def origins(runs: Sequence[str]) -> replies.Origins:
 
 
 @request("results.series")
-def series(logs: Sequence[str]) -> replies.AllSeries:
-    """Samples over the time of the attempts that have these logs."""
+def series(logs: Sequence[str], every_column: bool) -> replies.AllSeries:
+    """Samples over the time of the attempts that have these logs: each column, or those with a reading."""
 
 
 @request("results.written")

@@ -155,7 +155,7 @@ class Host:
         return self.ask(requests.attempts(run, position))["attempts"]
 
     def series(self, log: str) -> "Series":
-        return self.ask(requests.series([log]))["series"][0]
+        return self.ask(requests.series([log], every_column=True))["series"][0]
 
     def gauges(self) -> "Gauges":
         return self.ask(requests.gauges(None))

@@ -79,9 +79,9 @@ def add_series(host: Host, jobs: Sequence[JobRecord]) -> None:
     ]
     for start in range(0, len(sampled), _SERIES_AT_ONCE):
         batch = sampled[start : start + _SERIES_AT_ONCE]
-        reply = host.ask(requests.series([job["log"] or "" for job in batch]))
+        reply = host.ask(requests.series([job["log"] or "" for job in batch], every_column=False))
         for job, series in zip(batch, reply["series"], strict=True):
-            job["series"] = {name: column for name, column in series.items() if any(column)}
+            job["series"] = series
 
 
 def _probes_of(job: JobRecord, probes: Mapping[str, str]) -> dict[str, str]:

@@ -51,9 +51,14 @@ def origins(call: Call[replies.Origins], runs: Sequence[str]) -> None:
 
 
 @handles(requests.series)
-def series(call: Call[replies.AllSeries], logs: Sequence[str]) -> None:
+def series(call: Call[replies.AllSeries], logs: Sequence[str], every_column: bool) -> None:
     paths = [log_path(call.agent.folder.logs, log) for log in logs]
-    call.reply_from_thread(lambda: {"series": [read(f"{path}.usage", f"{path}.gpus") for path in paths]})
+
+    def columns(path: str) -> replies.Series:
+        found = read(f"{path}.usage", f"{path}.gpus")
+        return {name: column for name, column in found.items() if every_column or any(column)}
+
+    call.reply_from_thread(lambda: {"series": list(map(columns, paths))})
 
 
 @handles(requests.written)
