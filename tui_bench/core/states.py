@@ -26,4 +26,5 @@ UNTRIED: Final = "untried"  # Its search ended without picking it. Users do not 
 UNFINISHED: frozenset[str] = frozenset({DORMANT, QUEUED, SUBMITTED, RUNNING})
 SUCCEEDED: frozenset[str] = frozenset({DONE, KEPT})
 UNSUCCESSFUL: frozenset[str] = frozenset({BLOCKED, FAILED, CANCELLED})
+FINISHED: frozenset[str] = SUCCEEDED | UNSUCCESSFUL | {SKIPPED}
 HIDDEN: frozenset[str] = frozenset({DORMANT, UNTRIED})

@@ -12,6 +12,7 @@ from tui_bench.core.states import (
     BLOCKED,
     DORMANT,
     FAILED,
+    FINISHED,
     HIDDEN,
     RUNNING,
     SKIPPED,
@@ -128,7 +129,7 @@ class Entry:
 
     def affected(self) -> Iterator[Entry]:
         """Finished jobs whose state may differ if this one runs again."""
-        yield from (entry for entry in self.readers() if entry.state not in UNFINISHED | HIDDEN)
+        yield from (entry for entry in self.readers() if entry.state in FINISHED)
         for group in self.groups:
             yield from (entry for entry in group.followers if entry.state == BLOCKED)
 

@@ -21,7 +21,7 @@ from tui_bench.core.states import (
     DONE,
     DORMANT,
     FAILED,
-    HIDDEN,
+    FINISHED,
     KEPT,
     QUEUED,
     RUNNING,
@@ -191,7 +191,7 @@ class Scheduler:
 
     def retry(self, run: Run, entries: Iterable[Entry], force: bool) -> list[Entry]:
         """Queue finished jobs again, with what stood in their way and what waited on them."""
-        chosen = {entry for entry in entries if entry.state not in UNFINISHED | HIDDEN}
+        chosen = {entry for entry in entries if entry.state in FINISHED}
         again = closure(chosen, lambda entry: (e for e in entry.prerequisites() if e.state in UNSUCCESSFUL))
         again = closure(again, Entry.affected)
         for entry in again:

@@ -214,9 +214,8 @@ class Store:
         if now.status is IN_TURN:  # as all of a new run's jobs are, while none can start
             return (now.revision, QUEUED, _IN_TURN, None, *now[2:])
         status = dict(now.status)
-        result = (
-            self.results.id_of((run, position), result_of(now.status)) if status.pop("result", 0) else None
-        )
+        status.pop("result", None)
+        result = self.results.id_of((run, position), result_of(now.status))
         return (now.revision, now.status["state"], to_json(status), result, *now[2:])
 
     def _statuses(self, rows: Sequence[Sequence[Any]]) -> Iterator[Any]:

@@ -17,6 +17,8 @@ from tui_bench.core.protocol import to_json
 from tui_bench.core.record import RunKind
 from tui_bench.core.states import HIDDEN, UNFINISHED
 
+_CANCELLABLE = UNFINISHED - HIDDEN
+
 
 @handles(requests.submit)
 def submit(
@@ -66,7 +68,7 @@ def cancel(call: Call[replies.Count], run: str, positions: Sequence[int] | None)
     engine, count = call.agent.engine, 0
     if found := engine.runs.get(call.agent.store.get_run(run).id):
         entries = None if positions is None else _at(found, positions)
-        count = sum(e.state in UNFINISHED - HIDDEN for e in (found.entries if entries is None else entries))
+        count = sum(e.state in _CANCELLABLE for e in (found.entries if entries is None else entries))
         engine.cancel(found, entries)
     call.reply({"count": count})
 
